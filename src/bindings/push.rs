@@ -1,0 +1,217 @@
+//! Builds results on the Lua stack.
+//!
+//! mlua's safe API makes a protected call for every table and string, which would cost a top 100 more than Redis
+//! does. So a whole result is built in one. A memory error leaves these frames without unwinding them, which is
+//! sound because they only borrow.
+
+use std::ffi::{CStr, c_int};
+use std::io::Write;
+
+use mlua::ffi::{self, lua_State};
+use mlua::{Lua, MultiValue};
+use serde_json::Value as Json;
+
+use super::value::HAS_INTEGERS;
+use crate::board::field::{Field, Kind, Number};
+use crate::error::{Error, Result};
+use crate::limits::EXACT;
+use crate::ops::response::{Entry, Extra, Response};
+
+/// Where the registry keeps the metatable of errors.
+pub const ERROR_METATABLE: &CStr = c"shield.leaderboard.error";
+
+/// `true` and the result, or `false` and the error.
+pub fn outcome(lua: &Lua, outcome: &Result<Response>) -> mlua::Result<MultiValue> {
+    build(lua, |stack| {
+        stack.boolean(outcome.is_ok());
+        match outcome {
+            Ok(Response::Done) => {}
+            Ok(response) => stack.response(response),
+            Err(error) => stack.error(error),
+        }
+    })
+}
+
+pub fn values(lua: &Lua, responses: &[Response]) -> mlua::Result<MultiValue> {
+    build(lua, |stack| responses.iter().for_each(|response| stack.response(response)))
+}
+
+fn build(lua: &Lua, push: impl FnOnce(Stack)) -> mlua::Result<MultiValue> {
+    // SAFETY: `exec_raw` gives a live state inside a protected call, and `Stack` checks for room as it nests.
+    unsafe { lua.exec_raw((), |state| push(Stack(state))) }
+}
+
+/// Each method that is named for a value leaves exactly that value on top.
+#[derive(Clone, Copy)]
+struct Stack(*mut lua_State);
+
+// SAFETY, for every block below: the state is live, and the slots used were pushed here after `make_room`.
+impl Stack {
+    fn make_room(self, slots: usize) {
+        unsafe { ffi::luaL_checkstack(self.0, slots as c_int + 8, std::ptr::null()) }
+    }
+
+    fn boolean(self, flag: bool) {
+        unsafe { ffi::lua_pushboolean(self.0, flag.into()) }
+    }
+
+    fn float(self, number: f64) {
+        unsafe { ffi::lua_pushnumber(self.0, number) }
+    }
+
+    fn text(self, bytes: impl AsRef<[u8]>) {
+        unsafe { ffi::lua_pushlstring(self.0, bytes.as_ref().as_ptr().cast(), bytes.as_ref().len()) };
+    }
+
+    /// A Lua without integers gets one that it would round as a decimal string.
+    fn integer(self, whole: i64) {
+        if HAS_INTEGERS || whole.unsigned_abs() <= EXACT as u64 {
+            return unsafe { ffi::lua_pushinteger(self.0, whole) };
+        }
+        let mut digits = std::io::Cursor::new([0; 20]);
+        write!(digits, "{whole}").ok();
+        self.text(&digits.get_ref()[..digits.position() as usize]);
+    }
+
+    fn table(self, listed: usize, named: usize) {
+        self.make_room(0);
+        unsafe { ffi::lua_createtable(self.0, listed as c_int, named as c_int) }
+    }
+
+    /// Sets a key of the table on top.
+    fn set(self, key: impl AsRef<[u8]>, value: impl FnOnce()) {
+        self.text(key);
+        value();
+        unsafe { ffi::lua_rawset(self.0, -3) }
+    }
+
+    /// The same, with a key that is already on the stack.
+    fn set_by_slot(self, key: c_int, value: impl FnOnce()) {
+        unsafe { ffi::lua_pushvalue(self.0, key) };
+        value();
+        unsafe { ffi::lua_rawset(self.0, -3) }
+    }
+
+    fn list<T>(self, items: &[T], push: impl Fn(&T)) {
+        self.table(items.len(), 0);
+        for (item, place) in items.iter().zip(1..) {
+            push(item);
+            unsafe { ffi::lua_rawseti(self.0, -2, place) }
+        }
+    }
+
+    fn response(self, response: &Response) {
+        match response {
+            Response::Done | Response::Nil => unsafe { ffi::lua_pushnil(self.0) },
+            Response::Bool(flag) => self.boolean(*flag),
+            Response::Integer(whole) => self.integer(*whole),
+            Response::Float(number) => self.float(*number),
+            Response::Word(word) => self.text(word),
+            Response::Text(text) => self.text(text),
+            Response::Json(json) => self.json(json),
+            Response::List(items) => self.list(items, |item| self.response(item)),
+            Response::Record(record) => {
+                self.table(0, record.len());
+                record.iter().for_each(|(key, value)| self.set(key, || self.response(value)));
+            }
+            Response::Fields(fields, values) => {
+                self.table(0, fields.len());
+                fields
+                    .iter()
+                    .zip(values)
+                    .for_each(|(field, value)| self.set(&field.name, || self.value(field, *value)));
+            }
+            Response::ByField(fields, values) => {
+                self.table(0, fields.len());
+                fields.iter().zip(values).for_each(|(field, value)| self.set(&field.name, || self.response(value)));
+            }
+            Response::Entry(fields, entry) => self.with_keys(fields, |keys| self.entry(keys, fields, entry)),
+            Response::Entries(entries) => self.with_keys(&entries.fields, |keys| {
+                self.list(entries.as_slice(), |entry| self.entry(keys, &entries.fields, entry));
+            }),
+            Response::Outcomes(outcomes) => self.list(outcomes, |outcome| {
+                self.list(&[true, false], |&is_first| match outcome {
+                    _ if is_first => self.boolean(outcome.is_ok()),
+                    Ok(response) => self.response(response),
+                    Err(error) => self.error(error),
+                });
+            }),
+        }
+    }
+
+    fn value(self, field: &Field, value: Number) {
+        match value {
+            Number::Int(whole) if HAS_INTEGERS || field.kind != Kind::Number => self.integer(whole),
+            _ => self.float(value.as_f64()),
+        }
+    }
+
+    /// Makes the keys of entries once, and gives `push` the slot of the first.
+    fn with_keys(self, fields: &[Field], push: impl FnOnce(c_int)) {
+        self.make_room(fields.len() + 8);
+        let first = unsafe { ffi::lua_gettop(self.0) } + 1;
+        ["player_id", "rank", "fields"]
+            .into_iter()
+            .chain(fields.iter().map(|field| &field.name[..]))
+            .for_each(|key| self.text(key));
+        push(first);
+        unsafe {
+            ffi::lua_replace(self.0, first);
+            ffi::lua_settop(self.0, first);
+        }
+    }
+
+    fn entry(self, keys: c_int, fields: &[Field], entry: &Entry) {
+        unsafe { ffi::lua_createtable(self.0, 0, 3) };
+        self.set_by_slot(keys, || self.text(&entry.player));
+        if entry.rank > 0 {
+            self.set_by_slot(keys + 1, || self.integer(entry.rank as i64));
+        }
+        self.set_by_slot(keys + 2, || {
+            unsafe { ffi::lua_createtable(self.0, 0, fields.len() as c_int) };
+            for ((field, value), key) in fields.iter().zip(&entry.values).zip(keys + 3..) {
+                self.set_by_slot(key, || self.value(field, *value));
+            }
+        });
+        if let Some(data) = &entry.data {
+            self.set("data", || self.json(data));
+        }
+        match &entry.extra {
+            Extra::None => {}
+            Extra::GroupRank(rank) => self.set("group_rank", || self.integer(*rank as i64)),
+            Extra::GrantId(id) => self.set("grant_id", || self.text(id)),
+        }
+    }
+
+    fn json(self, json: &Json) {
+        match json {
+            Json::Null => self.response(&Response::Nil),
+            Json::Bool(flag) => self.boolean(*flag),
+            Json::Number(number) => match number.as_i64() {
+                Some(whole) => self.integer(whole),
+                None => self.float(number.as_f64().unwrap_or(f64::NAN)),
+            },
+            Json::String(text) => self.text(text),
+            Json::Array(items) => self.list(items, |item| self.json(item)),
+            Json::Object(map) => {
+                self.table(0, map.len());
+                map.iter().for_each(|(key, value)| self.set(key, || self.json(value)));
+            }
+        }
+    }
+
+    fn error(self, error: &Error) {
+        self.table(0, 4);
+        self.set("code", || self.text(error.code.as_str()));
+        self.set("message", || self.text(&error.message));
+        self.set("retryable", || self.boolean(error.retryable));
+        self.set("maybe_applied", || self.boolean(error.maybe_applied));
+        if !error.rows.is_empty() {
+            self.set("rows", || self.list(&error.rows, |&row| self.integer(row as i64)));
+        }
+        unsafe {
+            ffi::lua_getfield(self.0, ffi::LUA_REGISTRYINDEX, ERROR_METATABLE.as_ptr());
+            ffi::lua_setmetatable(self.0, -2);
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! A board's definition: parsing it, choosing its layout, and comparing two of them.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::calendar::Calendar;
+use super::field::{Field, Kind, Operator, Order};
+use crate::error::{Code, Error, Result, quote, unknown};
+use crate::limits;
+use crate::settings::{Settings, Word};
+
+/// The bits of a plain field after the first in a packed score, as in Shield.
+pub const SHIELD_BITS: u32 = 16;
+const SCORE_BITS: u32 = 53;
+const YEAR_S: u64 = 366 * 86_400;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    Packed,
+    Wide,
+}
+
+impl Word for Layout {
+    const WORDS: &'static [(&'static str, Layout)] = &[("packed", Layout::Packed), ("wide", Layout::Wide)];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tiebreak {
+    PlayerId,
+    Earliest,
+    Latest,
+}
+
+impl Word for Tiebreak {
+    const WORDS: &'static [(&'static str, Tiebreak)] =
+        &[("player_id", Tiebreak::PlayerId), ("earliest", Tiebreak::Earliest), ("latest", Tiebreak::Latest)];
+}
+
+/// How equal entries are numbered.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Numbering {
+    Ordinal,
+    Competition,
+    Dense,
+}
+
+impl Word for Numbering {
+    const WORDS: &'static [(&'static str, Numbering)] =
+        &[("ordinal", Numbering::Ordinal), ("competition", Numbering::Competition), ("dense", Numbering::Dense)];
+}
+
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub fields: Arc<[Field]>,
+    pub layout: Layout,
+    pub operator: Operator,
+    pub tiebreak: Tiebreak,
+    pub numbering: Numbering,
+    pub calendar: Option<Calendar>,
+    pub shards: u16,
+    pub max_entries: Option<u64>,
+    pub spare_factor: f64,
+    pub cache_ms: u64,
+    pub request_ttl_s: u64,
+}
+
+impl Default for Definition {
+    fn default() -> Definition {
+        Definition {
+            fields: [Field::plain("score", Order::Descending)].into(),
+            layout: Layout::Packed,
+            operator: Operator::Set,
+            tiebreak: Tiebreak::PlayerId,
+            numbering: Numbering::Ordinal,
+            calendar: None,
+            shards: 1,
+            max_entries: None,
+            spare_factor: 2.5,
+            cache_ms: 300_000,
+            request_ttl_s: 3600,
+        }
+    }
+}
+
+impl Definition {
+    pub fn parse(value: &Value) -> Result<Definition> {
+        #[rustfmt::skip]
+        let settings = Settings::new(value, "definition", &[
+            "fields", "sort", "operator", "tiebreak", "ranking", "period", "shards", "max_entries", "spare_factor",
+            "cache_ms", "request_ttl_s",
+        ])?;
+        let default = Definition::default();
+        let mut fields = parse_fields(&settings)?.unwrap_or_else(|| default.fields.to_vec());
+        fields[0].order = settings.word("sort")?.unwrap_or(fields[0].order);
+        let tiebreak = settings.word("tiebreak")?.unwrap_or(default.tiebreak);
+        let shards = settings.integer("shards", 1..=limits::SHARDS.into())?.unwrap_or(default.shards);
+
+        let packed = packed_kinds(&fields).filter(|_| tiebreak == Tiebreak::PlayerId && shards == 1);
+        for (index, field) in fields.iter_mut().enumerate() {
+            field.kind = packed.as_ref().map_or(field.declared.unwrap_or(Kind::Number), |kinds| kinds[index]);
+        }
+        let definition = Definition {
+            fields: fields.into(),
+            layout: if packed.is_some() { Layout::Packed } else { Layout::Wide },
+            operator: settings.word("operator")?.unwrap_or(default.operator),
+            tiebreak,
+            numbering: settings.word("ranking")?.unwrap_or(default.numbering),
+            calendar: settings.get("period").map(Calendar::parse).transpose()?.flatten(),
+            shards,
+            max_entries: settings.integer("max_entries", 1..=u32::MAX.into())?,
+            spare_factor: settings.number("spare_factor", 2.0..=1000.0)?.unwrap_or(default.spare_factor),
+            cache_ms: settings.integer("cache_ms", 0..=YEAR_S * 1000)?.unwrap_or(default.cache_ms),
+            request_ttl_s: settings.integer("request_ttl_s", 1..=YEAR_S)?.unwrap_or(default.request_ttl_s),
+        };
+        definition.check_combination()?;
+        Ok(definition)
+    }
+
+    fn check_combination(&self) -> Result<()> {
+        if self.numbering == Numbering::Dense && self.shards > 1 {
+            return Err(Code::Unsupported.error(
+                "ranking = \"dense\" does not work with shards, which cannot count distinct scores; use \"competition\"",
+            ));
+        }
+        self.fields.iter().try_for_each(|field| self.check_operator(field.operator.unwrap_or(self.operator)))
+    }
+
+    pub fn check_operator(&self, operator: Operator) -> Result<()> {
+        if operator == Operator::Add && self.max_entries.is_some() {
+            return Err(Code::Unsupported.error(
+                "a board with max_entries forgets trimmed players, so it cannot \"add\"; write totals, or drop the cap",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The definition with every default spelled out. `parse` takes it back.
+    pub fn to_json(&self) -> Value {
+        self.describe(|field| field.declared)
+    }
+
+    fn describe(&self, kind_of: impl Fn(&Field) -> Option<Kind>) -> Value {
+        let describe_field = |field: &Field| {
+            let mut described = json!({ "name": field.name, "order": field.order.word() });
+            match kind_of(field) {
+                Some(kind @ (Kind::Number | Kind::INT64)) => described["type"] = kind.word().into(),
+                Some(Kind::Unsigned(bits)) => described["bits"] = bits.into(),
+                Some(Kind::Signed(_)) | None => {}
+            }
+            if let Some(operator) = field.operator {
+                described["operator"] = operator.word().into();
+            }
+            described
+        };
+        let mut described = json!({
+            "fields": self.fields.iter().map(describe_field).collect::<Value>(),
+            "operator": self.operator.word(),
+            "tiebreak": self.tiebreak.word(),
+            "ranking": self.numbering.word(),
+            "shards": self.shards,
+            "spare_factor": self.spare_factor,
+            "cache_ms": self.cache_ms,
+            "request_ttl_s": self.request_ttl_s,
+        });
+        if let Some(calendar) = &self.calendar {
+            described["period"] = calendar.to_json();
+        }
+        if let Some(max_entries) = self.max_entries {
+            described["max_entries"] = max_entries.into();
+        }
+        described
+    }
+
+    /// How `wanted` differs from this, the stored definition. Two spellings of one board do not differ.
+    pub fn difference(&self, wanted: &Definition) -> Option<String> {
+        let [stored, new] = [self, wanted].map(|definition| definition.describe(|field| Some(field.kind)));
+        let keys = new.as_object()?.keys().chain(stored.as_object()?.keys().filter(|key| new.get(key).is_none()));
+        let show = |value: &Value| if value.is_null() { "none".to_owned() } else { value.to_string() };
+        let mut differences: Vec<_> = keys
+            .filter(|&key| stored[key] != new[key])
+            .map(|key| format!("{key} is stored as {}, not {}", show(&stored[key]), show(&new[key])))
+            .collect();
+        if differences.is_empty() && self.layout != wanted.layout {
+            differences.push(format!("the layout is {}, not {}", self.layout.word(), wanted.layout.word()));
+        }
+        (!differences.is_empty()).then(|| differences.join("; "))
+    }
+
+    /// Whether entries stored under one definition are stored under the other as they stand.
+    pub fn stores_like(&self, other: &Definition) -> bool {
+        let storage = |definition: &Definition| {
+            let fields: Vec<_> = definition.fields.iter().map(|f| (f.name.clone(), f.order, f.kind)).collect();
+            let dense = definition.numbering == Numbering::Dense;
+            (fields, definition.layout, definition.tiebreak, definition.shards, dense)
+        };
+        storage(self) == storage(other) && self.calendar == other.calendar
+    }
+
+    /// Whether the board keeps a ZSET at its own name, as Shield does.
+    pub fn lives_at_its_name(&self) -> bool {
+        self.layout == Layout::Packed && self.calendar.is_none()
+    }
+
+    /// Whether Shield would have stored these fields as the same scores.
+    pub fn can_adopt(&self) -> bool {
+        let like_shield =
+            |field: &Field| field.kind == Kind::Unsigned(SHIELD_BITS) && field.order == self.fields[0].order;
+        self.lives_at_its_name() && self.fields[1..].iter().all(like_shield)
+    }
+
+    /// How many entries one shard of a capped board stores.
+    pub fn shard_capacity(&self) -> Option<u64> {
+        self.max_entries.map(|max| (max as f64 * self.spare_factor).ceil() as u64)
+    }
+
+    pub fn field_index(&self, name: &[u8]) -> Result<usize> {
+        let found = self.fields.iter().position(|field| field.name.as_bytes() == name);
+        found.ok_or_else(|| unknown("field", name, self.fields.iter().map(|field| field.name.as_str())))
+    }
+}
+
+fn parse_fields(settings: &Settings) -> Result<Option<Vec<Field>>> {
+    let listed = settings.list("fields")?.unwrap_or_default();
+    if listed.len() > limits::FIELDS {
+        return Err(settings.refuse("fields", format!("has {} fields; the limit is {}", listed.len(), limits::FIELDS)));
+    }
+    let mut fields: Vec<Field> = Vec::new();
+    for (index, value) in listed.iter().enumerate() {
+        let path = format!("definition.fields[{}]", index + 1);
+        let field = parse_field(value, &path)?;
+        if !(1..=limits::FIELD_NAME_BYTES).contains(&field.name.len()) || field.name.contains(char::is_control) {
+            let limit = limits::FIELD_NAME_BYTES;
+            return Err(Error::invalid(format!("{path} needs a name of 1 to {limit} bytes of printable text")));
+        }
+        if fields.iter().any(|earlier| earlier.name == field.name) {
+            return Err(Error::invalid(format!("{path} repeats the name {}", quote(&field.name))));
+        }
+        fields.push(field);
+    }
+    Ok((!fields.is_empty()).then_some(fields))
+}
+
+fn parse_field(value: &Value, path: &str) -> Result<Field> {
+    if let Some(name) = value.as_str() {
+        return Ok(Field::plain(name, Order::Descending));
+    }
+    let settings = Settings::new(value, path, &["name", "order", "dir", "type", "bits", "operator"])?;
+    let order = match (settings.word("order")?, settings.word("dir")?) {
+        (Some(order), Some(dir)) if order != dir => return Err(settings.refuse("dir", "contradicts order; give one")),
+        (order, dir) => order.or(dir).unwrap_or(Order::Descending),
+    };
+    let declared = match (settings.word("type")?, settings.integer("bits", 1..=63)?) {
+        (Some(_), Some(_)) => return Err(settings.refuse("bits", "cannot be combined with type; give one")),
+        (kind, bits) => kind.or(bits.map(Kind::Unsigned)),
+    };
+    Ok(Field { declared, operator: settings.word("operator")?, ..Field::plain(settings.required_text("name")?, order) })
+}
+
+/// What each field holds in a packed score, if together they fit a double exactly.
+fn packed_kinds(fields: &[Field]) -> Option<Vec<Kind>> {
+    let (first, later) = fields.split_first()?;
+    let later_bits = later.iter().map(|field| match field.declared {
+        None => Some(SHIELD_BITS),
+        Some(Kind::Unsigned(bits)) => Some(bits),
+        Some(_) => None,
+    });
+    let later_bits: Vec<u32> = later_bits.collect::<Option<_>>()?;
+    let rest = SCORE_BITS.checked_sub(later_bits.iter().sum())?;
+    let first = match first.declared {
+        None | Some(Kind::Number) if later.is_empty() => Kind::Number,
+        // A plain field is never narrower than Shield's.
+        None if rest >= SHIELD_BITS => Kind::Signed(rest),
+        Some(Kind::Unsigned(bits)) if bits <= rest => Kind::Unsigned(bits),
+        _ => return None,
+    };
+    Some([first].into_iter().chain(later_bits.into_iter().map(Kind::Unsigned)).collect())
+}

@@ -1,0 +1,226 @@
+//! Fields, and the values that fit them.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+
+use crate::error::{Code, Error, Result, quote};
+use crate::limits::EXACT;
+use crate::settings::Word;
+
+/// A field's value. A whole value within 64 bits is always an `Int`, so equal values compare equal.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Int(i64),
+    Float(f64),
+}
+
+/// One value for each field, in the definition's order.
+pub type Values = SmallVec<[Number; 4]>;
+
+impl Number {
+    pub const ZERO: Number = Number::Int(0);
+
+    pub fn from_f64(value: f64) -> Number {
+        let whole = value as i64;
+        // The cast saturates, and `i64::MAX` rounds to a double that it is not equal to.
+        if whole as f64 == value && whole != i64::MAX { Number::Int(whole) } else { Number::Float(value) }
+    }
+
+    pub fn as_f64(self) -> f64 {
+        match self {
+            Number::Int(value) => value as f64,
+            Number::Float(value) => value,
+        }
+    }
+
+    pub fn as_i64(self) -> i64 {
+        match self {
+            Number::Int(value) => value,
+            Number::Float(value) => value as i64,
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Number::Int(value) => write!(f, "{value}"),
+            Number::Float(value) => write!(f, "{value:?}"),
+        }
+    }
+}
+
+/// A value as a caller gave it, before a field has accepted it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Given {
+    Int(i64),
+    Float(f64),
+    /// A decimal string, which is how a Lua without integers spells a large one.
+    Digits(i64),
+}
+
+impl Given {
+    pub fn number(self) -> Number {
+        match self {
+            Given::Int(value) | Given::Digits(value) => Number::Int(value),
+            Given::Float(value) => Number::from_f64(value),
+        }
+    }
+}
+
+impl From<Number> for Given {
+    fn from(number: Number) -> Given {
+        match number {
+            Number::Int(value) => Given::Int(value),
+            Number::Float(value) => Given::Float(value),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    Descending,
+    Ascending,
+}
+
+impl Word for Order {
+    const WORDS: &'static [(&'static str, Order)] = &[("desc", Order::Descending), ("asc", Order::Ascending)];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operator {
+    Set,
+    Update,
+    Best,
+    Add,
+}
+
+impl Word for Operator {
+    const WORDS: &'static [(&'static str, Operator)] =
+        &[("set", Operator::Set), ("update", Operator::Update), ("best", Operator::Best), ("add", Operator::Add)];
+}
+
+/// What a field holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Number,
+    /// From 0 to 2^n - 1.
+    Unsigned(u32),
+    /// From -2^n to 2^n - 1.
+    Signed(u32),
+}
+
+impl Word for Kind {
+    const WORDS: &'static [(&'static str, Kind)] = &[("number", Kind::Number), ("int64", Kind::INT64)];
+}
+
+impl Kind {
+    pub const INT64: Kind = Kind::Signed(63);
+
+    pub fn integer_range(self) -> Option<(i64, i64)> {
+        match self {
+            Kind::Number => None,
+            Kind::Unsigned(bits) => Some((0, i64::MAX >> (63 - bits))),
+            Kind::Signed(bits) => Some((i64::MIN >> (63 - bits), i64::MAX >> (63 - bits))),
+        }
+    }
+
+    pub fn range(self) -> (Number, Number) {
+        match self.integer_range() {
+            Some((min, max)) => (Number::Int(min), Number::Int(max)),
+            None => (Number::Float(f64::MIN), Number::Float(f64::MAX)),
+        }
+    }
+
+    fn exceeds_a_double(self) -> bool {
+        self.integer_range().is_some_and(|(_, max)| max > EXACT)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub order: Order,
+    /// The `type` or `bits` of the definition, if it gave one.
+    pub declared: Option<Kind>,
+    pub kind: Kind,
+    pub operator: Option<Operator>,
+}
+
+impl Field {
+    pub fn plain(name: impl Into<String>, order: Order) -> Field {
+        Field { name: name.into(), order, declared: None, kind: Kind::Number, operator: None }
+    }
+
+    /// The value, if this field holds it exactly.
+    pub fn accept(&self, given: Given) -> Result<Number> {
+        let value = self.accept_amount(given)?;
+        match self.kind.integer_range() {
+            Some((min, max)) if !(min..=max).contains(&value.as_i64()) => Err(self.out_of_range(value)),
+            _ => Ok(value),
+        }
+    }
+
+    /// An amount to add, which may lie outside the field's range as long as the sum does not.
+    pub fn accept_amount(&self, given: Given) -> Result<Number> {
+        let value = given.number();
+        if matches!(given, Given::Digits(_)) && !self.kind.exceeds_a_double() {
+            let name = quote(&self.name);
+            return Err(Error::invalid(format!("field {name} takes a number; only an int64 field takes a string")));
+        }
+        let fits = match (self.kind, value) {
+            (Kind::Number, Number::Float(float)) => float.is_finite(),
+            (Kind::Number, Number::Int(whole)) => whole as f64 as i128 == i128::from(whole),
+            (_, Number::Float(_)) => false,
+            // A float this large was rounded before it got here.
+            (kind, Number::Int(whole)) => {
+                whole.unsigned_abs() <= EXACT as u64 || kind.exceeds_a_double() && !matches!(given, Given::Float(_))
+            }
+        };
+        if fits { Ok(value) } else { Err(self.out_of_range(value)) }
+    }
+
+    pub fn out_of_range(&self, value: impl fmt::Display) -> Error {
+        let holds = match self.kind.integer_range() {
+            None => format!("finite numbers, and integers exactly from -{EXACT} to {EXACT}"),
+            Some((min, max)) => format!("integers from {min} to {max}"),
+        };
+        let remedy = match self.kind {
+            Kind::Number => "for larger integers use alter_board to give it type = \"int64\"",
+            Kind::INT64 => "pass values beyond 2^53 as integers or decimal strings, or use type = \"number\"",
+            _ => "use alter_board to give it more bits, or type = \"number\" or \"int64\"",
+        };
+        Code::OutOfRange
+            .error(format!("{value} does not fit field {}, which holds {holds}; {remedy}", quote(&self.name)))
+    }
+
+    /// The least value of this field that is at least `bound`.
+    pub fn ceiling(&self, bound: Number) -> Option<Number> {
+        self.nearest(bound, true)
+    }
+
+    /// The greatest value of this field that is at most `bound`.
+    pub fn floor(&self, bound: Number) -> Option<Number> {
+        self.nearest(bound, false)
+    }
+
+    fn nearest(&self, bound: Number, upward: bool) -> Option<Number> {
+        let whole = match bound {
+            Number::Int(whole) => i128::from(whole),
+            Number::Float(float) => (if upward { float.ceil() } else { float.floor() }) as i128,
+        };
+        if let Some((min, max)) = self.kind.integer_range() {
+            let nearest = if upward { whole.max(min.into()) } else { whole.min(max.into()) };
+            return i64::try_from(nearest).ok().filter(|value| (min..=max).contains(value)).map(Number::Int);
+        }
+        let float = bound.as_f64();
+        let nearest = match bound {
+            Number::Int(_) if upward && (float as i128) < whole => float.next_up(),
+            Number::Int(_) if !upward && (float as i128) > whole => float.next_down(),
+            _ if upward => float.max(f64::MIN),
+            _ => float.min(f64::MAX),
+        };
+        nearest.is_finite().then(|| Number::from_f64(nearest))
+    }
+}

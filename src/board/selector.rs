@@ -1,0 +1,123 @@
+//! How a call names one ranking of a board.
+
+use std::sync::Arc;
+
+use super::calendar::{Calendar, Period, TOTAL};
+use super::keys::PREFIX;
+use crate::error::{Error, Result, quote};
+use crate::limits;
+
+/// A board's name, already checked.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Name(Arc<[u8]>);
+
+impl Name {
+    pub fn new(name: &[u8]) -> Result<Name> {
+        check_length("a board name", name, limits::NAME_BYTES)?;
+        if name.starts_with(PREFIX.as_bytes()) {
+            return Err(Error::invalid(format!(
+                "a board name cannot start with {PREFIX:?}, which the library's keys use"
+            )));
+        }
+        Ok(Name(name.into()))
+    }
+}
+
+impl AsRef<[u8]> for Name {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+pub fn check_length(what: &str, text: &[u8], limit: usize) -> Result<()> {
+    if (1..=limit).contains(&text.len()) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("{what} must be 1 to {limit} bytes long, not {}", text.len())))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum When {
+    Current,
+    Previous,
+    At(i64),
+    Id(String),
+}
+
+impl When {
+    pub fn parse(text: &[u8]) -> When {
+        match text {
+            _ if text.eq_ignore_ascii_case(b"current") => When::Current,
+            _ if text.eq_ignore_ascii_case(b"previous") => When::Previous,
+            _ => When::Id(String::from_utf8_lossy(text).into_owned()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Selector {
+    pub name: Name,
+    pub when: When,
+    /// Empty for the ranking that has no scope.
+    pub scope: Vec<u8>,
+    /// The instance's clock when the call was made, which picks the period even for a queued call.
+    pub called_at_s: i64,
+}
+
+impl Selector {
+    pub fn current(name: Name, called_at_s: i64) -> Selector {
+        Selector { name, when: When::Current, scope: Vec::new(), called_at_s }
+    }
+
+    /// `None` on a board that never resets.
+    pub fn period(&self, calendar: Option<&Calendar>) -> Result<Option<Period>> {
+        let Some(calendar) = calendar else {
+            return match &self.when {
+                When::Current | When::At(_) => Ok(None),
+                When::Id(id) if id.eq_ignore_ascii_case(TOTAL) => Ok(None),
+                _ => Err(Error::invalid(format!(
+                    "board {} has no periods; use \"current\" or \"total\", or define it with a period",
+                    quote(&self.name)
+                ))),
+            };
+        };
+        match &self.when {
+            When::Current => calendar.at(self.called_at_s),
+            When::Previous => calendar.at(calendar.at(self.called_at_s)?.starts_at - 1),
+            When::At(time) => calendar.at(*time),
+            When::Id(id) => calendar.named(id),
+        }
+        .map(Some)
+    }
+}
+
+/// One ranking of a board, as keys and the board's index name it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RankingId {
+    pub period: String,
+    pub scope: Vec<u8>,
+}
+
+impl RankingId {
+    pub fn total() -> RankingId {
+        RankingId { period: TOTAL.into(), scope: Vec::new() }
+    }
+
+    /// This ranking is not in the index, so that the simplest boards do not pay for one.
+    pub fn is_total(&self) -> bool {
+        self.period == TOTAL && self.scope.is_empty()
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        [self.period.as_bytes(), b":", &self.scope].concat()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<RankingId> {
+        let colon = bytes.iter().position(|&byte| byte == b':');
+        let colon = colon.ok_or_else(|| Error::damaged(format!("the index of rankings holds {}", quote(bytes))))?;
+        Ok(RankingId {
+            period: String::from_utf8_lossy(&bytes[..colon]).into_owned(),
+            scope: bytes[colon + 1..].into(),
+        })
+    }
+}

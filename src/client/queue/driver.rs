@@ -1,0 +1,220 @@
+//! The thread that runs every background call of an instance. It waits on nothing but its inbox.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{self, Poll, Wake, Waker};
+use std::time::{Duration, Instant};
+
+use futures_channel::oneshot;
+use futures_util::future::{Either, LocalBoxFuture, select};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+
+use super::lanes::Lanes;
+use super::line::{Line, REVIEW_INTERVAL};
+use super::ticket::Shared;
+use super::{Call, Event};
+use crate::board::selector::Name;
+use crate::client::instance::Runtime;
+use crate::error::Code;
+use crate::ops::context::{Context, Executor, Need};
+use crate::ops::request::Request;
+use crate::ops::sequence;
+use crate::transport::config::Topology;
+
+/// After this long, the unanswered part of a flight to several nodes stops holding up its line.
+const STRAGGLES_AFTER: Duration = Duration::from_millis(25);
+
+/// A stream's address, whether its calls are awaited, and the board.
+type LineKey = (usize, bool, Name);
+
+struct Needs {
+    runtime: Arc<Runtime>,
+    list: RefCell<Vec<Need>>,
+}
+
+impl Executor for Needs {
+    fn provide(&self, need: Need) {
+        self.list.borrow_mut().push(need);
+    }
+
+    fn node_id(&self, slot: u16) -> usize {
+        self.runtime.node_id(slot)
+    }
+}
+
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Woken>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+struct Driver {
+    runtime: Arc<Runtime>,
+    needs: Rc<Needs>,
+    tasks: FuturesUnordered<LocalBoxFuture<'static, ()>>,
+    lines: HashMap<LineKey, Rc<RefCell<Line>>>,
+    lanes: Lanes,
+    pauses: BTreeMap<Instant, Vec<oneshot::Sender<()>>>,
+    flushes: Vec<(Arc<Shared>, Instant)>,
+}
+
+pub fn run(runtime: Arc<Runtime>) {
+    let mut driver = Driver {
+        needs: Rc::new(Needs { runtime: runtime.clone(), list: RefCell::default() }),
+        tasks: FuturesUnordered::new(),
+        lines: HashMap::new(),
+        lanes: Lanes::new(runtime.clone()),
+        pauses: BTreeMap::new(),
+        flushes: Vec::new(),
+        runtime,
+    };
+    let mut wake_at = None;
+    while let Some(events) = driver.runtime.queue.next_events(wake_at, driver.is_idle()) {
+        events.into_iter().for_each(|event| driver.accept(event));
+        wake_at = driver.work();
+    }
+    driver.lanes.stop();
+}
+
+impl Driver {
+    fn is_idle(&self) -> bool {
+        self.tasks.is_empty() && self.flushes.is_empty() && !self.lanes.any_is_out()
+    }
+
+    fn context(&self) -> Context {
+        self.runtime.context(self.needs.clone())
+    }
+
+    fn accept(&mut self, event: Event) {
+        match event {
+            Event::Arrival(address, answers) => self.lanes.arrive(&address, answers),
+            Event::Answer(awaited, answer) => drop(awaited.send(answer)),
+            Event::Flush(ticket, deadline) => self.flushes.push((ticket, deadline)),
+            // A coroutine has waited for its own writes before it reads, so only its writes need a place in line.
+            Event::Call(call) => {
+                match call.request.board().filter(|_| !call.ticket.is_awaited || call.request.writes()) {
+                    Some(board) => {
+                        let key = (Arc::as_ptr(&call.ticket.stream) as usize, call.ticket.is_awaited, board.clone());
+                        self.lines.entry(key).or_default().borrow_mut().push(call);
+                    }
+                    None => {
+                        let ticket = call.ticket.clone();
+                        let ctx = self.context().until(call.deadline).with_caller(move |question| ticket.ask(question));
+                        self.spawn(async move { call.finish(call.request.run(&ctx).await) });
+                    }
+                }
+            }
+        }
+    }
+
+    /// A task that panics drops its calls, which tells their tickets.
+    fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.tasks.push(AssertUnwindSafe(task).catch_unwind().map(drop).boxed_local());
+    }
+
+    /// Does all that can be done now, and says when there will be more even if nothing arrives.
+    fn work(&mut self) -> Option<Instant> {
+        let woken = Arc::new(Woken(AtomicBool::new(false)));
+        let waker = Waker::from(woken.clone());
+        loop {
+            let now = Instant::now();
+            while let Some(due) = self.pauses.first_entry().filter(|first| *first.key() <= now) {
+                due.remove().into_iter().for_each(|over| over.send(()).unwrap_or(()));
+            }
+            self.lanes.expire(now);
+            woken.0.store(false, Relaxed);
+            while let Poll::Ready(Some(())) = self.tasks.poll_next_unpin(&mut task::Context::from_waker(&waker)) {}
+            for need in self.needs.list.take() {
+                match need {
+                    Need::Round(round) => self.lanes.board(round),
+                    Need::Pause { until, over } => self.pauses.entry(until).or_default().push(over),
+                }
+            }
+            if !self.launch_flights() && !woken.0.load(Relaxed) {
+                break;
+            }
+        }
+        self.lanes.depart();
+        let now = Instant::now();
+        let review = self.lines.values().any(|line| line.borrow().has_stragglers()).then(|| now + REVIEW_INTERVAL);
+        [self.pauses.keys().next().copied(), self.lanes.next_deadline(), self.finish_flushes(now), review]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn launch_flights(&mut self) -> bool {
+        let (ctx, mut launched) = (self.context(), false);
+        for line in self.lines.values() {
+            let Some(calls) = line.borrow_mut().take_flight(&ctx) else { continue };
+            self.spawn(self.fly(Flight { line: line.clone(), calls }));
+            launched = true;
+        }
+        self.lines.retain(|_, line| !line.borrow().is_idle());
+        launched
+    }
+
+    fn fly(&self, flight: Flight) -> impl Future<Output = ()> + use<> {
+        let (first, last) = (&flight.calls[0], &flight.calls[flight.calls.len() - 1]);
+        let ctx = if first.ticket.is_awaited {
+            self.context().until(last.deadline)
+        } else {
+            self.context().patient_until(last.deadline)
+        };
+        let may_straggle = matches!(self.runtime.config().topology, Topology::Cluster(_))
+            && flight.calls.iter().all(|call| matches!(call.request, Request::Write(_)))
+            && sequence::is_sharded(&ctx, &first.request) != Some(false);
+        async move {
+            let requests: Vec<&Request> = flight.calls.iter().map(|call| &call.request).collect();
+            let deliver = |at: usize, outcome| flight.calls[at].finish(outcome);
+            let mut flying = pin!(sequence::fly(&ctx, &requests, &deliver));
+            if may_straggle {
+                match select(flying.as_mut(), pin!(ctx.pause(STRAGGLES_AFTER))).await {
+                    Either::Left(_) => return,
+                    Either::Right(_) => flight.line.borrow_mut().straggle(&flight.calls),
+                }
+            }
+            flying.await;
+        }
+    }
+
+    /// Returns the earliest deadline of those that remain.
+    fn finish_flushes(&mut self, now: Instant) -> Option<Instant> {
+        let queue = &self.runtime.queue;
+        self.flushes.retain(|(ticket, deadline)| {
+            if queue.is_done_before(ticket.id) {
+                // A caller who has stopped waiting must not take the failures with them.
+                if Arc::strong_count(ticket) > 1 {
+                    ticket.finish(queue.report_failures());
+                }
+            } else if *deadline <= now {
+                let message = format!("flush timed out with {} calls still queued; flush again", queue.depth());
+                ticket.finish(Err(Code::QueryFailed.error(message).retryable(true)));
+            } else {
+                return true;
+            }
+            false
+        });
+        self.flushes.iter().map(|(_, deadline)| *deadline).min()
+    }
+}
+
+/// However it ends, its line moves on.
+struct Flight {
+    line: Rc<RefCell<Line>>,
+    calls: Rc<[Call]>,
+}
+
+impl Drop for Flight {
+    fn drop(&mut self) {
+        self.line.borrow_mut().land(&self.calls);
+    }
+}

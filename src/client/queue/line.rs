@@ -1,0 +1,105 @@
+//! The order of one caller's calls on one board.
+//!
+//! One flight is out at a time. But when part of a flight is stuck on a Cluster node that does not answer, it
+//! becomes a straggler, and later writes go ahead unless they are for a player whose write is stuck.
+
+use std::collections::{HashSet, VecDeque};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::Call;
+use crate::ops::context::Context;
+use crate::ops::request::Request;
+use crate::ops::sequence::flight_length;
+
+const LARGEST_FLIGHT: usize = 2048;
+/// The calls of a flight share its deadline, so theirs must be close.
+const DEADLINE_SPREAD: Duration = Duration::from_millis(100);
+pub const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Line {
+    waiting: VecDeque<Call>,
+    is_flying: bool,
+    stragglers: Vec<Rc<[Call]>>,
+    /// The calls that must wait for a straggler.
+    held: Vec<Call>,
+    stuck_players: HashSet<Vec<u8>>,
+    /// The first unfinished write that is not in `waiting`. A later read must see it.
+    first_stuck: Option<u64>,
+    /// A held call concerns any player, so nothing may pass it.
+    is_sealed: bool,
+    reviewed_at: Option<Instant>,
+}
+
+impl Line {
+    pub fn push(&mut self, call: Call) {
+        let follows_stuck = self.first_stuck.is_some_and(|first| first < call.ticket.id);
+        let must_wait = self.is_sealed
+            || match &call.request {
+                Request::Write(write) => self.stuck_players.contains(&write.player),
+                _ => follows_stuck,
+            };
+        if !must_wait {
+            return self.waiting.push_back(call);
+        }
+        self.is_sealed |= call.request.writes() && !matches!(call.request, Request::Write(_));
+        self.note_stuck(&call);
+        self.held.push(call);
+    }
+
+    pub fn take_flight(&mut self, ctx: &Context) -> Option<Rc<[Call]>> {
+        let now = Instant::now();
+        if self.reviewed_at.is_some_and(|at| self.stragglers.is_empty() || now > at + REVIEW_INTERVAL) {
+            self.review(now);
+        }
+        let first = self.waiting.front().filter(|_| !self.is_flying)?;
+        let latest = first.deadline.max(now) + DEADLINE_SPREAD;
+        let candidates = self.waiting.iter().take(LARGEST_FLIGHT).take_while(|call| call.deadline <= latest);
+        let length = flight_length(ctx, candidates.map(|call| &call.request));
+        self.is_flying = true;
+        Some(self.waiting.drain(..length).collect())
+    }
+
+    pub fn straggle(&mut self, flight: &Rc<[Call]>) {
+        self.is_flying = false;
+        self.reviewed_at.get_or_insert_with(Instant::now);
+        self.stragglers.push(flight.clone());
+        flight.iter().for_each(|call| self.note_stuck(call));
+        std::mem::take(&mut self.waiting).into_iter().for_each(|call| self.push(call));
+    }
+
+    pub fn land(&mut self, flight: &Rc<[Call]>) {
+        match self.stragglers.iter().position(|straggler| Rc::ptr_eq(straggler, flight)) {
+            Some(at) => drop(self.stragglers.swap_remove(at)),
+            None => self.is_flying = false,
+        }
+    }
+
+    pub fn has_stragglers(&self) -> bool {
+        !self.stragglers.is_empty()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        !self.is_flying && !self.has_stragglers() && self.waiting.is_empty() && self.held.is_empty()
+    }
+
+    fn note_stuck(&mut self, call: &Call) {
+        if let Request::Write(write) = &call.request
+            && !call.ticket.is_done()
+        {
+            self.stuck_players.insert(write.player.clone());
+            self.first_stuck = Some(self.first_stuck.map_or(call.ticket.id, |first| first.min(call.ticket.id)));
+        }
+    }
+
+    /// Sorts every call anew, now that some stuck writes may have landed.
+    fn review(&mut self, now: Instant) {
+        let mut calls: Vec<Call> = self.held.drain(..).chain(self.waiting.drain(..)).collect();
+        calls.sort_by_key(|call| call.ticket.id);
+        (self.stuck_players, self.first_stuck, self.is_sealed) = Default::default();
+        self.reviewed_at = self.has_stragglers().then_some(now);
+        self.stragglers.clone().iter().flat_map(|flight| flight.iter()).for_each(|call| self.note_stuck(call));
+        calls.into_iter().for_each(|call| self.push(call));
+    }
+}

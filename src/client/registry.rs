@@ -1,0 +1,142 @@
+//! The process's instances and the bindings that name them, shared by every Lua state.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use arc_swap::ArcSwap;
+use serde_json::{Value, json};
+
+use super::app_file::App;
+use super::instance::{Instance, Runtime};
+use crate::error::{Code, Result, quote};
+use crate::transport::config::Config;
+use crate::{lock, transport};
+
+pub const DEFAULT_BINDING: &str = "leaderboard.default";
+
+#[derive(Clone, Default)]
+struct Registry {
+    /// Until `configure` is called, the environment decides.
+    configured: bool,
+    by_id: HashMap<String, Arc<Instance>>,
+    by_binding: HashMap<String, Arc<Instance>>,
+    /// Those opened by URL or by table. Equal settings share one.
+    unnamed: Vec<(Config, Arc<Instance>)>,
+}
+
+/// Calls read it without a lock, which a fork could leave held.
+static REGISTRY: LazyLock<ArcSwap<Registry>> = LazyLock::new(ArcSwap::default);
+
+fn update<T>(change: impl FnOnce(&mut Registry) -> Result<T>) -> Result<T> {
+    static UPDATING: Mutex<()> = Mutex::new(());
+    let _alone = lock(&UPDATING);
+    let mut registry = Registry::clone(&REGISTRY.load());
+    let result = change(&mut registry)?;
+    REGISTRY.store(registry.into());
+    Ok(result)
+}
+
+impl Registry {
+    fn apply(&mut self, app: App) -> Result<()> {
+        app.instances.values().try_for_each(transport::check)?;
+        let mut previous = std::mem::take(&mut self.by_id);
+        for (id, config) in app.instances {
+            let instance = previous.remove(&id).unwrap_or_else(|| Instance::new(config.clone()));
+            instance.runtime().reconfigure(config);
+            self.by_id.insert(id, instance);
+        }
+        self.by_binding = app.bindings.into_iter().map(|(name, id)| (name, self.by_id[&id].clone())).collect();
+        Ok(())
+    }
+}
+
+pub fn configure_from_file(path: &Path) -> Result<()> {
+    configure_with(App::load(path)?)
+}
+
+pub fn configure(document: &Value) -> Result<()> {
+    configure_with(App::parse(document)?)
+}
+
+fn configure_with(app: App) -> Result<()> {
+    update(|registry| registry.apply(app).map(|()| registry.configured = true))
+}
+
+fn environment() -> Result<App> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    if let Some(path) = variable("SHIELD_LEADERBOARD_CONFIG") {
+        return App::load(Path::new(&path)).map_err(|error| error.at("SHIELD_LEADERBOARD_CONFIG"));
+    }
+    let config = match variable("SHIELD_LEADERBOARD_URL") {
+        Some(url) => Config::from_url(&url.to_string_lossy()).map_err(|error| error.at("SHIELD_LEADERBOARD_URL"))?,
+        None => Config::parse(&json!({}), "config")?,
+    };
+    let (id, name) = (String::new(), DEFAULT_BINDING.to_owned());
+    Ok(App { instances: [(id.clone(), config)].into(), bindings: [(name, id)].into() })
+}
+
+/// Every instance of this process.
+pub fn runtimes() -> Vec<Arc<Runtime>> {
+    let registry = REGISTRY.load();
+    registry
+        .by_id
+        .values()
+        .chain(registry.unnamed.iter().map(|(_, instance)| instance))
+        .map(|one| one.runtime())
+        .collect()
+}
+
+/// What a proxy points at. A name is looked up on each call, so that proxies follow a new configuration.
+pub enum Binding {
+    Named(String),
+    Direct(Arc<Instance>),
+}
+
+impl Binding {
+    /// Takes a binding's name or a URL.
+    pub fn open(text: &str) -> Result<Binding> {
+        let is_bound = REGISTRY.load().by_binding.contains_key(text);
+        // Even a mistyped URL may hold a password, so it must not be echoed as an unknown name.
+        if !is_bound && (text.contains(":/") || text.contains('@') || text.contains('=')) {
+            return Binding::with_config(Config::from_url(text)?);
+        }
+        if !REGISTRY.load().configured {
+            update(|registry| if registry.configured { Ok(()) } else { registry.apply(environment()?) })?;
+        }
+        let binding = Binding::Named(text.to_owned());
+        binding.runtime().map(|_| binding)
+    }
+
+    pub fn with_config(config: Config) -> Result<Binding> {
+        let find = |registry: &Registry| {
+            registry.unnamed.iter().find(|(known, _)| *known == config).map(|(_, instance)| instance.clone())
+        };
+        if let Some(instance) = find(&REGISTRY.load()) {
+            return Ok(Binding::Direct(instance));
+        }
+        transport::check(&config)?;
+        update(|registry| {
+            Ok(Binding::Direct(find(registry).unwrap_or_else(|| {
+                let instance = Instance::new(config.clone());
+                registry.unnamed.push((config.clone(), instance.clone()));
+                instance
+            })))
+        })
+    }
+
+    pub fn runtime(&self) -> Result<Arc<Runtime>> {
+        let name = match self {
+            Binding::Direct(instance) => return Ok(instance.runtime()),
+            Binding::Named(name) => name,
+        };
+        let registry = REGISTRY.load();
+        registry.by_binding.get(name).map(|instance| instance.runtime()).ok_or_else(|| {
+            let mut known: Vec<_> = registry.by_binding.keys().collect();
+            known.sort();
+            let name = quote(name);
+            Code::ModuleUnavailable
+                .error(format!("unknown binding {name}; add it to plugins.bindings, which has {known:?}"))
+        })
+    }
+}

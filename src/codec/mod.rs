@@ -1,0 +1,193 @@
+//! Fields to and from what Redis sorts by. Nothing here does I/O.
+//!
+//! A player's *key* is the text of a score on a packed board, and the bytes before the id on a wide one. In both,
+//! Redis's ascending order is the order of the first field, and a descending board is read in reverse.
+
+mod packed;
+pub mod shield;
+mod wide;
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use crate::board::definition::{Definition, Layout, Tiebreak};
+use crate::board::field::{Field, Number, Order, Values};
+use crate::error::{Error, Result, quote};
+
+/// A player's place, as stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Position {
+    pub key: Vec<u8>,
+    pub player: Vec<u8>,
+}
+
+impl Position {
+    /// The ZSET member, on a wide board.
+    pub fn member(&self) -> Vec<u8> {
+        [&self.key[..], &self.player].concat()
+    }
+}
+
+/// A `min` and a `max` for `ZCOUNT` or `ZLEXCOUNT`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    pub min: Vec<u8>,
+    pub max: Vec<u8>,
+}
+
+/// The bounds of the entries that share some leading fields, each spelled to include and to exclude them.
+struct Group {
+    from: Vec<u8>,
+    above: Vec<u8>,
+    below: Vec<u8>,
+    through: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub struct Codec {
+    pub layout: Layout,
+    pub descending: bool,
+    fields: Arc<[Field]>,
+    /// 0 without a time tiebreak, 1 when later times are stored higher, -1 when lower.
+    pub stamp_sign: i8,
+}
+
+impl Codec {
+    pub fn new(definition: &Definition) -> Codec {
+        let descending = definition.fields[0].order == Order::Descending;
+        let stamp_sign = match definition.tiebreak {
+            Tiebreak::PlayerId => 0,
+            tiebreak if (tiebreak == Tiebreak::Latest) == descending => 1,
+            _ => -1,
+        };
+        Codec { layout: definition.layout, descending, fields: definition.fields.clone(), stamp_sign }
+    }
+
+    /// The key of these accepted values, less the time stamp that Redis adds.
+    pub fn encode(&self, values: &[Number]) -> Vec<u8> {
+        match self.layout {
+            Layout::Packed => packed::encode(&self.fields, values),
+            Layout::Wide => wide::encode(&self.fields, values),
+        }
+    }
+
+    pub fn decode(&self, key: &[u8], player: &[u8]) -> Result<Values> {
+        let values = match self.layout {
+            Layout::Packed => packed::decode(&self.fields, key),
+            Layout::Wide => wide::decode(&self.fields, key).filter(|_| key.len() == self.key_bytes()),
+        };
+        values.ok_or_else(|| {
+            Error::damaged(format!(
+                "player {} is stored as {}, which is no value of this board",
+                quote(player),
+                quote(key)
+            ))
+        })
+    }
+
+    /// When the fields last changed, in microseconds, on a board with a time tiebreak.
+    pub fn stamp(&self, key: &[u8]) -> Option<u64> {
+        wide::decode_stamp(key.get(self.field_bytes()..)?, self.stamp_sign)
+    }
+
+    pub fn field_bytes(&self) -> usize {
+        self.fields.len() * wide::CELL
+    }
+
+    fn key_bytes(&self) -> usize {
+        self.field_bytes() + if self.stamp_sign == 0 { 0 } else { wide::CELL }
+    }
+
+    /// Splits a wide board's ZSET member.
+    pub fn split(&self, mut member: Vec<u8>) -> Position {
+        let player = member.split_off(self.key_bytes().min(member.len()));
+        Position { key: member, player }
+    }
+
+    pub fn player_of<'a>(&self, member: &'a [u8]) -> &'a [u8] {
+        member.get(self.key_bytes()..).unwrap_or_default()
+    }
+
+    /// Best first, for two positions on a wide board or with equal fields.
+    pub fn order(&self, a: &Position, b: &Position) -> Ordering {
+        let ascending = (&a.key, &a.player).cmp(&(&b.key, &b.player));
+        if self.descending { ascending.reverse() } else { ascending }
+    }
+
+    /// Equal for two codecs under which a key means the same.
+    pub fn signature(&self) -> Vec<u8> {
+        let mut signature = vec![self.layout as u8, self.stamp_sign as u8];
+        for field in self.fields.iter() {
+            let (min, max) = field.kind.integer_range().unwrap_or_default();
+            signature.push(field.order as u8);
+            signature.extend([min, max].map(i64::to_be_bytes).as_flattened());
+        }
+        signature
+    }
+
+    /// The entries whose leading fields are better than `leading`, or with `or_equal`, no worse.
+    pub fn ahead_of_values(&self, leading: &[Number], or_equal: bool) -> Span {
+        let group = match self.layout {
+            Layout::Packed => packed::group(&self.fields, leading),
+            Layout::Wide => wide::group(&self.fields, leading),
+        };
+        self.ahead(group, or_equal)
+    }
+
+    /// The entries placed before `position`, or with `or_equal`, up to it. Wide boards only.
+    pub fn ahead_of(&self, position: &Position, or_equal: bool) -> Span {
+        self.ahead(wide::single(position), or_equal)
+    }
+
+    /// The entries placed after `position`, or with `or_equal`, from it on. Wide boards only.
+    pub fn behind(&self, position: &Position, or_equal: bool) -> Span {
+        self.span(wide::single(position), !self.descending, or_equal)
+    }
+
+    fn ahead(&self, group: Group, or_equal: bool) -> Span {
+        self.span(group, self.descending, or_equal)
+    }
+
+    fn span(&self, group: Group, upward: bool, inclusive: bool) -> Span {
+        let Span { min, max } = self.everything();
+        match upward {
+            true => Span { min: if inclusive { group.from } else { group.above }, max },
+            false => Span { min, max: if inclusive { group.through } else { group.below } },
+        }
+    }
+
+    pub fn everything(&self) -> Span {
+        match self.layout {
+            Layout::Packed => Span { min: b"-inf".into(), max: b"+inf".into() },
+            Layout::Wide => Span { min: b"-".into(), max: b"+".into() },
+        }
+    }
+
+    /// One field's value as the write script's `unpack_cell` reads it.
+    pub fn cell(&self, index: usize, value: Number) -> [u8; 8] {
+        match self.layout {
+            Layout::Packed => packed::cell(&self.fields, index, value).to_be_bytes(),
+            Layout::Wide => wide::cell(&self.fields, index, value),
+        }
+    }
+
+    /// An amount to add to a field, as the write script's `add` reads it.
+    pub fn amount(&self, index: usize, amount: Number) -> [u8; 8] {
+        match (self.layout, self.fields[index].kind.integer_range()) {
+            (Layout::Wide, Some(_)) => amount.as_i64().to_be_bytes(),
+            _ => amount.as_f64().to_be_bytes(),
+        }
+    }
+
+    pub fn is_inverted(&self, index: usize) -> bool {
+        is_inverted(&self.fields, index)
+    }
+}
+
+/// A field that runs against the first is stored upside down, so that one comparison serves all.
+fn is_inverted(fields: &[Field], index: usize) -> bool {
+    fields[index].order != fields[0].order
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,28 @@
+//! Leaderboards on Redis for Lua game servers. `docs/architecture.md` gives the reasons for this shape.
+//!
+//! ```text
+//! bindings  ->  client  ->  ops        ->  codec  ->  board
+//!                       ->  transport
+//! ```
+//!
+//! `ops` and `transport` meet only in `command`. Only `bindings` knows Lua.
+
+#[cfg(feature = "bindings")]
+mod bindings;
+pub mod board;
+pub mod client;
+pub mod codec;
+pub mod command;
+pub mod error;
+pub mod limits;
+pub mod ops;
+pub mod settings;
+mod slot;
+pub mod transport;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic in one call must not fail every later one.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,13 @@
+//! The stated limits. Past one of them a call is refused before anything is sent.
+
+pub const FIELDS: usize = 16;
+pub const FIELD_NAME_BYTES: usize = 128;
+pub const NAME_BYTES: usize = 512;
+pub const ID_BYTES: usize = 256;
+pub const ROWS: usize = 10_000;
+pub const DATA_BYTES: usize = 16 * 1024;
+pub const DATA_DEPTH: usize = 16;
+pub const SHARDS: u16 = 1024;
+
+/// A double holds every integer up to this magnitude.
+pub const EXACT: i64 = 1 << 53;

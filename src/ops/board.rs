@@ -1,0 +1,200 @@
+//! A board as one process knows it, and the checks that Redis still agrees.
+
+use std::sync::atomic::AtomicBool;
+
+use redis::Value;
+
+use super::context::Context;
+use super::{reply, scripts};
+use crate::board::definition::Definition;
+use crate::board::keys::{self, Key, Partition};
+use crate::board::selector::Name;
+use crate::codec::Codec;
+use crate::command::Command;
+use crate::error::{Error, Result};
+
+#[derive(Debug)]
+pub enum Origin {
+    Stored {
+        generation: String,
+        epoch: String,
+    },
+    /// Redis has no definition, so this is the default or the one remembered.
+    Unstored {
+        root: Option<Vec<u8>>,
+        zset_at_name: bool,
+        may_adopt: bool,
+    },
+}
+
+#[derive(Debug)]
+pub struct Board {
+    pub name: Name,
+    pub definition: Definition,
+    pub codec: Codec,
+    pub origin: Origin,
+    pub partitions: Vec<Partition>,
+    /// The definition as `shape.lua` and `combine.lua` read it.
+    pub shape: Vec<u8>,
+    /// Until some entry is seen to have data, a range is read without a script.
+    pub has_data: AtomicBool,
+}
+
+impl Board {
+    pub fn new(name: &Name, definition: Definition, origin: Origin) -> Board {
+        let generation = if let Origin::Stored { generation, .. } = &origin { generation } else { "" };
+        let codec = Codec::new(&definition);
+        Board {
+            name: name.clone(),
+            partitions: Partition::all(name, generation, definition.shards, definition.lives_at_its_name()),
+            shape: shape(&definition, &codec),
+            definition,
+            codec,
+            origin,
+            has_data: AtomicBool::new(false),
+        }
+    }
+
+    /// What a write must show. A board that is not stored has none, and has to be stored first.
+    pub fn epoch(&self) -> Result<&str> {
+        match &self.origin {
+            Origin::Stored { epoch, .. } => Ok(epoch),
+            Origin::Unstored { .. } => Err(Error::outdated()),
+        }
+    }
+
+    pub fn is_stored(&self) -> bool {
+        matches!(self.origin, Origin::Stored { .. })
+    }
+
+    /// Whether Redis holds nothing of this board, so that there is nothing to remove or amend.
+    pub fn is_absent(&self) -> bool {
+        matches!(self.origin, Origin::Unstored { zset_at_name: false, .. })
+    }
+
+    pub fn is_sharded(&self) -> bool {
+        self.partitions.len() > 1
+    }
+
+    pub fn shard_of(&self, player: &[u8]) -> usize {
+        keys::shard_of(player, self.partitions.len())
+    }
+
+    /// One shard from each node that serves any of these.
+    pub fn one_per_node(&self, ctx: &Context, shards: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut chosen: Vec<(usize, usize)> = Vec::new();
+        for shard in shards {
+            let node = if self.is_sharded() { ctx.node_id(self.partitions[shard].slot) } else { 0 };
+            if chosen.iter().all(|&(seen, _)| seen != node) {
+                chosen.push((node, shard));
+            }
+        }
+        chosen.into_iter().map(|(_, shard)| shard).collect()
+    }
+
+    /// Sends reads, each for a shard, and behind them one check for each node that the definition still holds.
+    pub async fn read(&self, ctx: &Context, reads: Vec<(usize, Command)>) -> Result<Vec<Value>> {
+        let (shards, mut commands): (Vec<usize>, Vec<Command>) = reads.into_iter().unzip();
+        let checked = self.one_per_node(ctx, shards.iter().copied());
+        commands.extend(checked.iter().map(|&shard| self.check(shard)));
+        let rounds_before = ctx.rounds();
+        let mut replies = ctx.each(commands).await;
+        let expected = match &self.origin {
+            Origin::Stored { epoch, .. } => Some(epoch.as_bytes()),
+            Origin::Unstored { root, .. } => root.as_deref(),
+        };
+        for check in replies.split_off(shards.len()) {
+            if reply::optional(check?)?.as_deref() != expected {
+                return Err(Error::outdated());
+            }
+        }
+        // If a slot moved meanwhile, some node may have gone unchecked.
+        if ctx.rounds() > rounds_before + 1 && checked != self.one_per_node(ctx, shards) {
+            return Err(Error::outdated());
+        }
+        replies.into_iter().collect()
+    }
+
+    pub async fn read_one(&self, ctx: &Context, shard: usize, command: Command) -> Result<Value> {
+        Ok(self.read(ctx, vec![(shard, command)]).await?.remove(0))
+    }
+
+    pub async fn read_each(&self, ctx: &Context, command: impl Fn(&Partition) -> Command) -> Result<Vec<Value>> {
+        self.read(ctx, self.partitions.iter().map(command).enumerate().collect()).await
+    }
+
+    fn check(&self, shard: usize) -> Command {
+        let partition = &self.partitions[shard];
+        match self.origin {
+            Origin::Stored { .. } => Command::read(partition.slot, "HGET").arg(&partition.state).arg("epoch"),
+            Origin::Unstored { .. } => Command::read(self.partitions[0].slot, "GET").arg(keys::root(&self.name)),
+        }
+    }
+
+    /// Starts a change to one partition that happens only while this definition is open to writes.
+    pub fn change(&self, shard: usize) -> Result<Guarded> {
+        Ok(Guarded::new(&self.partitions[shard], self.epoch()?.as_bytes()))
+    }
+
+    pub async fn change_each(&self, ctx: &Context, build: impl Fn(Guarded, &Partition) -> Guarded) -> Result<()> {
+        let change = |(shard, partition)| Ok(build(self.change(shard)?, partition));
+        Guarded::send(ctx, self.partitions.iter().enumerate().map(change).collect::<Result<_>>()?).await.map(drop)
+    }
+}
+
+/// Commands that one partition runs together, provided that its state is as expected.
+pub struct Guarded {
+    slot: u16,
+    keys: Vec<Key>,
+    checks: Vec<Vec<u8>>,
+    words: Vec<Vec<u8>>,
+}
+
+impl Guarded {
+    pub fn new(partition: &Partition, open: &[u8]) -> Guarded {
+        let keys = vec![partition.state.clone()];
+        Guarded { slot: partition.slot, keys, checks: Vec::new(), words: Vec::new() }.expect(b"open", open)
+    }
+
+    pub fn expect(mut self, field: &[u8], value: &[u8]) -> Guarded {
+        self.checks.extend([field.to_vec(), value.to_vec()]);
+        self
+    }
+
+    pub fn run(mut self, name: &str, key: &[u8], args: &[&[u8]]) -> Guarded {
+        if !self.keys.iter().any(|known| known == key) {
+            self.keys.push(key.to_vec());
+        }
+        self.words.extend([(args.len() + 2).to_string().into(), name.into(), key.to_vec()]);
+        self.words.extend(args.iter().map(|arg| arg.to_vec()));
+        self
+    }
+
+    pub fn into_command(self) -> Command {
+        let command = Command::writing_script(self.slot, &scripts::GUARDED, &self.keys);
+        command.arg(self.checks.len() / 2).args(&self.checks).args(&self.words)
+    }
+
+    /// False if some further expectation was not met.
+    pub async fn send(ctx: &Context, changes: Vec<Guarded>) -> Result<bool> {
+        let replies = ctx.all(changes.into_iter().map(Guarded::into_command).collect()).await?;
+        if replies.contains(&Value::Int(1)) {
+            return Err(Error::outdated());
+        }
+        Ok(reply::sum(&replies)? == 0)
+    }
+}
+
+fn shape(definition: &Definition, codec: &Codec) -> Vec<u8> {
+    let mut shape =
+        vec![codec.descending.into(), definition.numbering as u8, codec.field_bytes() as u8, codec.stamp_sign as u8];
+    shape.extend((definition.shard_capacity().unwrap_or(0) as f64).to_be_bytes());
+    shape.extend((definition.request_ttl_s as f64 * 1000.0).to_be_bytes());
+    for (index, field) in definition.fields.iter().enumerate() {
+        let range = field.kind.integer_range();
+        let (min, limit) = range.map_or((f64::MIN, f64::INFINITY), |(min, max)| (min as f64, (max as u64 + 1) as f64));
+        shape.extend([u8::from(range.is_some()), codec.is_inverted(index).into()]);
+        shape.extend([min, limit].map(f64::to_be_bytes).as_flattened());
+    }
+    shape
+}

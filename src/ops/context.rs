@@ -1,0 +1,221 @@
+//! An operation's only way to the world. It says what it needs and is suspended until an executor provides it.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_channel::oneshot;
+use redis::Value;
+
+use super::memory::Memory;
+use super::response::Response;
+use crate::command::{Answered, Cause, Command, Failure};
+use crate::error::{Code, Error, Result};
+
+pub enum Need {
+    Round(Round),
+    Pause { until: Instant, over: oneshot::Sender<()> },
+}
+
+pub struct Round {
+    pub commands: Vec<Command>,
+    pub deadline: Instant,
+    /// The deadline is the call's own, so no command will be sent again after it.
+    pub is_last_chance: bool,
+    pub answers: oneshot::Sender<Vec<Answered>>,
+}
+
+pub trait Executor {
+    fn provide(&self, need: Need);
+    /// Equal for two slots when one node serves both.
+    fn node_id(&self, slot: u16) -> usize;
+}
+
+/// A call of one of the caller's own functions.
+pub struct Question {
+    pub function: Callback,
+    pub arguments: Vec<Response>,
+    pub answer: oneshot::Sender<Answer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Callback {
+    Handler,
+    OnProgress,
+    /// Takes a page of ids, and answers with their new names.
+    MapIds,
+}
+
+pub type Answer = Result<Vec<Vec<u8>>>;
+
+pub struct Context {
+    executor: Rc<dyn Executor>,
+    pub memory: Arc<Memory>,
+    pub strict: bool,
+    timeout: Duration,
+    deadline: Cell<Instant>,
+    /// Until when a queued write waits out faults.
+    patience: Option<Instant>,
+    rounds: Cell<u32>,
+    caller: Option<Box<dyn Fn(Question)>>,
+}
+
+impl Context {
+    pub fn new(executor: Rc<dyn Executor>, memory: Arc<Memory>, strict: bool, timeout: Duration) -> Context {
+        let deadline = Cell::new(Instant::now() + timeout);
+        Context { executor, memory, strict, timeout, deadline, patience: None, rounds: Cell::new(0), caller: None }
+    }
+
+    pub fn until(self, deadline: Instant) -> Context {
+        Context { deadline: Cell::new(deadline), ..self }
+    }
+
+    /// However long the call has been queued, its first attempt gets the whole timeout.
+    pub fn patient_until(self, patience: Instant) -> Context {
+        Context { deadline: Cell::new(self.deadline.get().max(patience)), patience: Some(patience), ..self }
+    }
+
+    pub fn with_caller(self, caller: impl Fn(Question) + 'static) -> Context {
+        Context { caller: Some(Box::new(caller)), ..self }
+    }
+
+    /// A context for one of several calls that run together. Only writes inherit patience.
+    pub fn branch(&self, writes: bool) -> Context {
+        let branch = Context::new(self.executor.clone(), self.memory.clone(), self.strict, self.timeout);
+        match self.patience {
+            Some(_) if !writes => branch,
+            patience => Context { patience, ..branch.until(self.deadline.get()) },
+        }
+    }
+
+    /// Whether writes may be sent again, and so must be marked to run once.
+    pub fn is_queued(&self) -> bool {
+        self.patience.is_some()
+    }
+
+    pub fn is_patient(&self) -> bool {
+        self.patience.is_some_and(|until| Instant::now() < until)
+    }
+
+    pub fn rounds(&self) -> u32 {
+        self.rounds.get()
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.get().saturating_duration_since(Instant::now())
+    }
+
+    /// Work that grows with the board gets the whole timeout for each of its pages.
+    pub fn next_page(&self) {
+        self.deadline.set(self.deadline.get().max(Instant::now() + self.timeout));
+    }
+
+    pub fn node_id(&self, slot: u16) -> usize {
+        self.executor.node_id(slot)
+    }
+
+    pub async fn one(&self, command: Command) -> Result<Value> {
+        self.each(vec![command]).await.remove(0)
+    }
+
+    /// Sends the commands together, and fails if any does.
+    pub async fn all(&self, commands: Vec<Command>) -> Result<Vec<Value>> {
+        let replies = self.each(commands).await;
+        let maybe_applied = replies.iter().any(|reply| reply.as_ref().is_err_and(|error| error.maybe_applied));
+        replies.into_iter().map(|reply| reply.map_err(|error| Error { maybe_applied, ..error })).collect()
+    }
+
+    /// Sends the commands together, and again those that it is safe and worthwhile to.
+    pub async fn each(&self, mut commands: Vec<Command>) -> Vec<Result<Value>> {
+        // A read is checked by the commands behind it, so reads are repeated together or not at all.
+        let together = commands.iter().all(|command| !command.writes);
+        let mut results: Vec<Result<Value>> = vec![Ok(Value::Nil); commands.len()];
+        let mut places: Vec<usize> = (0..commands.len()).collect();
+        let mut attempt = 0;
+        while !commands.is_empty() {
+            let Some(answers) = self.round(commands).await else {
+                let late = Code::QueryFailed.error("the call timed out: command_timeout_ms is over").retryable(true);
+                for result in results.iter_mut().filter(|_| attempt == 0) {
+                    *result = Err(late.clone());
+                }
+                break;
+            };
+            let wanted = |(command, reply): &Answered| {
+                reply.as_ref().is_err_and(|failure| self.may_repeat(command, failure, attempt))
+            };
+            let all_again = together && answers.iter().any(wanted);
+            let sent_places = std::mem::take(&mut places);
+            commands = Vec::new();
+            for (place, answer) in sent_places.into_iter().zip(answers) {
+                let again = all_again || wanted(&answer);
+                let (command, reply) = answer;
+                let was_unanswered = results[place].as_ref().is_err_and(|error| error.maybe_applied);
+                results[place] = reply.map_err(|Failure { cause, error }| Error {
+                    maybe_applied: was_unanswered || command.writes && cause == Cause::Unanswered,
+                    ..error
+                });
+                if again {
+                    places.push(place);
+                    commands.push(command);
+                }
+            }
+            if !commands.is_empty() && !self.back_off(attempt).await {
+                break;
+            }
+            attempt += 1;
+        }
+        results
+    }
+
+    fn may_repeat(&self, command: &Command, failure: &Failure, attempt: u32) -> bool {
+        match failure.cause {
+            Cause::Refused => false,
+            Cause::Redirected | Cause::Unready => true,
+            Cause::Unreachable => self.is_patient() && failure.error.retryable,
+            Cause::Unanswered => self.is_patient() || !command.writes && attempt == 0,
+        }
+    }
+
+    /// `None` if the deadline has passed, and nothing was sent.
+    async fn round(&self, commands: Vec<Command>) -> Option<Vec<Answered>> {
+        let now = Instant::now();
+        let deadline = Some(self.deadline.get().min(now + self.timeout)).filter(|&deadline| deadline > now)?;
+        self.rounds.set(self.rounds.get() + 1);
+        let (answers, answered) = oneshot::channel();
+        self.executor.provide(Need::Round(Round {
+            commands,
+            deadline,
+            is_last_chance: deadline == self.deadline.get(),
+            answers,
+        }));
+        answered.await.ok()
+    }
+
+    /// Waits a little longer after each attempt, the first aside. False if there is no time for another.
+    pub async fn back_off(&self, attempt: u32) -> bool {
+        let longest = if self.is_patient() { (10 * u64::from(attempt)).min(500) } else { 20 };
+        self.pause(Duration::from_millis(((1u64 << attempt.min(10)) / 2).min(longest))).await
+    }
+
+    /// False, at once, if the deadline would pass meanwhile.
+    pub async fn pause(&self, length: Duration) -> bool {
+        // An attempt with no time to be answered would only turn a clear refusal into `maybe_applied`.
+        if length + (self.timeout / 10).min(Duration::from_millis(20)) >= self.time_left() {
+            return false;
+        }
+        let (over, paused) = oneshot::channel();
+        self.executor.provide(Need::Pause { until: Instant::now() + length, over });
+        paused.await.is_ok()
+    }
+
+    pub async fn ask(&self, function: Callback, arguments: Vec<Response>) -> Answer {
+        let (answer, answered) = oneshot::channel();
+        if let Some(caller) = &self.caller {
+            caller(Question { function, arguments, answer });
+        }
+        let answer = answered.await.unwrap_or_else(|_| Err(Code::HandlerFailed.error("the caller has gone")));
+        self.next_page();
+        answer
+    }
+}

@@ -1,0 +1,148 @@
+//! The root: the one key that says what a board is, and whether it is being changed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::board::definition::Definition;
+use crate::board::keys::{self, Key, Partition};
+use crate::board::selector::Name;
+use crate::command::Command;
+use crate::error::{Code, Error, Result, quote};
+use crate::ops::context::Context;
+use crate::ops::{reply, scripts};
+use crate::slot::slot_of;
+
+pub const FORMAT: u64 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Record {
+    format: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Lease>,
+    /// Generations whose keys are still to be removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<Generation>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Version {
+    pub definition: serde_json::Value,
+    /// Names the keys. It changes when the entries are copied.
+    pub generation: String,
+    /// Random, and changed with every definition, so that an outdated process is always noticed.
+    pub epoch: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lease {
+    pub token: String,
+    pub expires_at_ms: u64,
+    /// No entries are being copied, so it is worth waiting for.
+    pub brief: bool,
+    pub staged: Option<Generation>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Generation {
+    pub id: String,
+    pub shards: u16,
+    pub deleted: bool,
+}
+
+impl Generation {
+    pub fn partitions(&self, name: &Name) -> Vec<Partition> {
+        Partition::all(name, &self.id, self.shards.clamp(1, crate::limits::SHARDS), false)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum AtName {
+    Nothing,
+    Zset,
+    Other,
+}
+
+/// What a swap does about a ZSET at the board's name.
+#[derive(Clone, Copy)]
+pub enum Zset {
+    Keep,
+    Refuse,
+    Drop,
+}
+
+pub struct Root {
+    pub name: Name,
+    pub text: Option<Vec<u8>>,
+    pub record: Record,
+    pub at_name: AtName,
+    /// By the clock of Redis, which is the one that leases go by.
+    pub now_ms: u64,
+}
+
+impl Root {
+    pub async fn load(ctx: &Context, name: &Name) -> Result<Root> {
+        let command = Command::reading_script(slot_of(name.as_ref()), &scripts::ROOT, &script_keys(name));
+        Root::parse(name, ctx.one(command).await?)
+    }
+
+    /// Stores `record` unless the root has changed since it was read, and reads it again either way.
+    pub async fn swap(&mut self, ctx: &Context, record: Record, zset: Zset, move_to_name: Option<Key>) -> Result<bool> {
+        let is_empty = record.current.is_none() && record.lease.is_none() && record.retired.is_empty();
+        let text = (!is_empty).then(|| serde_json::json!(Record { format: FORMAT, ..record }).to_string().into_bytes());
+        let keys: Vec<Key> = script_keys(&self.name).into_iter().chain(move_to_name).collect();
+        let command = Command::writing_script(slot_of(self.name.as_ref()), &scripts::ROOT, &keys)
+            .args([&self.text, &text].map(|text| text.as_deref().unwrap_or_default()))
+            .arg(["keep", "refuse", "drop"][zset as usize]);
+        *self = Root::parse(&self.name, ctx.one(command).await?)?;
+        Ok(self.text == text)
+    }
+
+    pub fn epoch(&self) -> Option<&str> {
+        self.record.current.as_ref().map(|version| version.epoch.as_str())
+    }
+
+    pub fn live_lease(&self) -> Option<&Lease> {
+        self.record.lease.as_ref().filter(|lease| lease.expires_at_ms > self.now_ms)
+    }
+
+    pub fn definition(&self) -> Result<Option<Definition>> {
+        let parse = |version: &Version| {
+            Definition::parse(&version.definition).map_err(|error| {
+                let name = quote(&self.name);
+                Code::BoardConflict
+                    .error(format!("cannot use the stored definition of board {name}: {}", error.message))
+            })
+        };
+        self.record.current.as_ref().map(parse).transpose()
+    }
+
+    fn parse(name: &Name, value: redis::Value) -> Result<Root> {
+        let [text, kind, now_ms] = reply::tuple(value)?;
+        let text = Some(reply::bytes(text)?).filter(|text| !text.is_empty());
+        let at_name = match &reply::bytes(kind)?[..] {
+            b"none" => AtName::Nothing,
+            b"zset" => AtName::Zset,
+            _ => AtName::Other,
+        };
+        let record = text.as_ref().map(|text| parse_record(name, text)).transpose()?.unwrap_or_default();
+        Ok(Root { name: name.clone(), text, record, at_name, now_ms: reply::count(&now_ms)? })
+    }
+}
+
+fn script_keys(name: &Name) -> [Key; 2] {
+    [keys::root(name), name.as_ref().to_vec()]
+}
+
+pub fn parse_record(name: &Name, text: &[u8]) -> Result<Record> {
+    let damaged =
+        |cause| Error::damaged(format!("the key {} is not a board's root ({cause})", quote(keys::root(name))));
+    let document: serde_json::Value = serde_json::from_slice(text).map_err(damaged)?;
+    match document["format"].as_u64() {
+        Some(format) if format > FORMAT => Err(Code::BoardConflict.error(format!(
+            "board {} is stored in format {format}, and this release reads up to {FORMAT}; upgrade the library",
+            quote(name)
+        ))),
+        _ => serde_json::from_value(document).map_err(damaged),
+    }
+}

@@ -1,0 +1,126 @@
+//! Bans, erasure and renames: changes to one player across every ranking of a board.
+
+use super::board::{Board, Guarded};
+use super::context::Context;
+use super::index::Walk;
+use super::lifecycle::tracker::{Intent, with_board};
+use super::{lifecycle, reply, scripts, token};
+use crate::board::keys::Part;
+use crate::board::selector::Name;
+use crate::command::Command;
+use crate::error::{Error, Result};
+
+pub const BAN_FIELD: &[u8] = b"ban:";
+const BANNED: &[u8] = b"banned";
+
+fn ban_field(player: &[u8]) -> Vec<u8> {
+    [BAN_FIELD, player].concat()
+}
+
+/// From here on the partition ignores the player's writes.
+pub fn flag(board: &Board, player: &[u8]) -> Result<Guarded> {
+    let shard = board.shard_of(player);
+    Ok(board.change(shard)?.run("HSET", &board.partitions[shard].state, &[b"bans", b"1", &ban_field(player), BANNED]))
+}
+
+pub async fn ban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
+    moderate(ctx, name, async |board| {
+        Guarded::send(ctx, vec![flag(board, player)?]).await?;
+        amend(ctx, board, player, "hide", BANNED).await.map(drop)
+    })
+    .await
+}
+
+/// The player stays banned until every entry is back. Each step expects this unban's own mark, so a ban that
+/// comes in between wins whole.
+pub async fn unban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
+    moderate(ctx, name, async |board| {
+        let Some(mut mark) = read_flag(ctx, board, player).await? else { return Ok(()) };
+        let (shard, field) = (board.shard_of(player), ban_field(player));
+        let state = &board.partitions[shard].state;
+        if mark == BANNED {
+            mark = format!("lifting:{}", token()).into();
+            let begin = board.change(shard)?.expect(&field, BANNED).run("HSET", state, &[&field, &mark]);
+            if !Guarded::send(ctx, vec![begin]).await? {
+                return Err(Error::outdated());
+            }
+        }
+        amend(ctx, board, player, "restore", &mark).await?;
+        Guarded::send(ctx, vec![board.change(shard)?.expect(&field, &mark).run("HDEL", state, &[&field])])
+            .await
+            .map(drop)
+    })
+    .await
+}
+
+pub async fn is_banned(ctx: &Context, name: &Name, player: &[u8]) -> Result<bool> {
+    with_board(ctx, name, Intent::Read, async |board| Ok(read_flag(ctx, board, player).await?.is_some())).await
+}
+
+/// Empty `data` removes it.
+pub async fn set_data(ctx: &Context, name: &Name, player: &[u8], data: &[u8]) -> Result<()> {
+    moderate(ctx, name, async |board| {
+        if !board.is_absent() {
+            amend(ctx, board, player, "set_data", data).await?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Returns how many entries there were.
+pub async fn erase(ctx: &Context, player: &[u8], boards: Option<&[Name]>) -> Result<u64> {
+    let names = match boards {
+        Some(names) => names.to_vec(),
+        None => lifecycle::list(ctx).await?,
+    };
+    let mut erased = 0;
+    for name in &names {
+        moderate(ctx, name, async |board| {
+            if board.is_absent() {
+                return Ok(());
+            }
+            erased += amend(ctx, board, player, "erase", b"").await?;
+            let shard = board.shard_of(player);
+            let lift = board.change(shard)?.run("HDEL", &board.partitions[shard].state, &[&ban_field(player)]);
+            Guarded::send(ctx, vec![lift]).await.map(drop)
+        })
+        .await?;
+    }
+    Ok(erased)
+}
+
+async fn moderate(ctx: &Context, name: &Name, mut change: impl AsyncFnMut(&Board) -> Result<()>) -> Result<()> {
+    let changed = with_board(ctx, name, Intent::Write, async |board| change(board).await).await;
+    ctx.memory.cache.forget(name);
+    changed
+}
+
+async fn read_flag(ctx: &Context, board: &Board, player: &[u8]) -> Result<Option<Vec<u8>>> {
+    let shard = board.shard_of(player);
+    let partition = &board.partitions[shard];
+    let read = Command::read(partition.slot, "HGET").arg(&partition.state).arg(ban_field(player));
+    reply::optional(board.read_one(ctx, shard, read).await?)
+}
+
+/// Runs an action of `amend.lua` on each ranking of the player's partition, and returns how many entries it met.
+async fn amend(ctx: &Context, board: &Board, player: &[u8], action: &str, operand: &[u8]) -> Result<u64> {
+    const OUTDATED: i64 = -1;
+    const OVERRULED: i64 = -2;
+    let (shard, epoch) = (board.shard_of(player), board.epoch()?);
+    let partition = &board.partitions[shard];
+    let (mut walk, mut met) = (Walk::shards(board, [shard]), 0);
+    while let Some(page) = walk.next(ctx).await? {
+        let ranking_keys = page.iter().flat_map(|(_, id)| Part::ALL.map(|part| partition.key(part, id)));
+        let keys: Vec<_> = [partition.state.clone()].into_iter().chain(ranking_keys).collect();
+        let command = Command::writing_script(partition.slot, scripts::AMEND.get(board.codec.layout), &keys);
+        match reply::integer(
+            &ctx.one(command.arg(&board.shape).arg(epoch).arg(action).arg(player).arg(operand)).await?,
+        )? {
+            OUTDATED => return Err(Error::outdated()),
+            OVERRULED => break,
+            found => met += found as u64,
+        }
+    }
+    Ok(met)
+}

@@ -1,0 +1,120 @@
+//! Calls about whole rankings: which there are, and closing or clearing one.
+
+use std::collections::BTreeSet;
+
+use super::board::{Board, Guarded};
+use super::context::Context;
+use super::index::{self, Status, Walk};
+use super::lifecycle::tracker::{Intent, with_board};
+use super::ranking::Ranking;
+use super::response::Response;
+use crate::board::keys::{Part, Partition};
+use crate::board::selector::{RankingId, Selector};
+use crate::error::Result;
+
+/// The period's id and, unless it is the total, its bounds.
+pub fn describe(ranking: &Ranking) -> Vec<(&'static str, Response)> {
+    let mut record = vec![("id", Response::text(ranking.id.period.as_str()))];
+    if let Some(period) = &ranking.period {
+        record.extend([
+            ("starts_at", Response::Integer(period.starts_at)),
+            ("ends_at", Response::Integer(period.ends_at)),
+        ]);
+    }
+    record
+}
+
+pub async fn get(ctx: &Context, selector: &Selector) -> Result<Response> {
+    on_ranking(ctx, selector, Intent::Read, async |ranking| {
+        // Nothing needs reading, but the calendar must be the stored one.
+        ranking.board.read_one(ctx, 0, ranking.read_command(0, "EXISTS", Part::Ranks)).await?;
+        Ok(Response::Record(describe(ranking)))
+    })
+    .await
+}
+
+/// The periods in which the selector's scope holds entries; with no scope, in which any does.
+pub async fn list(ctx: &Context, selector: &Selector) -> Result<Response> {
+    with_board(ctx, &selector.name, Intent::Read, async |board| {
+        let kept = index::oldest_kept(ctx, board);
+        let mut found = BTreeSet::new();
+        if selector.scope.is_empty() {
+            let mut walk = Walk::all(board).starting_at(kept.as_deref());
+            while let Some(page) = walk.next_holding(ctx, &[Part::Ranks]).await? {
+                for (_, id) in page {
+                    if found.insert(id.period.clone()) {
+                        walk.skip_period(&id.period);
+                    }
+                }
+            }
+        } else {
+            for period in index::periods(ctx, board, Status::Settled).await?.into_keys() {
+                let ranking = Ranking::named(ctx, board, &RankingId { period, scope: selector.scope.clone() })?;
+                found.extend((ranking.size(ctx).await? > 0).then_some(ranking.id.period));
+                ctx.next_page();
+            }
+        }
+        drop_expired(ctx, board).await;
+        Ok(Response::texts(found))
+    })
+    .await
+}
+
+pub async fn list_scopes(ctx: &Context, selector: &Selector) -> Result<Response> {
+    on_ranking(ctx, selector, Intent::Read, async |ranking| {
+        let mut scopes = scopes(ctx, ranking).await?;
+        scopes.remove(&Vec::new());
+        Ok(Response::texts(scopes))
+    })
+    .await
+}
+
+/// The scopes of the ranking's period that hold entries. The empty one is the ranking without a scope.
+pub async fn scopes(ctx: &Context, ranking: &Ranking<'_>) -> Result<BTreeSet<Vec<u8>>> {
+    let (mut walk, mut scopes) = (Walk::period(ranking.board, &ranking.id.period), BTreeSet::new());
+    while let Some(page) = walk.next_holding(ctx, &[Part::Ranks]).await? {
+        scopes.extend(page.into_iter().map(|(_, id)| id.scope).filter(|_| !ranking.is_expired()));
+    }
+    Ok(scopes)
+}
+
+pub async fn close(ctx: &Context, selector: &Selector) -> Result<()> {
+    on_ranking(ctx, selector, Intent::Write, async |ranking| {
+        index::mark(ctx, ranking.board, &ranking.id.period, Status::Closed).await
+    })
+    .await
+}
+
+pub async fn clear(ctx: &Context, selector: &Selector) -> Result<()> {
+    let cleared = on_ranking(ctx, selector, Intent::Write, async |ranking| {
+        if ranking.board.is_absent() {
+            return Ok(());
+        }
+        let clear = |change: Guarded, partition: &Partition| {
+            let change = change.run("ZREM", &partition.rankings(), &[&ranking.id.to_bytes()]);
+            Part::ALL.iter().fold(change, |change, &part| change.run("UNLINK", &partition.key(part, &ranking.id), &[]))
+        };
+        ranking.board.change_each(ctx, clear).await
+    });
+    let cleared = cleared.await;
+    ctx.memory.cache.forget(&selector.name);
+    cleared
+}
+
+/// Removes what `keep` has let go by the instance's clock, which `set_time` may have put ahead of Redis's own.
+/// It is housekeeping: whatever fails here, Redis expires the keys, and a later call tidies the index.
+pub async fn drop_expired(ctx: &Context, board: &Board) {
+    if let Some(kept) = index::oldest_kept(ctx, board).filter(|_| board.is_stored()) {
+        index::drop_rankings(ctx, &board.partitions, Some(&kept), usize::MAX).await.ok();
+    }
+}
+
+async fn on_ranking<T>(
+    ctx: &Context,
+    selector: &Selector,
+    intent: Intent,
+    mut operation: impl AsyncFnMut(&Ranking) -> Result<T>,
+) -> Result<T> {
+    with_board(ctx, &selector.name, intent, async |board| operation(&Ranking::select(ctx, board, selector)?).await)
+        .await
+}

@@ -1,0 +1,131 @@
+//! One ranking of a board: a period and a scope, across all shards.
+
+use super::board::Board;
+use super::context::Context;
+use super::{reply, scripts};
+use crate::board::calendar::{Period, TOTAL};
+use crate::board::definition::Layout;
+use crate::board::keys::{Key, Part};
+use crate::board::selector::{RankingId, Selector};
+use crate::codec::Span;
+use crate::command::Command;
+use crate::error::{Code, Error, Result, quote};
+
+#[derive(Clone)]
+pub struct Ranking<'a> {
+    pub board: &'a Board,
+    pub id: RankingId,
+    pub period: Option<Period>,
+    /// How long `keep` still keeps it, by the instance's clock.
+    pub ttl_ms: Option<i64>,
+}
+
+impl<'a> Ranking<'a> {
+    pub fn select(ctx: &Context, board: &'a Board, selector: &Selector) -> Result<Ranking<'a>> {
+        let period = selector.period(board.definition.calendar.as_ref())?;
+        Ok(Ranking::new(ctx, board, period, selector.scope.clone()))
+    }
+
+    pub fn named(ctx: &Context, board: &'a Board, id: &RankingId) -> Result<Ranking<'a>> {
+        let period = match &board.definition.calendar {
+            Some(calendar) => Some(calendar.named(&id.period)?),
+            None if id.period == TOTAL => None,
+            None => return Err(Error::invalid(format!("the board has no periods, so none is {}", quote(&id.period)))),
+        };
+        Ok(Ranking::new(ctx, board, period, id.scope.clone()))
+    }
+
+    fn new(ctx: &Context, board: &'a Board, period: Option<Period>, scope: Vec<u8>) -> Ranking<'a> {
+        let expires_at = board.definition.calendar.as_ref().and_then(|calendar| calendar.expires_at(period.as_ref()?));
+        Ranking {
+            board,
+            id: RankingId { period: period.as_ref().map_or(TOTAL, |period| &period.id).to_owned(), scope },
+            period,
+            ttl_ms: expires_at.map(|at| at * 1000 - ctx.memory.clock.now_ms()),
+        }
+    }
+
+    pub fn is_expired(&self) -> bool {
+        self.ttl_ms.is_some_and(|ttl| ttl <= 0)
+    }
+
+    pub fn closed(&self) -> Error {
+        let fate = if self.is_expired() { "has expired" } else { "is closed" };
+        let (period, name) = (&self.id.period, quote(&self.board.name));
+        Code::PeriodClosed.error(format!("period {period} of board {name} {fate} and takes no more writes"))
+    }
+
+    pub fn slot(&self, shard: usize) -> u16 {
+        self.board.partitions[shard].slot
+    }
+
+    /// An expired ranking's keys may linger, so it is given ones that never hold anything.
+    pub fn key(&self, shard: usize, part: Part) -> Key {
+        let partition = &self.board.partitions[shard];
+        if self.is_expired() {
+            return partition.key(part, &RankingId { period: "expired".into(), scope: Vec::new() });
+        }
+        partition.key(part, &self.id)
+    }
+
+    /// The partition's state and the first `parts` keys of the ranking.
+    pub fn script_keys(&self, shard: usize, parts: usize) -> Vec<Key> {
+        let state = self.board.partitions[shard].state.clone();
+        [state].into_iter().chain(Part::ALL[..parts].iter().map(|&part| self.key(shard, part))).collect()
+    }
+
+    pub fn read_script(&self, shard: usize, script: &'static scripts::ByLayout) -> Command {
+        let keys = self.script_keys(shard, Part::Hidden as usize);
+        Command::reading_script(self.slot(shard), script.get(self.board.codec.layout), &keys).arg(&self.board.shape)
+    }
+
+    pub fn read_command(&self, shard: usize, name: &str, part: Part) -> Command {
+        Command::read(self.slot(shard), name).arg(self.key(shard, part))
+    }
+
+    /// `ZRANGE` or `ZRANK`, in the direction that puts the best first.
+    pub fn best_first(&self, shard: usize, verb: &str) -> Command {
+        let direction = if self.board.codec.descending { "ZREV" } else { "Z" };
+        self.read_command(shard, &[direction, verb].concat(), Part::Ranks)
+    }
+
+    pub fn shards(&self) -> std::ops::Range<usize> {
+        0..self.board.partitions.len()
+    }
+
+    pub fn count_command(&self, shard: usize, part: Part, span: &Span) -> (usize, Command) {
+        let name = if self.board.codec.layout == Layout::Packed { "ZCOUNT" } else { "ZLEXCOUNT" };
+        (shard, self.read_command(shard, name, part).arg(&span.min).arg(&span.max))
+    }
+
+    /// For each span, how many members of `part` lie in it over all shards but the one named beside it.
+    pub async fn count(&self, ctx: &Context, part: Part, spans: &[(Span, Option<usize>)]) -> Result<Vec<u64>> {
+        const COMMANDS_PER_ROUND: usize = 16_384;
+        let mut counts = Vec::with_capacity(spans.len());
+        for spans in spans.chunks(COMMANDS_PER_ROUND / self.shards().len()) {
+            let shards = |except: Option<usize>| self.shards().filter(move |&shard| Some(shard) != except);
+            let reads =
+                spans.iter().flat_map(|(span, except)| shards(*except).map(|s| self.count_command(s, part, span)));
+            let mut replies = self.board.read(ctx, reads.collect()).await?.into_iter();
+            for (_, except) in spans {
+                counts.push(shards(*except).zip(&mut replies).map(|(_, one)| reply::count(&one)).sum::<Result<u64>>()?);
+            }
+        }
+        Ok(counts)
+    }
+
+    pub async fn shard_sizes(&self, ctx: &Context) -> Result<Vec<u64>> {
+        let reads = self.shards().map(|shard| (shard, self.read_command(shard, "ZCARD", Part::Ranks)));
+        self.board.read(ctx, reads.collect()).await?.iter().map(reply::count).collect()
+    }
+
+    /// How many entries are ranked.
+    pub async fn size(&self, ctx: &Context) -> Result<u64> {
+        Ok(self.shard_sizes(ctx).await?.iter().sum::<u64>().min(self.cap()))
+    }
+
+    /// How many places are ranked.
+    pub fn cap(&self) -> u64 {
+        self.board.definition.max_entries.unwrap_or(u64::MAX)
+    }
+}

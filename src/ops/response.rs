@@ -1,0 +1,86 @@
+//! What calls answer with, in a form that any binding can present.
+
+use std::sync::Arc;
+
+use crate::board::field::{Field, Values};
+use crate::error::Result;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub player: Vec<u8>,
+    /// 0 where the call does not rank.
+    pub rank: u64,
+    pub values: Values,
+    pub data: Option<serde_json::Value>,
+    pub extra: Extra,
+}
+
+#[derive(Clone, Debug)]
+pub enum Extra {
+    None,
+    GroupRank(u64),
+    GrantId(String),
+}
+
+/// The first `len` of some entries, which a cache may share.
+#[derive(Clone, Debug)]
+pub struct Entries {
+    pub fields: Arc<[Field]>,
+    all: Arc<Vec<Entry>>,
+    len: usize,
+}
+
+impl Entries {
+    pub fn new(fields: &Arc<[Field]>, entries: Vec<Entry>) -> Entries {
+        Entries { fields: fields.clone(), len: entries.len(), all: entries.into() }
+    }
+
+    pub fn first(&self, len: usize) -> Entries {
+        Entries { len: len.min(self.len), ..self.clone() }
+    }
+
+    pub fn as_slice(&self) -> &[Entry] {
+        &self.all[..self.len]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Response {
+    /// Success, with no result beside it.
+    Done,
+    Nil,
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    Word(&'static str),
+    Text(Vec<u8>),
+    Json(serde_json::Value),
+    List(Vec<Response>),
+    Record(Vec<(&'static str, Response)>),
+    Fields(Arc<[Field]>, Values),
+    /// One value for each field, by the field's name.
+    ByField(Arc<[Field]>, Vec<Response>),
+    Entry(Arc<[Field]>, Box<Entry>),
+    Entries(Entries),
+    Outcomes(Vec<Result<Response>>),
+}
+
+impl Response {
+    pub fn count(count: impl TryInto<i64>) -> Response {
+        Response::Integer(count.try_into().unwrap_or(i64::MAX))
+    }
+
+    pub fn text(text: impl Into<Vec<u8>>) -> Response {
+        Response::Text(text.into())
+    }
+
+    pub fn texts(texts: impl IntoIterator<Item: Into<Vec<u8>>>) -> Response {
+        Response::List(texts.into_iter().map(Response::text).collect())
+    }
+}
+
+impl From<Option<Response>> for Response {
+    fn from(response: Option<Response>) -> Response {
+        response.unwrap_or(Response::Nil)
+    }
+}

@@ -1,0 +1,177 @@
+//! One logged-in connection to one server.
+
+use std::error::Error as _;
+use std::io::{self, ErrorKind, Read, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use redis::{Cmd, Parser, ServerError, Value, cmd};
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ClientConnection};
+
+use super::config::{Address, Login};
+use super::socket::Socket;
+use crate::command::{Command, Script};
+use crate::error::{Code, Error, Result};
+
+/// What it takes to open a connection, apart from the address.
+#[derive(Clone)]
+pub struct Dialer {
+    pub login: Login,
+    pub tls: Option<Arc<ClientConfig>>,
+    pub timeout: Duration,
+    /// A demoted master still accepts connections, so under Sentinel each one asks for its role.
+    pub masters_only: bool,
+}
+
+pub struct Connection {
+    socket: Socket,
+    tls: Option<Box<ClientConnection>>,
+    parser: Parser,
+    loaded: Vec<&'static Script>,
+    /// For each command in flight, how many replies to helper commands come before its own.
+    preludes: std::vec::IntoIter<u8>,
+}
+
+impl Connection {
+    pub fn open(address: &Address, dialer: &Dialer, deadline: Instant) -> Result<Connection> {
+        let unreachable = |cause: io::Error| {
+            let is_tls = cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>());
+            let remedy = if is_tls { "check the tls settings" } else { "check that it is running and reachable" };
+            let cause = describe(&cause);
+            Code::ConnectionFailed
+                .error(format!("cannot connect to Redis at {address}: {cause}; {remedy}"))
+                .retryable(!is_tls)
+        };
+        let socket = Socket::connect(address, deadline.min(Instant::now() + dialer.timeout)).map_err(unreachable)?;
+        let tls = match (&dialer.tls, address) {
+            (Some(config), Address::Tcp(host, _)) => Some(start_tls(config, host).map_err(unreachable)?),
+            _ => None,
+        };
+        let mut connection =
+            Connection { socket, tls, parser: Parser::new(), loaded: Vec::new(), preludes: Vec::new().into_iter() };
+        for step in greeting(dialer) {
+            match connection.ask(&step).map_err(unreachable)? {
+                Value::ServerError(refusal) => return Err(refused_login(address, &dialer.login, &refusal)),
+                Value::Array(role) if role.first() != Some(&Value::BulkString(b"master".into())) => {
+                    return Err(unreachable(io::Error::other("it is no longer the master")));
+                }
+                _ => {}
+            }
+        }
+        Ok(connection)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.socket.is_quiet()
+    }
+
+    /// One command and its reply, within the deadline that the connection was opened with.
+    pub fn ask(&mut self, words: &Cmd) -> io::Result<Value> {
+        self.write(&words.get_packed_command())?;
+        self.read()
+    }
+
+    /// Sends a pipeline. A script is loaded ahead of its first use, which saves a round trip and keeps the order.
+    pub fn send(&mut self, commands: &[Command], deadline: Instant) -> io::Result<()> {
+        self.socket.deadline = deadline;
+        let mut bytes = Vec::new();
+        let mut preludes = vec![0; commands.len()];
+        for (command, prelude) in commands.iter().zip(&mut preludes) {
+            if let Some(script) = command.script.filter(|&new| !self.loaded.iter().any(|&old| std::ptr::eq(old, new))) {
+                cmd("SCRIPT").arg("LOAD").arg(&script.source).write_packed_command(&mut bytes);
+                self.loaded.push(script);
+                *prelude += 1;
+            }
+            if command.ask.is_some() {
+                cmd("ASKING").write_packed_command(&mut bytes);
+                *prelude += 1;
+            }
+            command.words.write_packed_command(&mut bytes);
+        }
+        self.preludes = preludes.into_iter();
+        self.write(&bytes)
+    }
+
+    /// The reply to the next command of the pipeline.
+    pub fn receive(&mut self, deadline: Instant) -> io::Result<Value> {
+        self.socket.deadline = deadline;
+        let mut failed_prelude = None;
+        for _ in 0..self.preludes.next().unwrap_or(0) {
+            failed_prelude =
+                Some(self.read()?).filter(|reply| matches!(reply, Value::ServerError(_))).or(failed_prelude);
+        }
+        match self.read()? {
+            Value::ServerError(refusal) if refusal.code() == "NOSCRIPT" => {
+                self.loaded.clear();
+                Ok(failed_prelude.unwrap_or(Value::ServerError(refusal)))
+            }
+            reply => Ok(reply),
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.tls {
+            Some(tls) => {
+                let mut stream = rustls::Stream::new(&mut **tls, &mut self.socket);
+                stream.write_all(bytes).and_then(|()| stream.flush())
+            }
+            None => self.socket.write_all(bytes),
+        }
+    }
+
+    fn read(&mut self) -> io::Result<Value> {
+        let source: &mut dyn Read = match &mut self.tls {
+            Some(tls) => &mut rustls::Stream::new(&mut **tls, &mut self.socket),
+            None => &mut self.socket,
+        };
+        self.parser.parse_value(source).map_err(|error| match error {
+            _ if error.is_timeout() => ErrorKind::TimedOut.into(),
+            _ if error.is_connection_dropped() => ErrorKind::UnexpectedEof.into(),
+            _ if error.is_io_error() => io::Error::other(error.source().map_or_else(String::new, ToString::to_string)),
+            _ => io::Error::other("what it sent is not the Redis protocol"),
+        })
+    }
+}
+
+pub fn describe(cause: &io::Error) -> String {
+    match cause.kind() {
+        ErrorKind::UnexpectedEof => "the connection was closed".into(),
+        _ => cause.to_string(),
+    }
+}
+
+fn start_tls(config: &Arc<ClientConfig>, host: &str) -> io::Result<Box<ClientConnection>> {
+    let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+    ClientConnection::new(config.clone(), name).map(Box::new).map_err(io::Error::other)
+}
+
+fn greeting(dialer: &Dialer) -> Vec<Cmd> {
+    let Login { username, password, db } = &dialer.login;
+    let mut steps = Vec::new();
+    if username.is_some() || password.is_some() {
+        steps.push(cmd("AUTH").arg(username).arg(password.as_deref().unwrap_or("")).take());
+    }
+    if *db != 0 {
+        steps.push(cmd("SELECT").arg(db).take());
+    }
+    if dialer.masters_only {
+        steps.push(cmd("ROLE"));
+    }
+    // A server turns down a client certificate only after the handshake, which must not look like a lost write.
+    if steps.is_empty() && dialer.tls.is_some() {
+        steps.push(cmd("PING"));
+    }
+    steps
+}
+
+fn refused_login(address: &Address, login: &Login, refusal: &ServerError) -> Error {
+    // Redis echoes the arguments of a command that it does not know.
+    let details = refusal.details().unwrap_or_default().split(", with args").next().unwrap_or_default();
+    let details =
+        login.password.as_ref().map_or_else(|| details.to_owned(), |password| details.replace(password, "***"));
+    let passing = details.contains("max number of clients") || ["LOADING", "BUSY"].contains(&refusal.code());
+    let message =
+        format!("Redis at {address} refused the login: {} {details}; check username, password and db", refusal.code());
+    Code::ConnectionFailed.error(message).retryable(passing)
+}

@@ -1,0 +1,72 @@
+//! Asks Cluster nodes or Sentinels who serves which slots.
+
+use std::ops::RangeInclusive;
+use std::time::Instant;
+
+use redis::{Value, cmd, from_redis_value_ref};
+
+use super::config::{Address, Topology};
+use super::connection::{Connection, Dialer, describe};
+use crate::error::{Code, Result, quote};
+use crate::slot::SLOTS;
+
+pub type Owners = Vec<(RangeInclusive<u16>, Address)>;
+
+pub const ALL_SLOTS: RangeInclusive<u16> = 0..=SLOTS - 1;
+
+/// The masters by slot, and every other node that could be asked next time.
+pub fn ask(
+    source: &Address,
+    topology: &Topology,
+    dialer: &Dialer,
+    deadline: Instant,
+) -> Result<(Owners, Vec<Address>)> {
+    let failed =
+        |cause: String| Code::ConnectionFailed.error(format!("cannot find the masters through {source}: {cause}"));
+    let (question, dialer) = match topology {
+        Topology::Sentinel { master, login, .. } => (
+            cmd("SENTINEL").arg("get-master-addr-by-name").arg(master).take(),
+            &Dialer { login: login.clone(), masters_only: false, ..dialer.clone() },
+        ),
+        _ => (cmd("CLUSTER").arg("SLOTS").take(), dialer),
+    };
+    let reply = Connection::open(source, dialer, deadline)?.ask(&question).map_err(|cause| failed(describe(&cause)))?;
+    match (reply, topology) {
+        (Value::ServerError(refusal), _) => {
+            let cause = format!("{} {}", refusal.code(), refusal.details().unwrap_or_default());
+            Err(failed(cause).retryable(matches!(refusal.code(), "LOADING" | "BUSY")))
+        }
+        (reply, Topology::Sentinel { master, .. }) => match address(&reply, source) {
+            Some(address) => Ok((vec![(ALL_SLOTS, address)], Vec::new())),
+            None => Err(failed(format!("it does not watch a master named {}", quote(master))).retryable(false)),
+        },
+        (reply, _) => slots(&reply, source).ok_or_else(|| failed("it assigns no slots".into())),
+    }
+}
+
+fn slots(reply: &Value, source: &Address) -> Option<(Owners, Vec<Address>)> {
+    let (mut owners, mut nodes) = (Vec::new(), Vec::new());
+    for range in reply.as_sequence()? {
+        let [first, last, servers @ ..] = range.as_sequence()? else { return None };
+        let slot = |value| from_redis_value_ref::<u16>(value).ok().filter(|slot| ALL_SLOTS.contains(slot));
+        owners.push((slot(first)?..=slot(last)?, address(servers.first()?, source)?));
+        nodes.extend(servers.iter().filter_map(|server| address(server, source)));
+    }
+    (!owners.is_empty()).then_some((owners, nodes))
+}
+
+fn address(value: &Value, source: &Address) -> Option<Address> {
+    let [host, port, ..] = value.as_sequence()? else { return None };
+    let host: Option<String> = from_redis_value_ref(host).ok()?;
+    Some(completed(Address::Tcp(host.unwrap_or_default(), from_redis_value_ref(port).ok()?), source))
+}
+
+/// A node that leaves a host out means the one by which it was reached.
+pub fn completed(address: Address, source: &Address) -> Address {
+    match (address, source) {
+        (Address::Tcp(host, port), Address::Tcp(own_host, _)) if host.is_empty() => {
+            Address::Tcp(own_host.clone(), port)
+        }
+        (address, _) => address,
+    }
+}

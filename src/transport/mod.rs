@@ -1,0 +1,158 @@
+//! Gets commands to the right Redis and their replies back, by a deadline. It knows nothing of boards.
+//!
+//! The redis crate builds commands and parses replies. Its connections and its Cluster and Sentinel clients are
+//! not used: they have no deadline for a whole call, and they re-send writes.
+
+pub mod config;
+mod connection;
+mod discovery;
+pub mod node;
+mod router;
+mod socket;
+mod tls;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use scheduled_thread_pool::ScheduledThreadPool;
+
+use self::config::{Address, Config, Topology};
+use self::connection::Dialer;
+use self::node::{InFlight, Node};
+use self::router::Router;
+use crate::command::{Answered, Cause, Command, Failure};
+use crate::error::{Code, Error, Result};
+
+pub struct Transport {
+    pub config: Arc<Config>,
+    router: Router,
+}
+
+/// Reads the certificates now, so that a wrong path is a configuration error.
+pub fn check(config: &Config) -> Result<()> {
+    config.tls.iter().try_for_each(|tls| tls::client_config(tls).map(drop))
+}
+
+impl Transport {
+    pub fn new(config: Arc<Config>, scheduler: Arc<ScheduledThreadPool>) -> Result<Transport> {
+        let dialer = Dialer {
+            login: config.login.clone(),
+            tls: config.tls.as_ref().map(tls::client_config).transpose()?,
+            timeout: config.connect_timeout,
+            masters_only: matches!(config.topology, Topology::Sentinel { .. }),
+        };
+        Ok(Transport { router: Router::new(config.clone(), dialer, scheduler), config })
+    }
+
+    /// Sends every node its commands before waiting for any, and answers in the order given.
+    pub fn exchange(&self, commands: Vec<Command>, deadline: Instant) -> Vec<Answered> {
+        let routes = self.route(&commands, deadline);
+        if let Some(Ok(only)) = routes.first()
+            && routes.iter().all(|route| route.as_ref().is_ok_and(|node| Arc::ptr_eq(node, only)))
+        {
+            return self.exchange_with(only, commands, deadline);
+        }
+        let mut answers = Vec::with_capacity(commands.len());
+        let mut groups: Vec<(Arc<Node>, Vec<usize>, Vec<Command>)> = Vec::new();
+        for (index, (command, route)) in commands.into_iter().zip(routes).enumerate() {
+            match route {
+                Err(failure) => answers.push((index, (command, Err(failure)))),
+                Ok(node) => match groups.iter_mut().find(|group| Arc::ptr_eq(&group.0, &node)) {
+                    Some((_, indexes, commands)) => {
+                        indexes.push(index);
+                        commands.push(command);
+                    }
+                    None => groups.push((node, vec![index], vec![command])),
+                },
+            }
+        }
+        // Every caller takes connections in the same order, so that two never wait for each other's.
+        groups.sort_by_key(|group| Arc::as_ptr(&group.0));
+        let flights: Vec<_> = groups
+            .iter_mut()
+            .map(|(node, indexes, commands)| (&**node, &*indexes, node.send(std::mem::take(commands), deadline)))
+            .collect();
+        for (node, indexes, flight) in flights {
+            answers.extend(indexes.iter().copied().zip(self.receive(node, flight, deadline)));
+        }
+        answers.sort_by_key(|(index, _)| *index);
+        answers.into_iter().map(|(_, answer)| answer).collect()
+    }
+
+    pub fn exchange_with(&self, node: &Node, commands: Vec<Command>, deadline: Instant) -> Vec<Answered> {
+        self.receive(node, node.send(commands, deadline), deadline)
+    }
+
+    /// The node for each command.
+    pub fn route(&self, commands: &[Command], deadline: Instant) -> Vec<Result<Arc<Node>, Failure>> {
+        let map = self.router.map(deadline);
+        let route = |command: &Command| -> Result<Arc<Node>, Error> {
+            if let Some(address) = command.ask.as_deref().and_then(Address::parse) {
+                return Ok(self.router.node(&address));
+            }
+            map.as_ref().map_err(Error::clone)?.owner(command.slot).cloned().ok_or_else(|| {
+                self.router.doubt_map();
+                Code::ConnectionFailed.error(format!("no node of the cluster serves slot {}", command.slot))
+            })
+        };
+        commands
+            .iter()
+            .map(|command| route(command).map_err(|error| Failure { cause: Cause::Unreachable, error }))
+            .collect()
+    }
+
+    /// Equal for two slots exactly when the same node is believed to serve them.
+    pub fn node_id(&self, slot: u16) -> usize {
+        let map = self.router.known_map();
+        map.and_then(|map| map.owner(slot).map(|node| Arc::as_ptr(node) as usize)).unwrap_or(slot.into())
+    }
+
+    /// Open connections and those in use, over all nodes.
+    pub fn usage(&self) -> (usize, usize) {
+        self.router.nodes().iter().map(|node| node.usage()).fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1))
+    }
+
+    fn receive(&self, node: &Node, flight: InFlight, deadline: Instant) -> Vec<Answered> {
+        let mut answers = flight.receive(deadline, |command, refusal, failure| match refusal.code() {
+            "MOVED" | "ASK" if !matches!(self.config.topology, Topology::Cluster(_)) => {
+                let message =
+                    format!("{}; it is a Redis Cluster node, so list it under cluster", failure.error.message);
+                *failure = Failure { cause: Cause::Refused, error: Code::QueryFailed.error(message) };
+            }
+            "MOVED" => self.router.doubt_map(),
+            "ASK" => {
+                let target = refusal.details().and_then(|details| Address::parse(details.rsplit(' ').next()?));
+                command.ask = target.map(|target| discovery::completed(target, &node.address).to_string());
+            }
+            _ => {}
+        });
+        let has = |cause| answers.iter().any(|(_, reply)| reply.as_ref().is_err_and(|failure| failure.cause == cause));
+        let (unreachable, unanswered) = (has(Cause::Unreachable), has(Cause::Unanswered));
+        if unreachable || unanswered {
+            self.router.distrust(&node.address);
+        }
+        if unreachable && Instant::now() < deadline {
+            self.follow_failover(node, &mut answers, deadline);
+        }
+        answers
+    }
+
+    /// What a dead master was not sent can go to its successor at once, if there is one yet.
+    fn follow_failover(&self, node: &Node, answers: &mut [Answered], deadline: Instant) {
+        let Ok(map) = self.router.map(deadline) else { return };
+        for (command, reply) in answers {
+            let has_moved = map.owner(command.slot).is_some_and(|owner| owner.address != node.address);
+            if let Err(failure @ Failure { cause: Cause::Unreachable, .. }) = reply
+                && has_moved
+            {
+                failure.cause = Cause::Redirected;
+            }
+        }
+    }
+}
+
+/// Starts a named thread, or says why the system would not.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<std::thread::JoinHandle<()>> {
+    std::thread::Builder::new().name(name.into()).spawn(work)
+}
