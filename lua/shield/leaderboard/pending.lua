@@ -1,0 +1,112 @@
+-- Sees a call through that needs the caller: to run one of its functions, or to wait. Both happen here, outside
+-- the native module, where they are free to yield.
+local errors = require("shield.leaderboard.errors")
+local native = require("shield.leaderboard.native")
+
+local pending = {}
+
+---@alias shield.leaderboard.Wait fun(call: shield.leaderboard.Pending)
+
+---@param callback function
+---@param ids string[]
+---@return any[]
+local function map_each(callback, ids)
+  for index = 1, #ids do ids[index] = callback(ids[index]) or false end
+  return ids
+end
+
+---@param call shield.leaderboard.Pending
+---@param name string
+---@param callback function
+---@param first any
+---@param second any
+local function answer(call, name, callback, first, second)
+  local ok, result, reason
+  if name == "map_id" then
+    ok, result = errors.pcall(map_each, callback, first)
+  else
+    ok, result, reason = errors.pcall(callback, first, second)
+  end
+  local failure
+  if not ok then
+    failure = name .. " raised: " .. errors.describe(result)
+  elseif result == false and name == "handler" then
+    failure = "handler returned false" .. (reason ~= nil and ": " .. errors.describe(reason) or "")
+  end
+  pcall(call.answer, call, failure, ok and name == "map_id" and result or nil)
+end
+
+---@param call shield.leaderboard.Pending
+---@param wait shield.leaderboard.Wait
+---@return false? failed
+---@return shield.leaderboard.Error?
+local function pause(call, wait)
+  local ok, raised = errors.pcall(wait, call)
+  if ok then return end
+  local _, unfinished = errors.unwrap(pcall(call.wait, call, 0))
+  local maybe_applied = type(unfinished) ~= "table" or unfinished.maybe_applied ~= false
+  return errors.fail("handler_failed", "wait raised: " .. errors.describe(raised), maybe_applied)
+end
+
+---@param call shield.leaderboard.Pending
+---@param wait shield.leaderboard.Wait?
+---@param callbacks table<string, function>?
+---@param step boolean|string|nil
+---@param ... any
+---@return boolean, any ...
+local function advance(call, wait, callbacks, step, ...)
+  if type(step) == "boolean" then return step, ... end
+  if step and callbacks then
+    answer(call, step, callbacks[step], ...)
+  elseif wait then
+    local failed, err = pause(call, wait)
+    if failed == false then return failed, err end
+  end
+  return advance(call, wait, callbacks, errors.unwrap(pcall(call.step, call)))
+end
+
+---@param call shield.leaderboard.Pending
+---@param wait shield.leaderboard.Wait?
+---@param second any the method's second argument: the handler, or options
+---@param third any its third: options
+---@return boolean, any ...
+function pending.finish(call, wait, second, third)
+  local options = type(third) == "table" and third or type(second) == "table" and second or {}
+  local callbacks = { handler = second, map_id = rawget(options, "map_id"), on_progress = rawget(options, "on_progress") }
+  return advance(call, wait, callbacks, errors.unwrap(pcall(call.step, call)))
+end
+
+local Ticket = {}
+Ticket.__index = Ticket
+
+---@param self any
+---@return boolean
+function Ticket.ready(self)
+  return getmetatable(self) == Ticket and select(2, pcall(self[1].ready, self[1])) == true
+end
+
+---@param self any
+---@param timeout_ms any
+---@return boolean, any ...
+function Ticket.wait(self, timeout_ms)
+  if getmetatable(self) ~= Ticket then return errors.fail("invalid_args", "call it as ticket:wait(timeout_ms)") end
+  local call, wait = self[1], self[2]
+  if wait and (timeout_ms == nil or type(timeout_ms) == "number" and timeout_ms >= 0) then
+    local deadline = native.elapsed_ms() + (timeout_ms or math.huge)
+    while not call:ready() and native.elapsed_ms() < deadline do
+      local failed, err = pause(call, wait)
+      if failed == false then return failed, err end
+    end
+    timeout_ms = 0
+  end
+  return errors.unwrap(pcall(call.wait, call, timeout_ms))
+end
+
+---@param call shield.leaderboard.Pending
+---@param wait shield.leaderboard.Wait? how its own `wait` pauses, if it must not block
+---@return shield.leaderboard.Ticket
+function pending.ticket(call, wait)
+  return setmetatable({ call, wait }, Ticket)
+end
+
+return pending

@@ -1,0 +1,20 @@
+local model_run = require("spec.support.model_run")
+local support = require("spec.support")
+
+-- MODEL_SEEDS=500 runs a longer search.
+local SEEDS = tonumber(os.getenv("MODEL_SEEDS")) or 30
+
+describe("a random board under random calls answers as a sorted list would", function()
+  local lb
+  support.with_redis(function(proxy) lb = proxy end)
+
+  for seed = 1, SEEDS do
+    it("with seed " .. seed, function() model_run(lb, seed, 150) end)
+  end
+  for seed = 1, math.ceil(SEEDS / 4) do
+    it("in 7 shards, with seed " .. seed, function() model_run(lb, 1000 + seed, 120, { shards = 7 }) end)
+  end
+  for seed = 1, math.ceil(SEEDS / 10) do
+    it("in 128 shards, with seed " .. seed, function() model_run(lb, 2000 + seed, 80, { shards = 128 }) end)
+  end
+end)

@@ -1,0 +1,265 @@
+-- Drives a random board with random calls, in Redis and in the model, and compares every answer.
+local Model = require("spec.support.model")
+local assert = require("luassert")
+local support = require("spec.support")
+
+local must = support.must
+local IDS = { "a", "b", "B", "ab", "a\0", "\255\255", "\0", "{x}", "玩家", "42", "p:1", "p:10", "p:2", ("z"):rep(256) }
+for n = 1, 26 do IDS[#IDS + 1] = "n" .. n end
+local OPERATORS = { "set", "update", "best", "add" }
+local WEDNESDAY = 1798027200
+
+local function random_definition(random, fixed)
+  local capped = random(1, 5) == 1
+  local function operator() return OPERATORS[random(1, capped and 3 or 4)] end
+  local fields, typed, per_field = {}, random(1, 2) == 1, random(1, 3) == 1
+  for index = 1, random({ 1, 1, 2, 2, 3, 4 }) do
+    local kind = typed and random({ {}, { type = "number" }, { type = "int64" }, { bits = 3 }, { bits = 40 } }) or {}
+    fields[index] = support.merged(kind, { name = "f" .. index, order = random({ "asc", "desc" }) })
+    fields[index].operator = per_field and random(1, 2) == 1 and operator() or nil
+  end
+  return support.merged({
+    fields = fields,
+    operator = operator(),
+    tiebreak = random({ "player_id", "player_id", "earliest", "latest" }),
+    ranking = ({ "ordinal", "competition", "dense" })[random(1, (fixed.shards or 1) > 1 and 2 or 3)],
+    period = random(1, 2) == 1 and "week" or nil,
+    -- With room for every player, so that the cap hides entries and forgets none.
+    max_entries = capped and random(5, 12) or nil,
+    spare_factor = 10,
+  }, fixed), operator
+end
+
+local function slice(list, first, last)
+  local part = {}
+  for place = math.max(first, 1), math.min(last, #list) do part[#part + 1] = list[place] end
+  return part
+end
+
+local function find(list, id)
+  for place, entry in ipairs(list) do
+    if entry.player_id == id then return place, entry end
+  end
+end
+
+local function rank_of(list, id)
+  local _, entry = find(list, id)
+  return entry and entry.rank or 0
+end
+
+local Run = {}
+Run.__index = Run
+
+function Run:board()
+  local periodic = self.definition.period ~= nil
+  return { name = self.name, scope = self.random(1, 4) == 1 and "g{1}" or nil,
+    period = periodic and self.random(1, 4) == 1 and "previous" or nil }
+end
+
+function Run:fields(may_be_negative)
+  local fields = {}
+  for _, field in ipairs(self.definition.fields) do
+    local range = self.model.ranges[field.name]
+    if self.random(1, 6) > 1 then
+      fields[field.name] = self.random((may_be_negative or range.min < 0) and -2 or 0, 3)
+      if range.max > 1e300 and self.random(1, 5) == 1 then fields[field.name] = fields[field.name] + 0.25 end
+    end
+  end
+  return fields
+end
+
+function Run:options()
+  local random = self.random
+  return { operator = random(1, 3) == 1 and self.operator() or nil, data = random(1, 5) == 1 and "d" .. random(1, 3) or nil,
+    request_id = random(1, 5) == 1 and "r" .. random(1, 2) or nil, with_rank = random(1, 3) == 1 or nil }
+end
+
+-- Each of these makes a call as a batch would hold it, applies it to the model, and returns a check of the answer.
+local calls = {}
+
+function calls.set_entry(run, board, id, list)
+  local options, model = run:options(), run.model
+  local all_add = options.operator == "add"
+  local fields = run:fields(all_add)
+  local status = model:write(board, id, fields, options)
+  local entry, after = not model.banned[id] and model:ranking(board)[id], model:list(board)
+  return { id, fields, options }, function(ok, result)
+    if not status then return support.fails("out_of_range", "does not fit", ok, result) end
+    assert.same({
+      status = status,
+      fields = entry and entry.fields or nil,
+      period = must(run.lb:get_period(board)).id,
+      rank = options.with_rank and rank_of(after, id),
+      previous_rank = options.with_rank and rank_of(list, id),
+    }, must(ok, result))
+  end
+end
+
+local function expect(value)
+  return function(...) assert.same(value, (must(...))) end
+end
+
+function calls.remove_entry(run, board, id) return { id }, expect(run.model:remove(board, id)) end
+function calls.get_entry(_, _, id, list) return { id }, expect((select(2, find(list, id)))) end
+function calls.get_rank(_, _, id, list) return { id }, expect(rank_of(list, id)) end
+
+function calls.top_n(run, _, _, list)
+  local n = run.random(1, 45)
+  return { n }, expect(slice(list, 1, n))
+end
+
+function calls.range(run, _, _, list)
+  local first = run.random(1, #list + 2)
+  local last = first + run.random(0, 9)
+  return { first, last }, expect(slice(list, first, last))
+end
+
+function calls.around(run, _, id, list)
+  local n, place = run.random(1, 12), find(list, id)
+  local first = place and math.max(1, math.min(place - math.floor(n / 2), #list - n + 1))
+  return { id, n }, expect(place and slice(list, first, first + n - 1) or {})
+end
+
+function calls.among(run, _, _, list)
+  local ids, wanted, found = {}, {}, {}
+  for index = 1, run.random(0, 15) do
+    ids[index] = run.random(IDS)
+    wanted[ids[index]] = true
+  end
+  for _, entry in ipairs(list) do found[#found + 1] = wanted[entry.player_id] and entry or nil end
+  return { ids }, expect(run.model:numbered(found, "group_rank"))
+end
+
+function calls.count(run, _, _, list)
+  local function bound() return run.random({ false, -1e300, -1, 0, 0.5, 1, 2, 3.25, 7, math.huge }) or nil end
+  local min, max, count = bound(), bound(), 0
+  for _, entry in ipairs(list) do
+    if entry.fields.f1 >= (min or -math.huge) and entry.fields.f1 <= (max or math.huge) then count = count + 1 end
+  end
+  return { { min = min, max = max } }, expect(count)
+end
+
+function calls.percentile(_, _, id, list)
+  local rank, below = rank_of(list, id), 0
+  for _, entry in ipairs(list) do below = below + (entry.rank > rank and 1 or 0) end
+  return { id }, expect(rank > 0 and below * 100 / #list or nil)
+end
+
+function calls.rank_for_fields(run, _, _, list)
+  local fields = run:fields()
+  return { fields }, expect(run.model:rank_for(list, fields))
+end
+
+local MIX = { "remove_entry", "get_entry", "get_rank", "top_n", "range", "around", "among", "count", "percentile",
+  "rank_for_fields" }
+for _ = 1, 8 do MIX[#MIX + 1] = "set_entry" end
+
+function Run:call()
+  local method, board = self.random(MIX), self:board()
+  local arguments, check = calls[method](self, board, self.random(IDS), self.model:list(board))
+  return { method, board, support.unpack(arguments) }, check
+end
+
+local steps = {}
+
+function steps.single(run)
+  local call, check = run:call()
+  check(run.lb[call[1]](run.lb, support.unpack(call, 2)))
+end
+
+function steps.batch(run)
+  local batch, checks = {}, {}
+  for index = 1, run.random(1, 12) do batch[index], checks[index] = run:call() end
+  for index, outcome in ipairs(must(run.lb:batch(batch))) do checks[index](outcome[1], outcome[2]) end
+end
+
+function steps.queued(run)
+  local tickets, checks = {}, {}
+  for index = 1, run.random(1, 12) do
+    local call
+    call, checks[index] = run:call()
+    tickets[index] = must(run.lb.async[call[1]](support.unpack(call, 2)))
+  end
+  for index, ticket in ipairs(tickets) do checks[index](ticket:wait()) end
+end
+
+function steps.rows(run)
+  local board, rows, failed, operator = run:board(), {}, {}, run.operator()
+  for index = 1, run.random(1, 25) do
+    local options = run:options()
+    rows[index] = { player_id = run.random(IDS), fields = run:fields(), data = options.data, request_id = options.request_id }
+    options.operator = operator
+    if not run.model:write(board, rows[index].player_id, rows[index].fields, options) then failed[#failed + 1] = index end
+  end
+  local ok, result = run.lb:set_entries(board, rows, { operator = operator })
+  assert.same(#failed > 0 and failed or #rows, ok and result or result.rows)
+end
+
+function steps.pages(run)
+  local board, limit = run:board(), run.random(2, 9)
+  local list, page = run.model:list(board), nil
+  for first = 1, math.max(#list, 1), limit do
+    page = must(run.lb:page(board, { limit = limit, cursor = page and page.next }))
+    assert.same(slice(list, first, first + limit - 1), page.entries)
+  end
+  assert.is_nil(page.next)
+  for last = #list - #page.entries, 1, -limit do
+    page = must(run.lb:page(board, { limit = limit, cursor = assert(page.previous) }))
+    assert.same(slice(list, last - limit + 1, last), page.entries)
+  end
+  assert.is_nil(page.previous)
+end
+
+function steps.moderate(run)
+  local lb, model, id, choice = run.lb, run.model, run.random(IDS), run.random(1, 6)
+  if choice <= 2 then
+    must(lb:ban_player(run.name, id))
+    model.banned[id] = true
+  elseif choice <= 4 then
+    id = next(model.banned) or id
+    must(lb:unban_player(run.name, id))
+    model.banned[id] = nil
+  elseif choice == 5 then
+    must(lb:set_data(run.name, id, "renamed"))
+    model:set_data(id, "renamed")
+  else
+    assert.equal(model:erase(id), must(lb:erase_player(id, { boards = { run.name } })))
+  end
+  assert.equal(model.banned[id] or false, must(lb:is_banned(run.name, id)))
+end
+
+function Run:settle()
+  local paid, expected, count = {}, {}, 0
+  local period = self.definition.period and "previous" or nil
+  if not period then must(self.lb:close_board(self.name)) end
+  for _, scope in ipairs({ false, "g{1}" }) do
+    local list = self.model:list({ period = period, scope = scope or nil })
+    if #list > 0 then expected[scope], count = list, count + 1 end
+  end
+  assert.equal(count, must(self.lb:settle(self.name, function(entries, about)
+    local scope = about.scope or false
+    paid[scope] = paid[scope] or {}
+    assert.equal(#expected[scope], about.count)
+    for _, entry in ipairs(entries) do
+      entry.grant_id = nil
+      table.insert(paid[scope], entry)
+    end
+  end, { page_size = self.random(1, 7) })))
+  assert.same(expected, paid)
+end
+
+local STEPS = { "single", "single", "single", "single", "batch", "queued", "rows", "pages", "moderate" }
+
+return function(lb, seed, step_count, fixed)
+  local random = support.random(seed)
+  local definition, operator = random_definition(random, fixed or {})
+  local name = random({ "model", "{model}", "a{b", "}{}" }) .. seed .. "/" .. (definition.shards or 1)
+  local run = setmetatable({ lb = lb, random = random, name = name, definition = definition, operator = operator,
+    model = Model.new(definition) }, Run)
+  must(lb:set_time(WEDNESDAY))
+  must(lb:create_board(name, definition))
+  run.model.ranges = must(lb:describe_board(name)).ranges
+  for _, range in pairs(run.model.ranges) do range.min, range.max = tonumber(range.min), tonumber(range.max) end
+  for _ = 1, step_count do steps[random(STEPS)](run) end
+  run:settle()
+end

@@ -1,0 +1,52 @@
+-- Relays loopback connections to Redis, with a fault:
+--   cut_after = text   once, when a request holds this text, let Redis answer it and then hang up instead
+--   cut_chance = p     hang up at random, before or after passing bytes on
+--   trickle = seconds  pass replies on one byte at a time
+local socket = require("socket")
+
+return function(redis_port, fault)
+  local listener = assert(socket.bind("127.0.0.1", 0))
+  print((select(2, listener:getsockname())))
+  local peers, is_redis, doomed, stop_at = {}, {}, {}, os.time() + 300
+  math.randomseed(7)
+
+  local function hang_up(one)
+    local other = peers[one]
+    one:close()
+    other:close()
+    peers[one], peers[other] = nil, nil
+  end
+
+  local function pass(from)
+    from:settimeout(0)
+    local bytes, problem, partial = from:receive(65536)
+    from:settimeout(nil)
+    bytes = bytes or partial
+    local to = peers[from]
+    if doomed[from] or math.random() < (fault.cut_chance or 0) then return hang_up(from) end
+    if fault.cut_after and not is_redis[from] and bytes:find(fault.cut_after, 1, true) then
+      doomed[to], fault.cut_after = true, nil
+    end
+    local step = is_redis[from] and fault.trickle and 1 or math.max(#bytes, 1)
+    for at = 1, #bytes, step do
+      if not to:send(bytes, at, at + step - 1) then return hang_up(from) end
+      if is_redis[from] and fault.trickle then socket.sleep(fault.trickle) end
+    end
+    if problem and problem ~= "timeout" then hang_up(from) end
+  end
+
+  while os.time() < stop_at do
+    local watched = { listener }
+    for one in pairs(peers) do watched[#watched + 1] = one end
+    for _, ready in ipairs((socket.select(watched, nil, 1))) do
+      if ready == listener then
+        local client, redis = listener:accept(), assert(socket.connect("127.0.0.1", redis_port))
+        client:setoption("tcp-nodelay", true)
+        redis:setoption("tcp-nodelay", true)
+        peers[client], peers[redis], is_redis[redis] = redis, client, true
+      elseif peers[ready] then
+        pass(ready)
+      end
+    end
+  end
+end
