@@ -250,10 +250,10 @@ end
 
 local STEPS = { "single", "single", "single", "single", "batch", "queued", "rows", "pages", "moderate" }
 
-return function(lb, seed, step_count, fixed)
+return function(lb, seed, step_count, fixed, prefix)
   local random = support.random(seed)
   local definition, operator = random_definition(random, fixed or {})
-  local name = random({ "model", "{model}", "a{b", "}{}" }) .. seed .. "/" .. (definition.shards or 1)
+  local name = (prefix or "") .. random({ "model", "{model}", "a{b", "}{}" }) .. seed .. "/" .. (definition.shards or 1)
   local run = setmetatable({ lb = lb, random = random, name = name, definition = definition, operator = operator,
     model = Model.new(definition) }, Run)
   must(lb:set_time(WEDNESDAY))

@@ -23,6 +23,8 @@ pub async fn load(ctx: &Context, board: &Board, item: Item, tie_stamp: u64) -> R
         Item::Period(period, status) => index::mark(ctx, board, &period, status).await,
         Item::Paid(id) => paid(ctx, board, &id).await,
         Item::Requests(page) => requests(ctx, board, page).await,
+        // A board that is being replaced lists its empty rankings, whose periods the new one may not have.
+        Item::Entries(_, page) if page.is_empty() => Ok(()),
         Item::Entries(id, page) => entries(ctx, &Ranking::named(ctx, board, &id)?, &page, tie_stamp).await,
     }
 }

@@ -1,0 +1,82 @@
+local process = require("spec.support.process")
+local support = require("spec.support")
+
+local fails, must, ids, score, write = support.fails, support.must, support.ids, support.score, support.write
+
+describe("merge_boards", function()
+  local lb, server
+  support.with_redis(function(...) lb, server = ... end)
+
+  it("writes by the target's operator, with data, matching fields by name", function()
+    must(lb:create_board("from", { fields = { "level", "score" }, shards = 3 }))
+    must(lb:create_board("to", { fields = { "score", "level" }, operator = "add" }))
+    must(lb:set_entry("from", "a", { score = 5, level = 1 }, { data = "Ann" }))
+    write(lb, "from", "b", 1, "cheat", 9)
+    write(lb, "to", "a", 10)
+    must(lb:ban_player("from", "cheat"))
+    assert.equal(2, must(lb:merge_boards("from", "to")))
+    assert.same({ player_id = "a", rank = 1, fields = { score = 15, level = 1 }, data = "Ann" }, must(lb:get_entry("to", "a")))
+    assert.same({ "a", "b" }, ids(lb:top_n("to", 5)))
+  end)
+
+  it("merges each player once for each merge id and target period", function()
+    must(lb:create_board("to", { operator = "add", period = "day" }))
+    write(lb, "from", "a", 5)
+    local first, second = { name = "to", period = "2026-01-01" }, { name = "to", period = "2026-01-02" }
+    for _, target in ipairs({ first, first, second }) do assert.equal(1, must(lb:merge_boards("from", target))) end
+    assert.same({ 5, 5 }, { score(lb, first, "a"), score(lb, second, "a") })
+    must(lb:merge_boards("from", first, { merge_id = "again" }))
+    must(lb:merge_boards(second, first))
+    assert.equal(0, must(lb:merge_boards(first, first)))
+    assert.equal(15, score(lb, first, "a"))
+    must(lb:merge_boards("from", first, { merge_id = "reset", operator = "set" }))
+    assert.equal(5, score(lb, first, "a"))
+  end)
+
+  it("renames players, two into one if asked", function()
+    write(lb, "from", "a", 1, "b", 2, "c", 4)
+    for _ = 1, 2 do
+      must(lb:merge_boards("from", "to", { operator = "add", map_id = function(id) return id == "c" and 7 or "a" end }))
+    end
+    assert.same({ 3, 4 }, { score(lb, "to", "a"), score(lb, "to", "7") })
+    fails("handler_failed", "map_id", lb:merge_boards("from", "x", { map_id = function() end }))
+    fails("handler_failed", "no such account", lb:merge_boards("from", "x", { map_id = function() error("no such account") end }))
+  end)
+
+  it("keeps the order of ties", function()
+    must(lb:create_board("by_time", { tiebreak = "earliest", shards = 4 }))
+    must(lb:create_board("to", { tiebreak = "earliest", shards = 3 }))
+    write(lb, "by_time", "m", 1)
+    write(lb, "to", "own", 1)
+    write(lb, "by_time", "z", 1, "a", 1)
+    write(lb, "by_id", "x1", 1, "x3", 1, "x2", 1)
+    must(lb:merge_boards("by_time", "to"))
+    must(lb:merge_boards("by_id", "to"))
+    assert.same({ "m", "own", "z", "a", "x3", "x2", "x1" }, ids(lb:top_n("to", 9)))
+  end)
+
+  it("refuses other fields, values that do not fit, and a closed target", function()
+    write(lb, "from", "big", 300)
+    must(lb:create_board("other", { fields = { "kills" } }))
+    must(lb:create_board("small", { fields = { { name = "score", bits = 8 } } }))
+    must(lb:close_board("closed"))
+    fails("invalid_args", { "score", "kills" }, lb:merge_boards("from", "other"))
+    fails("out_of_range", 'player "big"', lb:merge_boards("from", "small"))
+    fails("period_closed", "closed", lb:merge_boards("from", "closed"))
+  end)
+
+  it("gives exact totals when killed halfway and run again", function()
+    must(lb:create_board("to", { operator = "add", shards = 4 }))
+    support.fill(lb, "from", 5000, function(n) return n % 7 end)
+    support.fill(lb, "to", 5000, function(n) return 100 - n % 7 end)
+    local _, status = process.start([[
+      lb:merge_boards("from", "to", { on_progress = function(done, total) if done > total / 2 then die() end end })
+    ]], { config = server.config }):wait()
+    assert.equal(137, status)
+    assert.is_true(must(lb:count("to", { max = 99 })) > 0)
+    local last
+    assert.equal(5000, must(lb:merge_boards("from", "to", { on_progress = function(...) last = { ... } end })))
+    assert.same({ 5000, 5000 }, last)
+    assert.equal(5000, must(lb:count("to", { min = 100, max = 100 })))
+  end)
+end)
