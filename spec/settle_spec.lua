@@ -129,7 +129,7 @@ describe("settle", function()
         must(lb:settle("b", function(_, about)
           require("spec.support.raw")(given.server, "RPUSH", "log", about.id)
         end, { page_size = 20 }))]], { config = server.config, now = MONDAY + 2 * WEEK + 60,
-        server = { host = server.host, port = server.port, config = {} } }))
+        server = { host = server.host, port = server.port } }))
       assert.equal(("2026-W52"):rep(10) .. ("2026-W53"):rep(10), table.concat(support.raw(server, "LRANGE", "log", 0, -1)))
     end)
 
@@ -152,7 +152,7 @@ describe("settle", function()
             end, { page_size = 25, lease_ms = 200 }))
           until not given.dies and #require("spec.support.raw")(given.server, "KEYS", "*settlement*") == 0]]
         local given = { config = server.config, now = MONDAY + WEEK + 60, dies = true,
-          server = { host = server.host, port = server.port, config = {} } }
+          server = { host = server.host, port = server.port } }
         local doomed = process.start_many(3, payout, given)
         local late = 0
         while late < 5000 and lb:set_entry(rankings[1], "late" .. late, { score = 25 }) do late = late + 1 end

@@ -63,7 +63,7 @@ function Process:finish()
 end
 
 function Process:kill()
-  os.execute("kill -9 " .. self.pid)
+  os.execute("kill -9 " .. self.pid .. " 2>/dev/null")
   return self:wait()
 end
 

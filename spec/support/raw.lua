@@ -25,7 +25,7 @@ end
 -- Connects for each command, so that it is never among the clients that a spec counts or cuts.
 return function(server, ...)
   local connection = assert(socket.connect(server.host, server.port))
-  if server.config.password then ask(connection, "AUTH", server.config.password) end
+  if server.config and server.config.password then ask(connection, "AUTH", server.config.password) end
   local ok, reply = pcall(ask, connection, ...)
   connection:close()
   if not ok then error(reply, 2) end

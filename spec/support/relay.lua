@@ -1,6 +1,8 @@
 -- Relays loopback connections to Redis, with a fault:
 --   cut_after = text   once, when a request holds this text, let Redis answer it and then hang up instead
+--   then_pause = s     wait this long before that
 --   cut_chance = p     hang up at random, before or after passing bytes on
+--   die_at_request = n pass on n requests, then end, as if their sender had been killed
 --   trickle = seconds  pass replies on one byte at a time
 local socket = require("socket")
 
@@ -23,6 +25,7 @@ return function(redis_port, fault)
     from:settimeout(nil)
     bytes = bytes or partial
     local to = peers[from]
+    if doomed[from] then socket.sleep(fault.then_pause or 0) end
     if doomed[from] or math.random() < (fault.cut_chance or 0) then return hang_up(from) end
     if fault.cut_after and not is_redis[from] and bytes:find(fault.cut_after, 1, true) then
       doomed[to], fault.cut_after = true, nil
@@ -31,6 +34,13 @@ return function(redis_port, fault)
     for at = 1, #bytes, step do
       if not to:send(bytes, at, at + step - 1) then return hang_up(from) end
       if is_redis[from] and fault.trickle then socket.sleep(fault.trickle) end
+    end
+    if fault.die_at_request and not is_redis[from] then
+      fault.die_at_request = fault.die_at_request - 1
+      if fault.die_at_request == 0 then
+        to:receive(1)
+        os.exit(0)
+      end
     end
     if problem and problem ~= "timeout" then hang_up(from) end
   end

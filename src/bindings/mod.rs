@@ -1,6 +1,7 @@
 //! The native Lua module, `shield.leaderboard.native`: Lua values in and out, and nothing else. Scripts use it
 //! through the layer in `lua/`.
 
+mod allocator;
 mod json;
 mod pending;
 mod push;
@@ -22,7 +23,7 @@ use self::requests::{Arguments, ENTRY_METHODS};
 use self::state::State;
 use crate::client::blocking::{self, Job};
 use crate::client::instance::Runtime;
-use crate::client::queue::{self, stream::Stream};
+use crate::client::queue;
 use crate::client::registry::{self, Binding, DEFAULT_BINDING};
 use crate::error::{Code, Result};
 use crate::ops::response::Response;
@@ -71,13 +72,11 @@ fn module(lua: &Lua) -> mlua::Result<Table> {
 
     let loaded_at = Instant::now();
     module.set("elapsed_ms", lua.create_function(move |_, ()| Ok(loaded_at.elapsed().as_secs_f64() * 1000.0))?)?;
-    let bell = |name, action: fn(&Stream) -> std::io::Result<u16>| {
-        let state = state.clone();
-        module.set(name, lua.create_function(move |_, ()| Ok(action(&state.stream()).ok()))?)
-    };
-    bell("open_bell", Stream::open_bell)?;
-    bell("connect_bell", |stream| stream.connect_bell().map(|()| 0))?;
-    bell("rearm_bell", |stream| Ok(stream.rearm_bell()).map(|()| 0))?;
+    let [opens, connects, rearms] = [(); 3].map(|()| state.clone());
+    module.set("open_bell", lua.create_function(move |_, ()| Ok(opens.stream().open_bell().ok()))?)?;
+    module.set("connect_bell", lua.create_function(move |_, ()| Ok(connects.stream().connect_bell().is_ok()))?)?;
+    module.set("rearm_bell", lua.create_function(move |_, ()| Ok(rearms.stream().rearm_bell()))?)?;
+    module.set("close_bell", lua.create_function(move |_, ()| Ok(state.stream().close_bell()))?)?;
     Ok(module)
 }
 

@@ -1,10 +1,9 @@
 //! One configured way to Redis, with all that this process keeps for it.
 
 use std::rc::Rc;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::Arc;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
-use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::queue::Queue;
 use super::stats::Stats;
@@ -77,7 +76,7 @@ impl Runtime {
             let (current, config) = (self.transport.load_full(), self.config());
             match current {
                 Some(transport) if Arc::ptr_eq(&transport.config, &config) => return Ok(transport),
-                _ => self.transport.compare_and_swap(&current, Some(Transport::new(config, scheduler())?.into())),
+                _ => self.transport.compare_and_swap(&current, Some(Transport::new(config)?.into())),
             };
         }
     }
@@ -101,15 +100,4 @@ impl Runtime {
             self.transport.store(None);
         }
     }
-}
-
-/// r2d2 wants a thread pool for each of its pools. All share this one thread, which ends with the last of them.
-fn scheduler() -> Arc<ScheduledThreadPool> {
-    static SHARED: LazyLock<ArcSwap<(u32, Weak<ScheduledThreadPool>)>> = LazyLock::new(ArcSwap::default);
-    let (pid, shared) = &**SHARED.load();
-    (*pid == std::process::id()).then(|| shared.upgrade()).flatten().unwrap_or_else(|| {
-        let started = Arc::new(ScheduledThreadPool::builder().num_threads(1).thread_name_pattern("slb-pool").build());
-        SHARED.store((std::process::id(), Arc::downgrade(&started)).into());
-        started
-    })
 }

@@ -8,14 +8,13 @@ mod connection;
 mod discovery;
 pub mod node;
 mod router;
+mod seats;
 mod socket;
 mod tls;
 
 use std::io;
 use std::sync::Arc;
 use std::time::Instant;
-
-use scheduled_thread_pool::ScheduledThreadPool;
 
 use self::config::{Address, Config, Topology};
 use self::connection::Dialer;
@@ -35,14 +34,14 @@ pub fn check(config: &Config) -> Result<()> {
 }
 
 impl Transport {
-    pub fn new(config: Arc<Config>, scheduler: Arc<ScheduledThreadPool>) -> Result<Transport> {
+    pub fn new(config: Arc<Config>) -> Result<Transport> {
         let dialer = Dialer {
             login: config.login.clone(),
             tls: config.tls.as_ref().map(tls::client_config).transpose()?,
             timeout: config.connect_timeout,
             masters_only: matches!(config.topology, Topology::Sentinel { .. }),
         };
-        Ok(Transport { router: Router::new(config.clone(), dialer, scheduler), config })
+        Ok(Transport { router: Router::new(config.clone(), dialer), config })
     }
 
     /// Sends every node its commands before waiting for any, and answers in the order given.

@@ -1,45 +1,21 @@
 //! One server: its pool of connections, and pipelines on them.
 
-use std::convert::Infallible;
 use std::io::{self, ErrorKind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use r2d2::{ManageConnection, Pool, PooledConnection};
 use redis::{ServerError, Value};
-use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::config::Address;
 use super::connection::{Connection, Dialer, describe};
+use super::seats::{Seat, Seats};
 use crate::command::{Answered, Cause, Command, Failure};
 use crate::error::{Code, Error};
-
-/// r2d2 connects on threads of its own, with no deadline, and keeps only the text of a failure. So it is given
-/// empty seats to lend, and the caller connects.
-struct Seats;
-
-impl ManageConnection for Seats {
-    type Connection = Option<Connection>;
-    type Error = Infallible;
-
-    fn connect(&self) -> Result<Option<Connection>, Infallible> {
-        Ok(None)
-    }
-
-    fn is_valid(&self, _: &mut Option<Connection>) -> Result<(), Infallible> {
-        Ok(())
-    }
-
-    fn has_broken(&self, _: &mut Option<Connection>) -> bool {
-        false
-    }
-}
 
 pub struct Node {
     pub address: Address,
     dialer: Dialer,
-    pool: Pool<Seats>,
+    seats: Seats,
     open: AtomicUsize,
 }
 
@@ -48,28 +24,17 @@ pub struct InFlight<'a> {
     node: &'a Node,
     commands: Vec<Command>,
     /// The connection goes back to its seat only once every reply is read, so a late reply reaches no one.
-    line: Result<(PooledConnection<Seats>, Connection), Failure>,
+    line: Result<(Seat, Connection), Failure>,
 }
 
 impl Node {
-    pub fn new(address: Address, dialer: Dialer, size: u32, scheduler: Arc<ScheduledThreadPool>) -> Node {
-        let pool = Pool::builder()
-            .max_size(size)
-            .thread_pool(scheduler)
-            .test_on_check_out(false)
-            .max_lifetime(None)
-            .idle_timeout(None)
-            .build_unchecked(Seats);
-        // Seats are lent newest first. One that arrived late would be connected while an open one sat idle.
-        while pool.state().connections < size {
-            std::thread::sleep(Duration::from_micros(20));
-        }
-        Node { address, dialer, pool, open: AtomicUsize::new(0) }
+    pub fn new(address: Address, dialer: Dialer, size: u32) -> Node {
+        Node { address, dialer, seats: Seats::new(size), open: AtomicUsize::new(0) }
     }
 
     /// How many connections are open, and how many of the pool's seats are lent.
     pub fn usage(&self) -> (usize, usize) {
-        let state = self.pool.state();
+        let state = self.seats.pool.state();
         (self.open.load(Relaxed), (state.connections - state.idle_connections) as usize)
     }
 
@@ -82,12 +47,13 @@ impl Node {
         InFlight { node: self, commands, line }
     }
 
-    fn connect(&self, deadline: Instant) -> Result<(PooledConnection<Seats>, Connection), Error> {
-        let mut seat = self.pool.get_timeout(deadline.saturating_duration_since(Instant::now())).map_err(|_| {
-            let (size, address) = (self.pool.max_size(), &self.address);
-            Code::ConnectionFailed
-                .error(format!("all {size} connections to Redis at {address} stayed busy; raise pool_size"))
-        })?;
+    fn connect(&self, deadline: Instant) -> Result<(Seat, Connection), Error> {
+        let mut seat =
+            self.seats.pool.get_timeout(deadline.saturating_duration_since(Instant::now())).map_err(|_| {
+                let (size, address) = (self.seats.pool.max_size(), &self.address);
+                Code::ConnectionFailed
+                    .error(format!("all {size} connections to Redis at {address} stayed busy; raise pool_size"))
+            })?;
         if let Some(connection) = seat.take() {
             if connection.is_alive() {
                 return Ok((seat, connection));

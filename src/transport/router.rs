@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
-use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::config::{Address, Config, Topology};
 use super::connection::Dialer;
@@ -40,7 +39,6 @@ impl SlotMap {
 pub struct Router {
     config: Arc<Config>,
     dialer: Dialer,
-    scheduler: Arc<ScheduledThreadPool>,
     nodes: Mutex<HashMap<Address, Arc<Node>>>,
     /// Whom to ask for the map, those that failed most recently last.
     sources: Mutex<Vec<Address>>,
@@ -51,7 +49,7 @@ pub struct Router {
 }
 
 impl Router {
-    pub fn new(config: Arc<Config>, dialer: Dialer, scheduler: Arc<ScheduledThreadPool>) -> Router {
+    pub fn new(config: Arc<Config>, dialer: Dialer) -> Router {
         let sources = match &config.topology {
             Topology::Single(_) => Vec::new(),
             Topology::Cluster(nodes) | Topology::Sentinel { nodes, .. } => nodes.clone(),
@@ -59,7 +57,6 @@ impl Router {
         Router {
             config,
             dialer,
-            scheduler,
             nodes: Mutex::default(),
             sources: Mutex::new(sources),
             map: ArcSwapOption::empty(),
@@ -103,7 +100,7 @@ impl Router {
     }
 
     pub fn node(&self, address: &Address) -> Arc<Node> {
-        let open = || Node::new(address.clone(), self.dialer.clone(), self.config.pool_size, self.scheduler.clone());
+        let open = || Node::new(address.clone(), self.dialer.clone(), self.config.pool_size);
         lock(&self.nodes).entry(address.clone()).or_insert_with(|| Arc::new(open())).clone()
     }
 

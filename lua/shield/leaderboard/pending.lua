@@ -5,7 +5,8 @@ local native = require("shield.leaderboard.native")
 
 local pending = {}
 
----@alias shield.leaderboard.Wait fun(call: shield.leaderboard.Pending)
+---Pauses the coroutine. The bell rings when the call is ready, unless `is_silent`.
+---@alias shield.leaderboard.Wait fun(call: shield.leaderboard.Pending, is_silent?: boolean)
 
 ---@param callback function
 ---@param ids string[]
@@ -38,10 +39,11 @@ end
 
 ---@param call shield.leaderboard.Pending
 ---@param wait shield.leaderboard.Wait
+---@param is_silent? boolean
 ---@return false? failed
 ---@return shield.leaderboard.Error?
-local function pause(call, wait)
-  local ok, raised = errors.pcall(wait, call)
+local function pause(call, wait, is_silent)
+  local ok, raised = errors.pcall(wait, call, is_silent)
   if ok then return end
   local _, unfinished = errors.unwrap(pcall(call.wait, call, 0))
   local maybe_applied = type(unfinished) ~= "table" or unfinished.maybe_applied ~= false
@@ -94,7 +96,7 @@ function Ticket.wait(self, timeout_ms)
   if wait and (timeout_ms == nil or type(timeout_ms) == "number" and timeout_ms >= 0) then
     local deadline = native.elapsed_ms() + (timeout_ms or math.huge)
     while not call:ready() and native.elapsed_ms() < deadline do
-      local failed, err = pause(call, wait)
+      local failed, err = pause(call, wait, true)
       if failed == false then return failed, err end
     end
     timeout_ms = 0

@@ -245,8 +245,9 @@ function testing.start_cluster(options)
     servers[index] = server
     server:cli("CLUSTER", "SET-CONFIG-EPOCH", index)
     if index <= masters then
-      for slot = math.floor((index - 1) * 64 / masters) * 256, math.floor(index * 64 / masters) * 256 - 1, 256 do
-        server:cli("CLUSTER", "ADDSLOTS", count_up(slot, slot + 255))
+      local last = math.floor(index * 16384 / masters) - 1
+      for slot = math.floor((index - 1) * 16384 / masters), last, 512 do
+        server:cli("CLUSTER", "ADDSLOTS", count_up(slot, math.min(slot + 511, last)))
       end
     end
     for earlier = 1, index - 1 do server:cli("CLUSTER", "MEET", "127.0.0.1", servers[earlier].port) end

@@ -35,6 +35,10 @@ impl Stream {
     pub fn drain(&self) {
         let deadline = Instant::now() + Duration::from_millis(self.timeout_ms.load(SeqCst));
         wait_until(deadline, || self.outstanding.load(SeqCst) == 0);
+        self.close_bell();
+    }
+
+    pub fn close_bell(&self) {
         *lock(&self.bell) = Bell::default();
     }
 

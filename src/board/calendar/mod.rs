@@ -287,3 +287,6 @@ fn parse_reset(text: &str) -> Result<Time> {
         ))
     })
 }
+
+#[cfg(test)]
+mod tests;

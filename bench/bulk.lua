@@ -1,0 +1,59 @@
+-- Work that grows with the board, and what an entry takes in Redis.
+local h = require("bench.harness")
+local process = require("spec.support.process")
+
+local lb, server = h.start()
+local function used() return tonumber(h.raw(server, "INFO", "memory"):match("used_memory:(%d+)")) end
+
+-- In a process of its own, so that the peak memory is this job's.
+local function job(name, entries, code, target)
+  local seconds, peak_kib = process.run(([[
+    local started = require("socket").gettime()
+    %s
+    print(require("socket").gettime() - started, io.open("/proc/self/status"):read("*a"):match("VmHWM:%%s+(%%d+)"))
+  ]]):format(code), { config = server.config, entries = entries }):match("(%S+)%s+(%S+)")
+  local rate, peak = entries / seconds, peak_kib / 1024
+  h.report(("%s, %d entries"):format(name, entries), ("%7.0f a second, %.0f MiB"):format(rate, peak),
+    not target or rate >= target and peak < 64)
+end
+
+-- The longest that Redis spent in one command while `action` ran.
+local function longest_command(name, action)
+  h.raw(server, "CONFIG", "SET", "slowlog-log-slower-than", 0)
+  h.raw(server, "SLOWLOG", "RESET")
+  h.must(action())
+  local longest = 0
+  for _, logged in ipairs(h.raw(server, "SLOWLOG", "GET", 128)) do longest = math.max(longest, logged[3]) end
+  h.raw(server, "CONFIG", "SET", "slowlog-log-slower-than", -1)
+  h.report(name, ("longest command %.2f ms"):format(longest / 1000))
+end
+
+print("\nBulk work (targets: 100,000 a second, under 64 MiB)")
+for _, entries in ipairs({ 100000, 1000000 }) do
+  h.fill(lb, "source", entries)
+  h.must(lb:close_board("source"))
+  job("settle", entries, "assert(must(lb:settle('source', function() end)) == 1)", 100000)
+  job("merge_boards", entries, "assert(must(lb:merge_boards('source', 'target', { operator = 'add' })) == given.entries)", 100000)
+  job("merge_boards onto the same ids", entries, "must(lb:merge_boards('source', 'target', { operator = 'add', merge_id = 2 }))", 100000)
+  job("alter_board to 16 shards", entries, "must(lb:alter_board('target', { shards = 16 }))")
+  longest_command("delete_board", function() return lb:delete_board("source") end)
+  longest_command("clear_board", function() return lb:clear_board("target") end)
+  h.must(lb:delete_board("target"))
+end
+
+print("\nBytes in Redis for each of 1,000,000 entries, with 14-byte ids")
+for _, case in ipairs({
+  { "packed, two fields", { fields = { "score", "level" } }, 115 },
+  { "wide, two fields and a time tiebreak", { fields = { "score", "level" }, tiebreak = "earliest" }, 230 },
+  { "wide, four fields", { fields = { "score", "level", "kills", "deaths" } }, 230 },
+}) do
+  h.raw(server, "FLUSHALL")
+  h.must(lb:create_board("board", case[2]))
+  local before = used()
+  h.fill(lb, "board", 1000000)
+  -- Redis finishes growing a hash table a moment after the last write.
+  h.shell("sleep 3")
+  local bytes = (used() - before) / 1000000
+  h.report(case[1], ("%.0f (target %d)"):format(bytes, case[3]), bytes <= case[3])
+end
+server:stop()

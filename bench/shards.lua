@@ -1,0 +1,37 @@
+-- A million players in 128 shards, or as many as BENCH_PLAYERS says.
+local h = require("bench.harness")
+local testing = require("shield.leaderboard.testing")
+
+local PLAYERS = tonumber(os.getenv("BENCH_PLAYERS")) or 1000000
+local lb, server = h.start()
+h.must(lb:create_board("many", { shards = 128 }))
+h.fill(lb, "many", PLAYERS)
+h.fill(lb, "one", PLAYERS)
+
+local function loop(calls, call) return h.loop(PLAYERS, calls, call) end
+local zrank = h.bare(server, "ZREVRANK one p:__rand_int__", PLAYERS, 2000)
+local top = loop(500, function() return lb:top_n("one", 100) end)
+local CACHED, middle = { cached = true }, math.floor(PLAYERS / 2)
+
+h.heading(("%d players in 128 shards"):format(PLAYERS))
+h.compare("set_entry / ZREVRANK", loop(1000, function(id) return lb:set_entry("many", id, { score = math.random(1e6) }) end), zrank)
+h.compare("get_rank / ZREVRANK", loop(200, function(id) return lb:get_rank("many", id) end), zrank, 7)
+h.compare("around(11) / ZREVRANK", loop(50, function(id) return lb:around("many", id, 11) end), zrank)
+h.compare("top_n(100) / unsharded", loop(100, function() return lb:top_n("many", 100) end), top, 5)
+h.compare("100 rows at the middle / unsharded top", loop(20, function()
+  local first = middle + math.random(10000)
+  return lb:range("many", first, first + 99)
+end), top, 60)
+h.compare("cached top_n(100) / unsharded", loop(1000, function() return lb:top_n("many", 100, CACHED) end), top, 0.4)
+server:stop()
+
+local cluster = testing.start_cluster()
+lb = require("shield.leaderboard.redis")(cluster.config)
+h.must(lb:create_board("many", { shards = 128 }))
+h.fill(lb, "many", 100000)
+local busiest = 0
+for _, node in ipairs(cluster.servers) do
+  busiest = math.max(busiest, tonumber(h.raw(node, "INFO", "commandstats"):match("cmdstat_zadd:calls=(%d+)")) / 100000)
+end
+h.report("writes on the busiest of three nodes", ("%.1f%% (target 40%%)"):format(busiest * 100), busiest <= 0.4)
+cluster:stop()

@@ -1,0 +1,74 @@
+-- Wakes a host's coroutines when their calls are ready. The native module rings by writing to a loopback
+-- connection, which is something that every event loop can wait on.
+local native = require("shield.leaderboard.native")
+
+---@class shield.leaderboard.Line
+---@field listen fun(): boolean Waits for a ring. False ends the listening.
+---@field close fun()
+
+---@class shield.leaderboard.Host
+---@field spawn fun(task: function): any Runs the task as a coroutine of its own. Truthy if it will.
+---@field connect fun(port: integer): shield.leaderboard.Line?
+---@field new_token fun(): any
+---@field suspend fun(token: any)
+---@field resume fun(token: any)
+---@field nap fun() Pauses as briefly as the host's timers allow.
+
+local bell = {}
+
+local RETRY_MS = 1000
+
+---Ends the listening from the other side. The next wait starts it again.
+bell.hang_up = native.close_bell
+
+---@param host shield.leaderboard.Host
+---@return shield.leaderboard.Wait
+function bell.waiter(host)
+  ---@type table<any, shield.leaderboard.Pending>
+  local waiting = {}
+  local is_listening, next_try = false, 0
+
+  ---@param everyone boolean
+  local function wake(everyone)
+    for token, call in pairs(waiting) do
+      if everyone or call:ready() then
+        waiting[token] = nil
+        host.resume(token)
+      end
+    end
+  end
+
+  local function listen()
+    local port = native.open_bell()
+    local line = port and host.connect(port)
+    if not line then return end
+    if native.connect_bell() then
+      next_try = 0
+      repeat
+        native.rearm_bell()
+        wake(false)
+      until not line.listen()
+    end
+    line.close()
+  end
+
+  local function keep_listening()
+    pcall(listen)
+    is_listening = false
+    wake(true)
+  end
+
+  return function(call, is_silent)
+    if not is_listening and native.elapsed_ms() >= next_try then
+      next_try = native.elapsed_ms() + RETRY_MS
+      is_listening = host.spawn(keep_listening) and true or false
+    end
+    if is_silent or not is_listening then return host.nap() end
+    local token = host.new_token()
+    waiting[token] = call
+    host.suspend(token)
+    waiting[token] = nil
+  end
+end
+
+return bell

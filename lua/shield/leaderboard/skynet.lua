@@ -1,0 +1,24 @@
+-- For a skynet service: a function from a binding to a proxy whose methods suspend only the calling coroutine.
+local bell = require("shield.leaderboard.bell")
+local proxy = require("shield.leaderboard.proxy")
+local skynet = require("skynet")
+local socket = require("skynet.socket")
+
+local wait = bell.waiter({
+  spawn = skynet.fork,
+  connect = function(port)
+    local id = socket.open("127.0.0.1", port)
+    return id and { listen = function() return socket.read(id) ~= false end, close = function() socket.close(id) end }
+  end,
+  new_token = function() return {} end,
+  suspend = skynet.wait,
+  resume = skynet.wakeup,
+  nap = function() skynet.sleep(1) end,
+})
+
+---@param binding? shield.leaderboard.Binding
+---@return shield.leaderboard.Proxy
+---@return shield.leaderboard.Error?
+return function(binding)
+  return proxy.open(binding, wait)
+end

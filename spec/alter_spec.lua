@@ -1,0 +1,92 @@
+local alter_run = require("spec.support.alter_run")
+local process = require("spec.support.process")
+local support = require("spec.support")
+
+local fails, must, ids, raw, write = support.fails, support.must, support.ids, support.raw, support.write
+
+describe("alter_board", function()
+  local lb, server
+  support.with_redis(function(...) lb, server = ... end)
+
+  it("copies nothing for settings that do not affect storage", function()
+    write(lb, "b", "p", 5)
+    local other = support.open(server.config)
+    write(other, "b", "q", 5)
+    must(lb:alter_board("b", { operator = "add", ranking = "competition" }, { on_progress = error }))
+    assert.equal(6, must(other:set_entry("b", "p", { score = 1 })).fields.score)
+  end)
+
+  it("matches fields by name, from packed to wide and back", function()
+    must(lb:create_board("b", { fields = { "score", "level" } }))
+    must(lb:set_entry("b", "p", { score = 1, level = 2 }))
+    local reported
+    must(lb:alter_board("b", { fields = { "level", "new", { name = "score", type = "int64" } } },
+      { on_progress = function(...) reported = { ... } end }))
+    assert.same({ { 1, 1 }, 0 }, { reported, raw(server, "EXISTS", "b") })
+    assert.same({ level = 2, new = 0, score = 1 }, must(lb:get_entry("b", "p")).fields)
+    must(lb:alter_board("b", { fields = { "level", "score" } }))
+    assert.equal("131073", raw(server, "ZSCORE", "b", "p"))
+    assert.equal(4, raw(server, "DBSIZE"))
+  end)
+
+  it("keeps closed and settled periods so", function()
+    must(lb:create_board("b", { period = "year" }))
+    for _, year in ipairs({ 2001, 2002 }) do
+      write(lb, { name = "b", period = year }, "p", 1)
+      if year == 2001 then must(lb:settle("b", function() end)) end
+    end
+    must(lb:close_board("b"))
+    must(lb:alter_board("b", { period = "year", shards = 4 }))
+    fails("period_closed", "2001", lb:set_entry({ name = "b", period = 2001 }, "q", {}))
+    fails("period_closed", "closed", lb:set_entry("b", "q", {}))
+    assert.equal(1, must(lb:settle("b", function(_, about) assert.equal("2002", about.id) end)))
+  end)
+
+  it("changes nothing when it is refused or stopped", function()
+    support.fill(lb, "b", 3000)
+    local keys = raw(server, "DBSIZE")
+    fails("out_of_range", "player", lb:alter_board("b", { fields = { { name = "score", bits = 11 } }, shards = 4 }))
+    fails("handler_failed", "stop", lb:alter_board("b", { shards = 4 }, { on_progress = function() error("stop") end }))
+    fails("invalid_args", "period", lb:alter_board("b", { period = "day" }))
+    assert.equal(keys, raw(server, "DBSIZE"))
+    write(lb, "b", "p", 9999)
+    assert.equal(3001, must(lb:count("b")))
+  end)
+
+  it("lets reads go on and tells writers to retry, while queued writes wait it out", function()
+    write(lb, "b", "p", 1)
+    local other, ticket = require("shield.leaderboard.redis")(server.config), nil
+    must(lb:alter_board("b", { shards = 4 }, { on_progress = function()
+      assert.same({ "p" }, ids(other:top_n("b", 5)))
+      assert.is_true(fails("board_busy", "retry", other:set_entry("b", "q", {})).retryable)
+      fails("board_busy", "retry", other:ban_player("b", "p"))
+      fails("board_busy", "retry", other:delete_board("b"))
+      ticket = must(other.async:set_entry("b", "queued", { score = 2 }))
+    end }))
+    must(ticket:wait())
+    assert.same({ "queued", "p" }, ids(lb:top_n("b", 5)))
+  end)
+
+  it("keeps every write, ban and tie under writers #processes", function()
+    alter_run.under_writers(lb, server.config)
+  end)
+
+  for name, change in pairs({
+    ["one shard to many"] = { { shards = 1 }, { shards = 16, fields = { "score", "level" } } },
+    ["packed to wide"] = { { shards = 1, tiebreak = "player_id" }, { shards = 2 } },
+    ["wide to packed"] = { { shards = 2, tiebreak = "player_id" }, { shards = 1, tiebreak = "player_id" } },
+  }) do
+    it("leaves the board whole wherever it is cut off, from " .. name .. " #processes", function()
+      alter_run.killed_at_each_step(lb, server, change[1], change[2])
+    end)
+  end
+
+  it("frees the board by itself after its process is killed #processes", function()
+    support.fill(lb, "b", 3000)
+    local keys = raw(server, "DBSIZE")
+    local _, status = process.start("lb:alter_board('b', { shards = 8 }, { on_progress = die })", { config = server.config }):wait()
+    assert.equal(137, status)
+    support.eventually(function() return lb:set_entry("b", "p", { score = 1 }) end)
+    assert.same({ 3001, keys }, { must(lb:count("b")), raw(server, "DBSIZE") })
+  end)
+end)

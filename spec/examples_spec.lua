@@ -1,0 +1,64 @@
+local json = require("dkjson")
+local process = require("spec.support.process")
+local socket = require("socket")
+local support = require("spec.support")
+
+describe("the examples #processes", function()
+  for name, expected in pairs({
+    season = { "2026-W52, 8 players", "gets 300 gems", "2026-W53, 8 players" },
+    results_screen = { "You rose from 139 to 29", ">  29  Racer 42", ">   1  Racer 42" },
+    weekly_arena = { "2026-W52: settled 0", "2026-W53: settled 1, paid 8200 gems to 100 players",
+      "2026-W53: settled 0, paid 8200", "last week had 250 players, this week has 0" },
+    guild_boss = { "a late hit gets period_closed", "guild 9001: member0 leads 3 members with 10000000495 damage" },
+  }) do
+    it(name .. " runs", function()
+      local output, status = process.shell(process.lua .. " examples/" .. name .. ".lua")
+      assert.equal(0, status, output)
+      for _, text in ipairs(expected) do assert.truthy(output:find(text, 1, true), text .. " is not in:\n" .. output) end
+    end)
+  end
+
+  describe("openresty", function()
+    local lb, server, nginx
+    support.with_redis(function(...)
+      lb, server = ...
+      nginx = require("spec.support.nginx")("examples/openresty", server.url)
+    end)
+    after_each(function() assert.equal("", nginx.stop()) end)
+
+    local function send(path)
+      local connection = assert(socket.connect("127.0.0.1", nginx.port))
+      connection:send("GET " .. path .. " HTTP/1.0\r\n\r\n")
+      return function()
+        local status, body = assert(connection:receive("*a")):match("^%S+ (%d+).-\r\n\r\n(.*)")
+        connection:close()
+        return tonumber(status), json.decode(body)
+      end
+    end
+
+    it("serves a board from two workers under concurrent requests", function()
+      for _ = 1, 5 do
+        local replies = {}
+        for n = 1, 100 do replies[n] = send(("/score?player=p%d&points=%d"):format(n % 4, n % 4 + 1)) end
+        for _, reply in ipairs(replies) do assert.equal(200, (reply())) end
+      end
+      local _, top = send("/top")()
+      assert.same({ 500, 375, 250, 125 }, support.column(top, "score"))
+      assert.equal(400, (send("/score?points=1")()))
+      -- The master, each worker and this question.
+      assert.equal(4, select(2, support.raw(server, "CLIENT", "LIST"):gsub("\n", "")))
+    end)
+
+    it("goes on answering while requests wait for a frozen Redis", function()
+      server:pause()
+      finally(function() server:resume() end)
+      local replies = {}
+      for n = 1, 40 do replies[n] = send("/score?player=p&points=1") end
+      for _ = 1, 20 do assert.equal(400, (send("/score")())) end
+      support.sleep(1.2)
+      server:resume()
+      for _, reply in ipairs(replies) do assert.equal(200, (reply())) end
+      assert.equal(40, support.score(lb, "web", "p"))
+    end)
+  end)
+end)

@@ -1,0 +1,213 @@
+local process = require("spec.support.process")
+local redis = require("shield.leaderboard.redis")
+local support = require("spec.support")
+local testing = require("shield.leaderboard.testing")
+
+local fails, must, raw, score = support.fails, support.must, support.raw, support.score
+
+-- For each of 100 players, 1,000 writes: 499 adds, a set to 0, and 500 adds. Any repeat, loss or swap shows.
+local function queue_writes(lb, midway, checker)
+  checker = checker or lb
+  must(checker:create_board("b", { operator = "add" }))
+  local reset, one = { operator = "set" }, { score = 1 }
+  for round = 1, 1000 do
+    for player = 1, 100 do must(lb.async:set_entry("b", player, round == 500 and {} or one, round == 500 and reset or nil)) end
+    if round % 200 == 0 and midway then midway() end
+  end
+  must(lb:flush(120000))
+  assert.equal(100, must(checker:count("b", { min = 500, max = 500 })))
+end
+
+describe("the background queue", function()
+  local lb, server
+  support.with_redis(function(...) lb, server = ... end)
+
+  it("gives tickets that answer as the plain methods do, any number of times", function()
+    local created = must(lb.async:create_board("b", { fields = { "kills" } }))
+    local written = must(lb.async.set_entry("b", "p", { kills = 3 }))
+    local read = must(lb.async:get_rank("b", "p"))
+    assert.same({ true, 1 }, { read:wait() })
+    assert.same({ { true }, true }, { { created:wait(0) }, written:ready() })
+    assert.same(must(written:wait()), must(written:wait()))
+    assert.same({ true }, { must(lb.async:ping()):wait(60000) })
+    fails("invalid_args", "player_id", lb.async:set_entry("b", {}, {}))
+    fails("unsupported", "yielding", lb.async:delete_board("b"))
+  end)
+
+  it("picks the period when the call is made", function()
+    must(lb:create_board("b", { period = "year" }))
+    must(lb:set_time(0))
+    server:pause()
+    local ticket = must(lb.async:set_entry("b", "p", {}))
+    must(lb:set_time(nil))
+    server:resume()
+    assert.equal("1970", must(ticket:wait()).period)
+  end)
+
+  it("shares round trips", function()
+    must(lb:create_board("b"))
+    assert.is_true(support.round_trips(lb, function()
+      server:pause()
+      for n = 1, 5000 do must(lb.async:set_entry("b", n, { score = n })) end
+      server:resume()
+      must(lb:flush())
+    end) < 50)
+  end)
+
+  it("reports a failure that nobody waited for, once", function()
+    must(lb.async:set_entry("b", "p", { kills = 1 }))
+    fails("out_of_range", "score", must(lb.async:set_entry("b", "p", { score = 0 / 0 })):wait())
+    fails("invalid_args", { "1 queued calls failed", "kills" }, lb:flush())
+    must(lb:flush())
+    local stats = must(lb:stats())
+    assert.same({ 1, 1, 0 }, { stats.unwatched_failures, stats.errors.invalid_args, stats.queue_depth })
+  end)
+
+  it("fills to its limit while Redis is frozen, without blocking, and lands it all after", function()
+    local small = support.open(server.config, { queue_limit = 500, command_timeout_ms = 200, queue_retry_ms = 120000 })
+    must(small:create_board("b", { operator = "add" }))
+    server:pause()
+    finally(function() server:resume() end)
+    local tickets, refused = {}, 0
+    for _ = 1, 60 do
+      for player = 1, 10 do
+        local ok, ticket = small.async:set_entry("b", player, { score = 1 })
+        if ok then tickets[#tickets + 1] = ticket else refused = refused + 1 end
+        assert.is_true(ok or fails("queue_full", "500", ok, ticket).retryable)
+      end
+      assert.is_false(tickets[1]:ready())
+      support.sleep(1 / 60)
+    end
+    assert.same({ 100, 500 }, { refused, must(small:stats()).queue_depth })
+    assert.is_true(fails("lb_query_failed", "still queued", tickets[1]:wait(1)).maybe_applied)
+    fails("lb_query_failed", "flush timed out", small:flush(10))
+    server:resume()
+    must(small:flush())
+    assert.equal(10, must(small:count("b", { min = 50, max = 50 })))
+  end)
+
+  it("gives up after queue_retry_ms, and says whether the write may have landed", function()
+    local down = support.open({ port = process.free_port(), queue_retry_ms = 200 })
+    assert.is_false(fails("connection_failed", "refused", must(down.async:set_entry("b", "p", {})):wait()).maybe_applied)
+    local hung = support.open(server.config, { queue_retry_ms = 300, command_timeout_ms = 200 })
+    must(hung:create_board("b"))
+    server:pause()
+    finally(function() server:resume() end)
+    assert.is_true(fails("lb_query_failed", "timed out", must(hung.async:set_entry("b", "p", {})):wait()).maybe_applied)
+  end)
+
+  describe("applies 100,000 writes exactly once and in order #processes", function()
+    it("through restarts", function()
+      local durable = testing.start({ settings = { "appendonly yes", "appendfsync always" } })
+      finally(function() durable:stop() end)
+      queue_writes(support.open(durable.config), function() durable:restart() end)
+    end)
+
+    it("through cut connections", function()
+      local relay = process.relay(server, { cut_chance = 0.03 })
+      finally(function() relay:kill() end)
+      local cut = support.open({ port = relay.port, queue_retry_ms = 120000 })
+      raw(server, "CONFIG", "RESETSTAT")
+      queue_writes(cut, nil, lb)
+      assert.is_true(tonumber(raw(server, "INFO", "stats"):match("total_connections_received:(%d+)")) > 10)
+    end)
+
+    it("through SCRIPT FLUSH", function()
+      local flusher = process.start([[
+        for _ = 1, 3000 do
+          require("spec.support.raw")(given, "SCRIPT", "FLUSH")
+          require("socket").sleep(0.01)
+        end]], { host = server.host, port = server.port })
+      finally(function() flusher:kill() end)
+      queue_writes(lb)
+      assert.truthy(raw(server, "INFO", "errorstats"):find("NOSCRIPT"))
+    end)
+  end)
+
+  it("does not apply a write again after a rebuild, when only its answer was lost", function()
+    must(lb:create_board("b", { operator = "add" }))
+    local relay = process.relay(server, { cut_after = "victim", then_pause = 1 })
+    finally(function() relay:kill() end)
+    local ticket = must(support.open({ port = relay.port }).async:set_entry("b", "victim", { score = 5 }))
+    support.eventually(function() return score(lb, "b", "victim") end)
+    must(lb:alter_board("b", { operator = "add", shards = 4 }))
+    assert.equal("updated", must(ticket:wait()).status)
+    assert.equal(5, score(lb, "b", "victim"))
+  end)
+
+  for ending, code in pairs({ ["returns"] = "", ["calls os.exit"] = "os.exit(0)" }) do
+    it("loses nothing when its process " .. ending .. " #processes", function()
+      process.run("for n = 1, 20000 do must(lb.async:set_entry('b', n, { score = n })) end " .. code, { config = server.config })
+      assert.equal(20000, must(lb:count("b")))
+    end)
+  end
+end)
+
+describe("a yielding proxy", function()
+  local lb, server
+  support.with_redis(function(_, started)
+    lb, server = redis(started.config), started
+    must(lb:delete_board("b"))
+  end)
+
+  it("yields until the answer is in, and coroutines share round trips", function()
+    local yielding, threads, ranks = lb:yielding(coroutine.yield), {}, {}
+    support.fill(lb, "b", 200)
+    assert.is_true(support.round_trips(lb, function()
+      server:pause()
+      for n = 1, 200 do
+        threads[n] = coroutine.create(function() ranks[n] = must(yielding:get_rank("b", "p" .. n)) end)
+        assert(coroutine.resume(threads[n]))
+      end
+      assert.same({}, ranks)
+      server:resume()
+      for n, thread in ipairs(threads) do
+        while coroutine.status(thread) ~= "dead" do assert(coroutine.resume(thread)) end
+        assert.equal(201 - n, ranks[n])
+      end
+    end) < 20)
+  end)
+
+  it("yields in a ticket's wait and in flush", function()
+    local pauses = 0
+    local yielding = lb:yielding(function() pauses = pauses + 1 end)
+    server:pause()
+    finally(function() server:resume() end)
+    local ticket = must(yielding.async:set_entry("b", "p", {}))
+    for _, wait in ipairs({ function() return ticket:wait(20) end, function() return yielding:flush(20) end }) do
+      pauses = 0
+      fails("lb_query_failed", "timed out", wait())
+      assert.is_true(pauses > 0)
+    end
+    server:resume()
+    must(ticket:wait())
+  end)
+
+  it("turns a wait that raises into an error", function()
+    server:pause()
+    finally(function() server:resume() end)
+    local broken = lb:yielding(function() error("no scheduler") end)
+    assert.is_false(fails("handler_failed", "no scheduler", broken:top_n("b", 1)).maybe_applied)
+    assert.is_true(fails("handler_failed", "no scheduler", broken:set_entry("b", "p", {})).maybe_applied)
+    server:resume()
+    must(lb:flush())
+  end)
+
+  it("gives up a payout whose coroutine was dropped", function()
+    support.write(lb, "b", "p", 1)
+    must(lb:close_board("b"))
+    local is_asked = false
+    local thread = coroutine.wrap(function()
+      lb:yielding(coroutine.yield):settle("b", function()
+        is_asked = true
+        coroutine.yield()
+      end, { lease_ms = 600000 })
+    end)
+    while not is_asked do thread() end
+    thread = nil -- luacheck: ignore 311
+    support.eventually(function()
+      collectgarbage()
+      return must(lb:settle("b", function() end)) == 1
+    end)
+  end)
+end)
