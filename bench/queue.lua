@@ -39,7 +39,7 @@ local nginx = require("spec.support.nginx")("bench/nginx", server.url)
 for _, path in ipairs({ "write/library", "write/resty_redis", "top/library", "top/resty_redis" }) do
   local output = h.shell(("wrk -t1 -c64 -d4s --latency http://127.0.0.1:%d/%s"):format(nginx.port, path))
   assert(not output:find("Non%-2xx"), output)
-  h.report(path, ("%.0f requests/s, median %s"):format(output:match("Requests/sec:%s*(%S+)"), output:match("50%%%s*(%S+)")))
+  h.report(path, ("%.0f requests/s, median %s"):format(output:match("Requests/sec:%s*(%S+)"), output:match("\n%s+50%%%s+(%S+)")))
 end
 io.write(nginx.stop())
 server:stop()

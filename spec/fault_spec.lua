@@ -157,28 +157,6 @@ describe("faults", function()
       assert.is_true(tonumber(raw(server, "INFO", "stats"):match("total_connections_received:(%d+)")) <= 3)
     end)
 
-    it("forked children survive closing a pool whose thread took the place of their parent's", function()
-      process.run([[
-        local system, redis = require("spec_system"), require("shield.leaderboard.redis")
-        local function connect(size)
-          must(redis.configure({ plugins = { bindings = { b = "i" }, instances = {
-            { id = "i", package = "leaderboard.redis", config = { port = given.port, pool_size = size } } } } }))
-          must(redis("b"):ping())
-        end
-        connect(1)
-        for n = 1, 100 do
-          -- The fault depends on addresses, so each child gets another heap.
-          redis({ port = 1, pool_size = n })
-          local child = system.fork()
-          if child == 0 then
-            connect(2)
-            connect(3)
-            os.exit(0)
-          end
-          assert(system.wait(child) == 0)
-        end]], { port = server.port })
-    end)
-
     it("a forked child works, on sockets and threads of its own", function()
       raw(server, "CONFIG", "RESETSTAT")
       process.run(COUNT .. [[

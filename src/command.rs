@@ -12,8 +12,7 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn new(parts: &[&str]) -> Script {
-        let source = parts.concat();
+    pub fn new(source: String) -> Script {
         Script { hash: redis::Script::new(&source).get_hash().to_owned(), source }
     }
 }

@@ -163,7 +163,7 @@ impl Codec {
         }
     }
 
-    /// One field's value as the write script's `unpack_cell` reads it.
+    /// One field's value as `combine.lua` compares it.
     pub fn cell(&self, index: usize, value: Number) -> [u8; 8] {
         match self.layout {
             Layout::Packed => packed::cell(&self.fields, index, value).to_be_bytes(),
@@ -171,7 +171,7 @@ impl Codec {
         }
     }
 
-    /// An amount to add to a field, as the write script's `add` reads it.
+    /// An amount to add to a field, as `combine.lua` reads it.
     pub fn amount(&self, index: usize, amount: Number) -> [u8; 8] {
         match (self.layout, self.fields[index].kind.integer_range()) {
             (Layout::Wide, Some(_)) => amount.as_i64().to_be_bytes(),

@@ -7,6 +7,7 @@ use redis::Value;
 use super::context::Context;
 use super::{reply, scripts};
 use crate::board::definition::Definition;
+use crate::board::field::{Field, Kind};
 use crate::board::keys::{self, Key, Partition};
 use crate::board::selector::Name;
 use crate::codec::Codec;
@@ -186,15 +187,16 @@ impl Guarded {
 }
 
 fn shape(definition: &Definition, codec: &Codec) -> Vec<u8> {
-    let mut shape =
-        vec![codec.descending.into(), definition.numbering as u8, codec.field_bytes() as u8, codec.stamp_sign as u8];
+    let mut shape = vec![codec.layout as u8, codec.descending.into(), definition.numbering as u8];
+    shape.extend([codec.field_bytes() as u8, codec.stamp_sign as u8]);
     shape.extend((definition.shard_capacity().unwrap_or(0) as f64).to_be_bytes());
     shape.extend((definition.request_ttl_s as f64 * 1000.0).to_be_bytes());
+    let limit = |field: &Field| field.kind.integer_range().map_or(f64::INFINITY, |(_, max)| (max as u64 + 1) as f64);
     for (index, field) in definition.fields.iter().enumerate() {
-        let range = field.kind.integer_range();
-        let (min, limit) = range.map_or((f64::MIN, f64::INFINITY), |(min, max)| (min as f64, (max as u64 + 1) as f64));
-        shape.extend([u8::from(range.is_some()), codec.is_inverted(index).into()]);
-        shape.extend([min, limit].map(f64::to_be_bytes).as_flattened());
+        // What one unit of the field is worth in a packed score.
+        let scale = definition.fields[index + 1..].iter().map(limit).product();
+        shape.extend([u8::from(field.kind != Kind::Number), codec.is_inverted(index).into()]);
+        shape.extend([field.kind.range().0.as_f64(), limit(field), scale].map(f64::to_be_bytes).as_flattened());
     }
     shape
 }

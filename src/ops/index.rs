@@ -129,11 +129,16 @@ pub async fn periods(ctx: &Context, board: &Board, at_most: Status) -> Result<BT
     Ok(periods)
 }
 
+/// The field of a partition's state that turns writes to this period away.
+pub fn closed_field(period: &str) -> Vec<u8> {
+    [b"closed:", period.as_bytes()].concat()
+}
+
 /// Closes a period, or records it as settled, in every partition.
 pub async fn mark(ctx: &Context, board: &Board, period: &str, status: Status) -> Result<()> {
-    let (closed, score) = (format!("closed:{period}"), (status as u8).to_string());
+    let (closed, score) = (closed_field(period), (status as u8).to_string());
     let mark = |change: Guarded, partition: &Partition| {
-        let change = change.run("HSET", &partition.state, &[closed.as_bytes(), b"1"]);
+        let change = change.run("HSET", &partition.state, &[&closed, b"1"]);
         let change = change.run("ZADD", &partition.periods(), &[b"GT", score.as_bytes(), period.as_bytes()]);
         if status == Status::Settled { change.run("UNLINK", &partition.settlement(period), &[]) } else { change }
     };
@@ -183,7 +188,7 @@ async fn drop_periods(ctx: &Context, partitions: &[Partition], kept: Option<&str
         if !gone.is_empty() {
             let write = |name| Command::write(partition.slot, name);
             commands.push(write("UNLINK").args(gone.iter().map(|id| partition.settlement(id))));
-            commands.push(write("HDEL").arg(&partition.state).args(gone.iter().map(|id| format!("closed:{id}"))));
+            commands.push(write("HDEL").arg(&partition.state).args(gone.iter().map(|id| closed_field(id))));
             commands.push(write("ZREM").arg(partition.periods()).args(gone.iter().map(|id| id.as_bytes())));
         }
     }

@@ -2,13 +2,13 @@
 
 use super::board::Board;
 use super::context::Context;
-use super::{reply, scripts};
+use super::reply;
 use crate::board::calendar::{Period, TOTAL};
 use crate::board::definition::Layout;
 use crate::board::keys::{Key, Part};
 use crate::board::selector::{RankingId, Selector};
 use crate::codec::Span;
-use crate::command::Command;
+use crate::command::{Command, Script};
 use crate::error::{Code, Error, Result, quote};
 
 #[derive(Clone)]
@@ -74,9 +74,9 @@ impl<'a> Ranking<'a> {
         [state].into_iter().chain(Part::ALL[..parts].iter().map(|&part| self.key(shard, part))).collect()
     }
 
-    pub fn read_script(&self, shard: usize, script: &'static scripts::ByLayout) -> Command {
+    pub fn read_script(&self, shard: usize, script: &'static Script) -> Command {
         let keys = self.script_keys(shard, Part::Hidden as usize);
-        Command::reading_script(self.slot(shard), script.get(self.board.codec.layout), &keys).arg(&self.board.shape)
+        Command::reading_script(self.slot(shard), script, &keys).arg(&self.board.shape)
     }
 
     pub fn read_command(&self, shard: usize, name: &str, part: Part) -> Command {

@@ -118,13 +118,14 @@ async fn standings(ctx: &Context, ranking: &Ranking<'_>, players: &[&[u8]], extr
 }
 
 fn parse(players: &[&[u8]], located: Value) -> Result<Vec<Standing>> {
-    let mut flat = reply::list(located)?.into_iter();
-    let rows = std::iter::from_fn(|| Some((flat.next()?, flat.next()?, flat.next()?, flat.next()?)));
+    let [keys, indexes, above, extra] = reply::tuple(located)?.map(reply::list);
+    let (mut above, mut extra) = (above?.into_iter(), extra?.into_iter());
     let mut found = Vec::with_capacity(players.len());
-    for (player, (key, index, above, extra)) in players.iter().zip(rows) {
+    for ((player, key), index) in players.iter().zip(keys?).zip(indexes?) {
+        let (above, extra) = (above.next(), extra.next().unwrap_or_default());
         if let Some(key) = reply::optional(key)? {
-            let position = Position { key, player: player.to_vec() };
-            found.push(Standing { position, index: reply::count(&index)?, above: reply::count(&above)?, extra });
+            let (index, above) = (reply::count(&index)?, reply::count(above.as_ref().unwrap_or(&index))?);
+            found.push(Standing { position: Position { key, player: player.to_vec() }, index, above, extra });
         }
     }
     Ok(found)

@@ -1,6 +1,8 @@
 -- Does one thing to one player in several rankings of a partition, whose keys follow the state's, five each.
 -- ARGV: shape, epoch, action, id, and the data to set or the ban to expect.
 -- The reply is the number of entries met, -1 if the definition is outdated, or -2 if the ban has changed.
+--#include shape.lua
+--#include toolkit.lua
 local action, id, operand = ARGV[3], ARGV[4], ARGV[5]
 local state = call('HMGET', STATE, 'open', 'ban:' .. id)
 if state[1] ~= ARGV[2] then return -1 end
@@ -8,24 +10,23 @@ if (action == 'hide' or action == 'restore') and state[2] ~= operand then return
 
 local actions = { erase = function() return remove(id) end }
 
-function actions.hide()
-  local key = find(id)
+function actions.hide(key)
   if not key then return 0 end
   call('HSET', HIDDEN, id, key)
   displace(key, id)
   return 1
 end
 
-function actions.restore()
+function actions.restore(old)
   local key = call('HGET', HIDDEN, id)
   if not key then return 0 end
-  place(key, id)
+  --#include place.lua
   call('HDEL', HIDDEN, id)
   return 1
 end
 
-function actions.set_data()
-  if not find(id) and call('HEXISTS', HIDDEN, id) == 0 then return 0 end
+function actions.set_data(key)
+  if not key and call('HEXISTS', HIDDEN, id) == 0 then return 0 end
   if operand == '' then call('HDEL', DATA, id) else call('HSET', DATA, id, operand) end
   return 1
 end
@@ -33,10 +34,13 @@ end
 local met = 0
 for at = 2, #KEYS, 5 do
   RANKS, POSITIONS, DATA, LEVELS, HIDDEN = unpack(KEYS, at, at + 4)
+  FIND_IN = packed and RANKS or POSITIONS
   -- A key that the action creates must expire with the rest of its period.
   local ttl_ms = math.max(call('PTTL', RANKS), call('PTTL', HIDDEN))
-  local found = actions[action]()
-  if found == 1 and ttl_ms >= 0 then expire_ranking(ttl_ms) end
+  local found = actions[action](call(FIND, FIND_IN, id))
+  if found == 1 and ttl_ms >= 0 then
+    for part = at, at + 4 do call('PEXPIRE', KEYS[part], ttl_ms) end
+  end
   met = met + found
 end
 return met

@@ -1,36 +1,31 @@
-//! The scripts that run inside Redis. Those that handle entries are assembled once for each layout.
+//! The scripts that run inside Redis. A line `--#include name.lua` stands for that file.
 
 use std::sync::LazyLock;
 
-use crate::board::definition::Layout;
 use crate::command::Script;
 
-pub struct ByLayout(LazyLock<[Script; 2]>);
+/// A file comes before those that it includes.
+const PARTS: [(&str, &str); 6] = [
+    ("write_row.lua", include_str!("write_row.lua")),
+    ("write_upkeep.lua", include_str!("write_upkeep.lua")),
+    ("combine.lua", include_str!("combine.lua")),
+    ("place.lua", include_str!("place.lua")),
+    ("shape.lua", include_str!("shape.lua")),
+    ("toolkit.lua", include_str!("toolkit.lua")),
+];
 
-impl ByLayout {
-    pub fn get(&'static self, layout: Layout) -> &'static Script {
-        &self.0[layout as usize]
-    }
+fn assemble(source: &str) -> Script {
+    Script::new(
+        PARTS
+            .iter()
+            .fold(source.to_owned(), |source, (name, part)| source.replace(&format!("--#include {name}"), part)),
+    )
 }
 
-const SHAPE: &str = include_str!("shape.lua");
-const LAYOUT: [&str; 2] = [include_str!("packed.lua"), include_str!("wide.lua")];
-const CELLS: [&str; 2] = [include_str!("packed_cells.lua"), include_str!("wide_cells.lua")];
-const STANDING: &str = include_str!("standing.lua");
-const PLACING: &str = include_str!("placing.lua");
-
-fn assemble(body: &[&str]) -> [Script; 2] {
-    LAYOUT.map(|layout| Script::new(&[SHAPE, layout, &body.concat()]))
-}
-
-pub static WRITE: ByLayout = ByLayout(LazyLock::new(|| {
-    let (combine, write) = (include_str!("combine.lua"), include_str!("write.lua"));
-    [0, 1].map(|layout| Script::new(&[SHAPE, LAYOUT[layout], STANDING, PLACING, CELLS[layout], combine, write]))
-}));
-pub static LOCATE: ByLayout = ByLayout(LazyLock::new(|| assemble(&[STANDING, include_str!("locate.lua")])));
-pub static WINDOW: ByLayout = ByLayout(LazyLock::new(|| assemble(&[STANDING, include_str!("window.lua")])));
-pub static AMEND: ByLayout = ByLayout(LazyLock::new(|| assemble(&[PLACING, include_str!("amend.lua")])));
-
-pub static GUARDED: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("guarded.lua")]));
-pub static ROOT: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("root.lua")]));
-pub static CLAIM: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("claim.lua")]));
+pub static WRITE: LazyLock<Script> = LazyLock::new(|| assemble(include_str!("write.lua")));
+pub static LOCATE: LazyLock<Script> = LazyLock::new(|| assemble(include_str!("locate.lua")));
+pub static WINDOW: LazyLock<Script> = LazyLock::new(|| assemble(include_str!("window.lua")));
+pub static AMEND: LazyLock<Script> = LazyLock::new(|| assemble(include_str!("amend.lua")));
+pub static GUARDED: LazyLock<Script> = LazyLock::new(|| assemble(include_str!("guarded.lua")));
+pub static ROOT: LazyLock<Script> = LazyLock::new(|| assemble(include_str!("root.lua")));
+pub static CLAIM: LazyLock<Script> = LazyLock::new(|| assemble(include_str!("claim.lua")));

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::ops::context::Context;
 use crate::ops::memory::Writer;
 use crate::ops::ranking::Ranking;
-use crate::ops::{reply, scripts};
+use crate::ops::{index, reply, scripts};
 
 /// Small enough that one script holds Redis for about a millisecond.
 pub const ROWS: usize = 128;
@@ -73,7 +73,8 @@ pub fn command(
     writer: Option<&Writer>,
 ) -> Result<Command> {
     let board = ranking.board;
-    let mut header = vec![mode as u8];
+    let mut header = Vec::with_capacity(80);
+    header.extend([mode as u8, rows.iter().any(|row| row.action != Action::Write).into()]);
     let replay_ttl_ms = writer.map_or(0.0, |_| ctx.time_left().as_millis() as f64 + REPLAY_MARGIN_MS);
     let (sequence, writer_id) = writer.map_or((0, ""), |writer| (writer.sequence, &writer.id));
     header.extend(
@@ -81,10 +82,15 @@ pub fn command(
     );
     header.push(writer_id.len() as u8);
     header.extend(writer_id.as_bytes());
+    let closed_field = index::closed_field(&ranking.id.period);
+    header.push(closed_field.len() as u8);
+    header.extend(closed_field);
 
-    let script = scripts::WRITE.get(board.codec.layout);
-    let command =
-        Command::writing_script(ranking.slot(shard), script, &keys(ranking, shard, rows, mode, writer.is_some()));
+    let command = Command::writing_script(
+        ranking.slot(shard),
+        &scripts::WRITE,
+        &keys(ranking, shard, rows, mode, writer.is_some()),
+    );
     let command =
         command.arg(&board.shape).arg(board.epoch()?).arg(ranking.id.to_bytes()).arg(header).arg(details(rows));
     Ok(command.args(rows.iter().flat_map(|row| [&row.key[..], row.player])))
