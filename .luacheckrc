@@ -8,7 +8,7 @@ files["bench"] = { std = "max" }
 files["lua/shield/leaderboard/resty.lua"] = { std = "ngx_lua" }
 files["examples/openresty"] = { std = "ngx_lua" }
 files["bench/nginx"] = { std = "ngx_lua" }
-files["lua/shield/leaderboard/types.lua"] = { unused = false }
+files["lua/shield/leaderboard/types.lua"] = { unused = false, self = false, globals = { "shield" } }
 
 -- These are parts of the scripts for Redis, and share their variables. Redis itself refuses a stray global.
 files["src/ops/scripts"] = { std = "lua51", ignore = { "1", "2", "3", "54" } }

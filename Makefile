@@ -7,7 +7,7 @@ MODULE = $(BUILD)/shield/leaderboard/native.so
 RUN = LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/?.lua;$(CURDIR)/?/init.lua;;' LUA_CPATH='$(CURDIR)/$(BUILD)/?.so;;' SPEC_LUA='$(LUA)'
 SOURCES = Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 
-.PHONY: demo test lint spec spec-yielding module bench rock install-rock
+.PHONY: demo test lint spec spec-yielding smoke module bench rock install-rock
 .NOTPARALLEL:
 
 demo:
@@ -34,6 +34,10 @@ spec: $(MODULE) $(BUILD)/spec_system.so target/lua/luajit/shield/leaderboard/nat
 # The same specs through a yielding proxy, less those whose calls are made by other processes.
 spec-yielding: $(MODULE) $(BUILD)/spec_system.so
 	SPEC_YIELDING=1 $(RUN) $(LUA) $(BUSTED) --exclude-tags=processes $(SPEC)
+
+# For a Lua that busted is not installed for.
+smoke: $(MODULE)
+	for example in examples/*.lua spec/support/smoke.lua; do $(RUN) $(LUA) $$example >/dev/null || exit; done
 
 bench:
 	@LUA='$(LUA)' scripts/setup bench

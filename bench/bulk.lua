@@ -47,7 +47,7 @@ for _, case in ipairs({
   { "wide, two fields and a time tiebreak", { fields = { "score", "level" }, tiebreak = "earliest" }, 230 },
   { "wide, four fields", { fields = { "score", "level", "kills", "deaths" } }, 230 },
 }) do
-  h.raw(server, "FLUSHALL")
+  server:restart()
   h.must(lb:create_board("board", case[2]))
   local before = used()
   h.fill(lb, "board", 1000000)

@@ -1,0 +1,542 @@
+---@meta _
+-- The API, for editors. Nothing loads this file. `docs/api.md` has the details.
+-- Each method returns `true` and its result, or `false` and an error.
+
+---@alias shield.leaderboard.ErrorCode
+---| "invalid_args" | "out_of_range" | "invalid_config" | "module_unavailable" | "connection_failed"
+---| "lb_query_failed" | "board_conflict" | "board_not_found" | "board_busy" | "period_closed"
+---| "handler_failed" | "io_failed" | "queue_full" | "unsupported"
+
+---@class shield.leaderboard.Error
+---@field code shield.leaderboard.ErrorCode
+---@field message string
+---@field retryable boolean The same call may succeed later, and is safe to repeat.
+---@field maybe_applied boolean A write was sent and not answered.
+---@field rows? integer[] The rows of `set_entries` that failed.
+
+---@class shield.leaderboard.Config
+---@field host? string
+---@field port? integer
+---@field db? integer
+---@field username? string
+---@field password? string
+---@field url? string
+---@field cluster? string[]
+---@field sentinel? { master: string, nodes: string[], username?: string, password?: string }
+---@field tls? boolean|{ ca_file?: string, cert_file?: string, key_file?: string }
+---@field connect_timeout_ms? integer
+---@field command_timeout_ms? integer
+---@field pool_size? integer
+---@field queue_limit? integer
+---@field queue_retry_ms? integer
+---@field strict? boolean
+---@field compat? "shield"
+
+---@alias shield.leaderboard.Binding string|shield.leaderboard.Config A binding's name, a URL, or settings.
+---@alias shield.leaderboard.Id string|integer
+---@alias shield.leaderboard.Fields table<string, number|boolean|string>
+---@alias shield.leaderboard.Operator "set"|"update"|"best"|"add"
+---@alias shield.leaderboard.Order "desc"|"asc"
+---@alias shield.leaderboard.Every
+---| "total" | "hour" | "day" | "week" | "month" | "quarter" | "season" | "year"
+---| { days: integer, from: string }
+---@alias shield.leaderboard.Progress fun(done: integer, total: integer)
+
+---@class shield.leaderboard.Ranking
+---@field name string
+---@field period? string|integer "current", "previous" or an id such as "2026-W52".
+---@field at? number A Unix time, in place of `period`.
+---@field scope? shield.leaderboard.Id
+
+---@alias shield.leaderboard.Board string|shield.leaderboard.Ranking
+
+---@class shield.leaderboard.Field
+---@field name string
+---@field order? shield.leaderboard.Order
+---@field dir? shield.leaderboard.Order Another name for `order`.
+---@field type? "number"|"int64"
+---@field bits? integer An integer from 0 to 2^bits - 1.
+---@field operator? shield.leaderboard.Operator
+
+---@class shield.leaderboard.Calendar
+---@field every shield.leaderboard.Every
+---@field time_zone? string An IANA name. Default UTC.
+---@field reset_at? string A local time such as "05:00".
+---@field week_start? string Default "monday".
+---@field keep? integer How many ended periods to keep. Default all.
+
+---@class shield.leaderboard.Definition
+---@field fields? (string|shield.leaderboard.Field)[]
+---@field sort? shield.leaderboard.Order The first field's order.
+---@field operator? shield.leaderboard.Operator
+---@field tiebreak? "player_id"|"earliest"|"latest"
+---@field ranking? "ordinal"|"competition"|"dense"
+---@field period? shield.leaderboard.Every|shield.leaderboard.Calendar
+---@field shards? integer
+---@field max_entries? integer
+---@field spare_factor? number
+---@field cache_ms? integer
+---@field request_ttl_s? integer
+
+---@class shield.leaderboard.Description
+---@field definition shield.leaderboard.Definition
+---@field layout "packed"|"wide"
+---@field ranges table<string, { min: number|string, max: number|string }>
+
+---@class shield.leaderboard.Entry
+---@field player_id string
+---@field rank integer
+---@field fields table<string, number>
+---@field data? any
+---@field group_rank? integer From `among`.
+---@field grant_id? string From `settle`.
+
+---@class shield.leaderboard.WriteOptions
+---@field operator? shield.leaderboard.Operator
+---@field data? any
+---@field request_id? shield.leaderboard.Id
+---@field with_rank? boolean
+
+---@class shield.leaderboard.Row
+---@field player_id shield.leaderboard.Id
+---@field fields shield.leaderboard.Fields
+---@field data? any
+---@field request_id? shield.leaderboard.Id
+
+---@class shield.leaderboard.Written
+---@field status "updated"|"unchanged"|"duplicate"|"banned"
+---@field fields? table<string, number>
+---@field period string
+---@field rank? integer
+---@field previous_rank? integer
+
+---@class shield.leaderboard.Page
+---@field entries shield.leaderboard.Entry[]
+---@field next? string
+---@field previous? string
+
+---@class shield.leaderboard.Period
+---@field id string
+---@field starts_at? integer
+---@field ends_at? integer
+
+---@class shield.leaderboard.Settling: shield.leaderboard.Period
+---@field scope? string
+---@field count integer
+
+---@class shield.leaderboard.Stats
+---@field calls integer
+---@field errors table<shield.leaderboard.ErrorCode, integer>
+---@field round_trips integer
+---@field pool { size: integer, open: integer, in_use: integer }
+---@field queue_depth integer
+---@field unwatched_failures integer
+---@field cache_hits integer
+---@field cache_refreshes integer
+
+---@class shield.leaderboard.Ticket
+---@field ready fun(self): boolean Never blocks.
+---@field wait fun(self, timeout_ms?: number): boolean, any What the plain method would return.
+
+---A call under way in the native module.
+---@class shield.leaderboard.Pending
+---@field step fun(self): any
+---@field answer fun(self, failure?: string, ids?: any[])
+---@field ready fun(self): boolean
+---@field wait fun(self, timeout_ms?: number): boolean, any
+
+---@class shield.leaderboard.MergeOptions
+---@field operator? shield.leaderboard.Operator
+---@field map_id? fun(player_id: string): shield.leaderboard.Id
+---@field merge_id? shield.leaderboard.Id
+---@field on_progress? shield.leaderboard.Progress
+
+---@class shield.leaderboard.Proxy
+---@field async shield.leaderboard.Async
+local Proxy = {}
+
+---A proxy for coroutines, on which every method calls `wait` until its answer is in.
+---@param wait function
+---@return shield.leaderboard.Proxy
+function Proxy:yielding(wait) end
+
+---Writes one entry.
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@param fields shield.leaderboard.Fields
+---@param options? shield.leaderboard.WriteOptions
+---@return boolean ok
+---@return shield.leaderboard.Written|shield.leaderboard.Error result
+function Proxy:set_entry(board, player_id, fields, options) end
+
+---Writes up to 10,000 entries, all checked before any is sent.
+---@param board shield.leaderboard.Board
+---@param rows shield.leaderboard.Row[]
+---@param options? { operator?: shield.leaderboard.Operator, data?: any, request_id?: shield.leaderboard.Id }
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:set_entries(board, rows, options) end
+
+---Removes an entry, and says whether it was there.
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return boolean|shield.leaderboard.Error result
+function Proxy:remove_entry(board, player_id) end
+
+---Replaces the player's data on every ranking of the board.
+---@param name string
+---@param player_id shield.leaderboard.Id
+---@param data any
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:set_data(name, player_id, data) end
+
+---The player's entry, or nil.
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return shield.leaderboard.Entry|nil|shield.leaderboard.Error result
+function Proxy:get_entry(board, player_id) end
+
+---The player's rank, 1 being the best, or 0.
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@param options? { cached?: boolean }
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:get_rank(board, player_id, options) end
+
+---The best `n` entries.
+---@param board shield.leaderboard.Board
+---@param n integer
+---@param options? { cached?: boolean }
+---@return boolean ok
+---@return shield.leaderboard.Entry[]|shield.leaderboard.Error result
+function Proxy:top_n(board, n, options) end
+
+---The entries at these 1-based positions.
+---@param board shield.leaderboard.Board
+---@param first integer
+---@param last integer
+---@return boolean ok
+---@return shield.leaderboard.Entry[]|shield.leaderboard.Error result
+function Proxy:range(board, first, last) end
+
+---A page of entries, with cursors to the next and the previous.
+---@param board shield.leaderboard.Board
+---@param options? { limit?: integer, cursor?: string }
+---@return boolean ok
+---@return shield.leaderboard.Page|shield.leaderboard.Error result
+function Proxy:page(board, options) end
+
+---`n` entries centred on the player.
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@param n integer
+---@return boolean ok
+---@return shield.leaderboard.Entry[]|shield.leaderboard.Error result
+function Proxy:around(board, player_id, n) end
+
+---The entries of these players, best first, each with its `group_rank`.
+---@param board shield.leaderboard.Board
+---@param player_ids shield.leaderboard.Id[]
+---@return boolean ok
+---@return shield.leaderboard.Entry[]|shield.leaderboard.Error result
+function Proxy:among(board, player_ids) end
+
+---How many entries there are, perhaps with the first field within bounds.
+---@param board shield.leaderboard.Board
+---@param bounds? { min?: number|string, max?: number|string }
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:count(board, bounds) end
+
+---The share of entries ranked below the player, 0 to 100, or nil.
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return number|nil|shield.leaderboard.Error result
+function Proxy:percentile(board, player_id) end
+
+---The rank that these fields would earn if they won every tie.
+---@param board shield.leaderboard.Board
+---@param fields shield.leaderboard.Fields
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:rank_for_fields(board, fields) end
+
+---The player's rank, or a guess if they are not ranked.
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@param fields shield.leaderboard.Fields
+---@param total_players integer
+---@return boolean ok
+---@return { rank: integer, exact: boolean }|shield.leaderboard.Error result
+function Proxy:estimate_rank(board, player_id, fields, total_players) end
+
+---Stores the board's definition.
+---@param name string
+---@param definition? shield.leaderboard.Definition
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:create_board(name, definition) end
+
+---Checks the connection.
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:ping() end
+
+---Runs calls such as `{ "get_rank", board, id }` together.
+---@param calls any[][]
+---@return boolean ok
+---@return [boolean, any][]|shield.leaderboard.Error result
+function Proxy:batch(calls) end
+
+---The stored definition, or nil.
+---@param name string
+---@return boolean ok
+---@return shield.leaderboard.Description|nil|shield.leaderboard.Error result
+function Proxy:describe_board(name) end
+
+---Every board's name, sorted.
+---@return boolean ok
+---@return string[]|shield.leaderboard.Error result
+function Proxy:list_boards() end
+
+---Empties one ranking.
+---@param board shield.leaderboard.Board
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:clear_board(board) end
+
+---Removes the definition and every key of the board.
+---@param name string
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:delete_board(name) end
+
+---Changes anything but the period, keeping every entry.
+---@param name string
+---@param definition shield.leaderboard.Definition
+---@param options? { on_progress?: shield.leaderboard.Progress }
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:alter_board(name, definition, options) end
+
+---The id and the bounds of the selected period.
+---@param board shield.leaderboard.Board
+---@return boolean ok
+---@return shield.leaderboard.Period|shield.leaderboard.Error result
+function Proxy:get_period(board) end
+
+---The periods that hold entries, oldest first.
+---@param board shield.leaderboard.Board
+---@return boolean ok
+---@return string[]|shield.leaderboard.Error result
+function Proxy:list_periods(board) end
+
+---The scopes that hold entries in the selected period.
+---@param board shield.leaderboard.Board
+---@return boolean ok
+---@return string[]|shield.leaderboard.Error result
+function Proxy:list_scopes(board) end
+
+---Ends the selected period now, in every scope.
+---@param board shield.leaderboard.Board
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:close_board(board) end
+
+---Writes every entry of one ranking into another.
+---@param from shield.leaderboard.Board
+---@param to shield.leaderboard.Board
+---@param options? shield.leaderboard.MergeOptions
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:merge_boards(from, to, options) end
+
+---Hands each finished ranking to `handler`, a page at a time, at least once.
+---@param name string
+---@param handler fun(entries: shield.leaderboard.Entry[], ranking: shield.leaderboard.Settling): any
+---@param options? { top?: integer, page_size?: integer, delay_s?: integer, lease_ms?: integer }
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:settle(name, handler, options) end
+
+---Moves the instance's clock, or with nil restores it.
+---@param unix_seconds? number
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:set_time(unix_seconds) end
+
+---Hides the player on every ranking, and ignores their writes.
+---@param name string
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:ban_player(name, player_id) end
+
+---Brings the player's entries back.
+---@param name string
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:unban_player(name, player_id) end
+
+---Whether the player is banned from the board.
+---@param name string
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return boolean|shield.leaderboard.Error result
+function Proxy:is_banned(name, player_id) end
+
+---Removes the player's entries, data and bans.
+---@param player_id shield.leaderboard.Id
+---@param options? { boards?: string[] }
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:erase_player(player_id, options) end
+
+---Streams the board to a JSON Lines file.
+---@param name string
+---@param path string
+---@param options? { on_progress?: shield.leaderboard.Progress }
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:export_board(name, path, options) end
+
+---Restores such a file into an absent or empty board.
+---@param path string
+---@param options? { name?: string, on_progress?: shield.leaderboard.Progress }
+---@return boolean ok
+---@return integer|shield.leaderboard.Error result
+function Proxy:import_board(path, options) end
+
+---Waits for everything queued, and reports failures that nobody waited for.
+---@param timeout_ms? number
+---@return boolean ok
+---@return shield.leaderboard.Error? err
+function Proxy:flush(timeout_ms) end
+
+---The instance's counters.
+---@return boolean ok
+---@return shield.leaderboard.Stats|shield.leaderboard.Error result
+function Proxy:stats() end
+
+---Each method queues its call, and returns a ticket.
+---@class shield.leaderboard.Async
+local Async = {}
+
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@param fields shield.leaderboard.Fields
+---@param options? shield.leaderboard.WriteOptions
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:set_entry(board, player_id, fields, options) end
+
+---@param board shield.leaderboard.Board
+---@param rows shield.leaderboard.Row[]
+---@param options? { operator?: shield.leaderboard.Operator, data?: any, request_id?: shield.leaderboard.Id }
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:set_entries(board, rows, options) end
+
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:remove_entry(board, player_id) end
+
+---@param name string
+---@param player_id shield.leaderboard.Id
+---@param data any
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:set_data(name, player_id, data) end
+
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:get_entry(board, player_id) end
+
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@param options? { cached?: boolean }
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:get_rank(board, player_id, options) end
+
+---@param board shield.leaderboard.Board
+---@param n integer
+---@param options? { cached?: boolean }
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:top_n(board, n, options) end
+
+---@param board shield.leaderboard.Board
+---@param first integer
+---@param last integer
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:range(board, first, last) end
+
+---@param board shield.leaderboard.Board
+---@param options? { limit?: integer, cursor?: string }
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:page(board, options) end
+
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@param n integer
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:around(board, player_id, n) end
+
+---@param board shield.leaderboard.Board
+---@param player_ids shield.leaderboard.Id[]
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:among(board, player_ids) end
+
+---@param board shield.leaderboard.Board
+---@param bounds? { min?: number|string, max?: number|string }
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:count(board, bounds) end
+
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:percentile(board, player_id) end
+
+---@param board shield.leaderboard.Board
+---@param fields shield.leaderboard.Fields
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:rank_for_fields(board, fields) end
+
+---@param board shield.leaderboard.Board
+---@param player_id shield.leaderboard.Id
+---@param fields shield.leaderboard.Fields
+---@param total_players integer
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:estimate_rank(board, player_id, fields, total_players) end
+
+---@param name string
+---@param definition? shield.leaderboard.Definition
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:create_board(name, definition) end
+
+---@return boolean ok
+---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
+function Async:ping() end
+
+---@type { leaderboard: { redis: shield.leaderboard.Redis } }
+shield = shield
