@@ -7,14 +7,22 @@ local function used() return tonumber(h.raw(server, "INFO", "memory"):match("use
 
 -- In a process of its own, so that the peak memory is this job's.
 local function job(name, entries, code, target)
-  local seconds, peak_kib = process.run(([[
+  local seconds, peak_kib = process
+    .run(
+      ([[
     local started = require("socket").gettime()
     %s
     print(require("socket").gettime() - started, io.open("/proc/self/status"):read("*a"):match("VmHWM:%%s+(%%d+)"))
-  ]]):format(code), { config = server.config, entries = entries }):match("(%S+)%s+(%S+)")
+  ]]):format(code),
+      { config = server.config, entries = entries }
+    )
+    :match("(%S+)%s+(%S+)")
   local rate, peak = entries / seconds, peak_kib / 1024
-  h.report(("%s, %d entries"):format(name, entries), ("%7.0f a second, %.0f MiB"):format(rate, peak),
-    not target or rate >= target and peak < 64)
+  h.report(
+    ("%s, %d entries"):format(name, entries),
+    ("%7.0f a second, %.0f MiB"):format(rate, peak),
+    not target or rate >= target and peak < 64
+  )
 end
 
 -- The longest that Redis spent in one command while `action` ran.
@@ -23,7 +31,9 @@ local function longest_command(name, action)
   h.raw(server, "SLOWLOG", "RESET")
   h.must(action())
   local longest = 0
-  for _, logged in ipairs(h.raw(server, "SLOWLOG", "GET", 128)) do longest = math.max(longest, logged[3]) end
+  for _, logged in ipairs(h.raw(server, "SLOWLOG", "GET", 128)) do
+    longest = math.max(longest, logged[3])
+  end
   h.raw(server, "CONFIG", "SET", "slowlog-log-slower-than", -1)
   h.report(name, ("longest command %.2f ms"):format(longest / 1000))
 end
@@ -33,8 +43,18 @@ for _, entries in ipairs({ 100000, 1000000 }) do
   h.fill(lb, "source", entries)
   h.must(lb:close_board("source"))
   job("settle", entries, "assert(must(lb:settle('source', function() end)) == 1)", 100000)
-  job("merge_boards", entries, "assert(must(lb:merge_boards('source', 'target', { operator = 'add' })) == given.entries)", 100000)
-  job("merge_boards onto the same ids", entries, "must(lb:merge_boards('source', 'target', { operator = 'add', merge_id = 2 }))", 100000)
+  job(
+    "merge_boards",
+    entries,
+    "assert(must(lb:merge_boards('source', 'target', { operator = 'add' })) == given.entries)",
+    100000
+  )
+  job(
+    "merge_boards onto the same ids",
+    entries,
+    "must(lb:merge_boards('source', 'target', { operator = 'add', merge_id = 2 }))",
+    100000
+  )
   job("alter_board to 16 shards", entries, "must(lb:alter_board('target', { shards = 16 }))")
   longest_command("delete_board", function() return lb:delete_board("source") end)
   longest_command("clear_board", function() return lb:clear_board("target") end)

@@ -6,8 +6,13 @@ local lb, server = h.start()
 local function two() return { score = math.random(1e6), level = math.random(100) } end
 local function loop(call, calls, per_call) return h.loop(PLAYERS, calls or CALLS, call, per_call) end
 
-for name, more in pairs({ packed = {}, wide = { tiebreak = "earliest" }, weekly = { period = { every = "week",
-  time_zone = "America/New_York", keep = 8 } }, bare = {}, hand = {} }) do
+for name, more in pairs({
+  packed = {},
+  wide = { tiebreak = "earliest" },
+  weekly = { period = { every = "week", time_zone = "America/New_York", keep = 8 } },
+  bare = {},
+  hand = {},
+}) do
   more.fields = { "score", "level" }
   h.must(lb:create_board(name, more))
   h.fill(lb, name, PLAYERS, two)
@@ -15,15 +20,21 @@ end
 local zadd = h.bare(server, "ZADD bare __rand_int__ p:__rand_int__", PLAYERS, CALLS)
 local zrank = h.bare(server, "ZREVRANK bare p:__rand_int__", PLAYERS, CALLS)
 local zrange = h.bare(server, "ZREVRANGE packed 0 99 WITHSCORES", PLAYERS, CALLS / 2)
-local function write(board, options) return loop(function(id) return lb:set_entry(board, id, two(), options) end) end
+local function write(board, options)
+  return loop(function(id) return lb:set_entry(board, id, two(), options) end)
+end
 
 local rows = {}
-for n = 1, 1000 do rows[n] = { fields = {} } end
+for n = 1, 1000 do
+  rows[n] = { fields = {} }
+end
 local function time_rows(send)
   return function()
     local spent = 0
     for _ = 1, 20 do
-      for _, row in ipairs(rows) do row.player_id, row.fields = h.id(math.random(PLAYERS) - 1), two() end
+      for _, row in ipairs(rows) do
+        row.player_id, row.fields = h.id(math.random(PLAYERS) - 1), two()
+      end
       local started = h.now()
       send()
       spent = spent + h.now() - started
@@ -40,14 +51,21 @@ for _, board in ipairs({ "packed", "wide" }) do
     h.compare(("%s, %s / ZADD"):format(operator, board), write(board, { operator = operator }), zadd, 1.6)
   end
 end
-h.compare("a row of set_entries(1000) / ZADD", time_rows(function() h.must(lb:set_entries("packed", rows)) end), zadd, 1 / 18)
+h.compare(
+  "a row of set_entries(1000) / ZADD",
+  time_rows(function() h.must(lb:set_entries("packed", rows)) end),
+  zadd,
+  1 / 18
+)
 h.compare("get_rank, packed / ZREVRANK", loop(function(id) return lb:get_rank("packed", id) end), zrank, 1.25)
 h.compare("get_rank, wide / ZREVRANK", loop(function(id) return lb:get_rank("wide", id) end), zrank)
 h.compare("get_entry / ZREVRANK", loop(function(id) return lb:get_entry("packed", id) end), zrank)
 h.compare("top_n(100) / ZREVRANGE", loop(function() return lb:top_n("packed", 100) end, CALLS / 2), zrange, 1.8)
 h.compare("around(11) / ZREVRANK", loop(function(id) return lb:around("packed", id, 11) end), zrank, 2.5)
 local friends = {}
-for n = 1, 100 do friends[n] = h.id(math.random(PLAYERS) - 1) end
+for n = 1, 100 do
+  friends[n] = h.id(math.random(PLAYERS) - 1)
+end
 h.compare("among(100) / ZREVRANK", loop(function() return lb:among("packed", friends) end, 200), zrank, 10)
 h.compare("set_entry, weekly / without a period", write("weekly"), write("packed"), 1.1)
 
@@ -58,19 +76,30 @@ local function score_of(fields) return ("%d"):format(fields.score * 65536 + fiel
 
 h.heading("The same by hand on lua-redis")
 h.compare("set_entry / ZADD", loop(function(id) return client:zadd("hand", score_of(two()), id) end), zadd)
-h.compare("a row of 1,000 / ZADD", time_rows(function()
-  local words = {}
-  for n, row in ipairs(rows) do words[2 * n - 1], words[2 * n] = score_of(row.fields), row.player_id end
-  client:zadd("hand", (table.unpack or unpack)(words))
-end), zadd)
+h.compare(
+  "a row of 1,000 / ZADD",
+  time_rows(function()
+    local words = {}
+    for n, row in ipairs(rows) do
+      words[2 * n - 1], words[2 * n] = score_of(row.fields), row.player_id
+    end
+    client:zadd("hand", (table.unpack or unpack)(words))
+  end),
+  zadd
+)
 h.compare("get_rank / ZREVRANK", loop(function(id) return client:zrevrank("hand", id) + 1 end), zrank)
-h.compare("top_n(100) / ZREVRANGE", loop(function()
-  local entries = {}
-  for rank, row in ipairs(client:zrevrange("hand", 0, 99, "withscores")) do
-    local score = tonumber(row[2])
-    entries[rank] = { player_id = row[1], rank = rank, fields = { score = math.floor(score / 65536), level = score % 65536 } }
-  end
-  return entries
-end, CALLS / 4), zrange)
+h.compare(
+  "top_n(100) / ZREVRANGE",
+  loop(function()
+    local entries = {}
+    for rank, row in ipairs(client:zrevrange("hand", 0, 99, "withscores")) do
+      local score = tonumber(row[2])
+      entries[rank] =
+        { player_id = row[1], rank = rank, fields = { score = math.floor(score / 65536), level = score % 65536 } }
+    end
+    return entries
+  end, CALLS / 4),
+  zrange
+)
 
 server:stop()

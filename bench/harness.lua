@@ -35,7 +35,8 @@ function harness.fill(lb, board, players, fields_of)
   for first = 0, players - 1, 5000 do
     local rows = {}
     for n = first, first + 4999 do
-      rows[#rows + 1] = { player_id = harness.id(n), fields = fields_of and fields_of() or { score = math.random(1e6) } }
+      rows[#rows + 1] =
+        { player_id = harness.id(n), fields = fields_of and fields_of() or { score = math.random(1e6) } }
     end
     harness.must(lb:set_entries(board, rows))
   end
@@ -44,7 +45,8 @@ end
 -- Something to time returns microseconds for each call.
 function harness.bare(server, command, players, calls)
   return function()
-    local output = process.shell(("redis-benchmark -p %d -c 1 -n %d -r %d --csv %s"):format(server.port, calls, players, command))
+    local output =
+      process.shell(("redis-benchmark -p %d -c 1 -n %d -r %d --csv %s"):format(server.port, calls, players, command))
     return 1e6 / assert(tonumber(output:match('\n"[^"]*","([%d.]+)"')), output)
   end
 end
@@ -52,10 +54,14 @@ end
 function harness.loop(players, calls, call, per_call)
   return function()
     local ids = {}
-    for n = 1, calls do ids[n] = harness.id(math.random(players) - 1) end
+    for n = 1, calls do
+      ids[n] = harness.id(math.random(players) - 1)
+    end
     collectgarbage()
     local started = socket.gettime()
-    for n = 1, calls do harness.must(call(ids[n])) end
+    for n = 1, calls do
+      harness.must(call(ids[n]))
+    end
     return (socket.gettime() - started) * 1e6 / calls / (per_call or 1)
   end
 end
@@ -67,9 +73,7 @@ end
 
 local function show(ratio) return ratio < 0.2 and ("1/%.0f"):format(1 / ratio) or ("%.2f"):format(ratio) end
 
-function harness.heading(title)
-  print(("\n%-46s %9s %9s %7s %7s"):format(title, "us", "base us", "ratio", "target"))
-end
+function harness.heading(title) print(("\n%-46s %9s %9s %7s %7s"):format(title, "us", "base us", "ratio", "target")) end
 
 function harness.compare(name, ours, base, target)
   local times, bases, ratios = {}, {}, {}
@@ -78,12 +82,18 @@ function harness.compare(name, ours, base, target)
     ratios[round] = times[round] / bases[round]
   end
   local ratio = harness.median(ratios)
-  print(("  %-44s %9.1f %9.1f %7s %7s %s"):format(name, harness.median(times), harness.median(bases), show(ratio),
-    target and show(target) or "", target and ratio > target and "MISSED" or ""))
+  print(
+    ("  %-44s %9.1f %9.1f %7s %7s %s"):format(
+      name,
+      harness.median(times),
+      harness.median(bases),
+      show(ratio),
+      target and show(target) or "",
+      target and ratio > target and "MISSED" or ""
+    )
+  )
 end
 
-function harness.report(name, text, met)
-  print(("  %-44s %s %s"):format(name, text, met == false and "MISSED" or ""))
-end
+function harness.report(name, text, met) print(("  %-44s %s %s"):format(name, text, met == false and "MISSED" or "")) end
 
 return harness

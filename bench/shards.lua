@@ -14,14 +14,23 @@ local top = loop(500, function() return lb:top_n("one", 100) end)
 local CACHED, middle = { cached = true }, math.floor(PLAYERS / 2)
 
 h.heading(("%d players in 128 shards"):format(PLAYERS))
-h.compare("set_entry / ZREVRANK", loop(1000, function(id) return lb:set_entry("many", id, { score = math.random(1e6) }) end), zrank)
+h.compare(
+  "set_entry / ZREVRANK",
+  loop(1000, function(id) return lb:set_entry("many", id, { score = math.random(1e6) }) end),
+  zrank
+)
 h.compare("get_rank / ZREVRANK", loop(200, function(id) return lb:get_rank("many", id) end), zrank, 7)
 h.compare("around(11) / ZREVRANK", loop(50, function(id) return lb:around("many", id, 11) end), zrank)
 h.compare("top_n(100) / unsharded", loop(100, function() return lb:top_n("many", 100) end), top, 5)
-h.compare("100 rows at the middle / unsharded top", loop(20, function()
-  local first = middle + math.random(10000)
-  return lb:range("many", first, first + 99)
-end), top, 60)
+h.compare(
+  "100 rows at the middle / unsharded top",
+  loop(20, function()
+    local first = middle + math.random(10000)
+    return lb:range("many", first, first + 99)
+  end),
+  top,
+  60
+)
 h.compare("cached top_n(100) / unsharded", loop(1000, function() return lb:top_n("many", 100, CACHED) end), top, 0.4)
 server:stop()
 

@@ -8,7 +8,9 @@ local one, sent, started = { score = 1 }, 0, h.now()
 print("\nminute     writes  resident KiB  threads  sockets")
 for minute = 1, 10 do
   while h.now() < started + minute * 60 do
-    for _ = 1, 200 do h.must(lb.async:set_entry("board", math.random(10000), one)) end
+    for _ = 1, 200 do
+      h.must(lb.async:set_entry("board", math.random(10000), one))
+    end
     sent = sent + 200
     lb:top_n("board", 100, { cached = true })
     if math.random(300) == 1 then h.raw(server, "CLIENT", "KILL", "TYPE", "normal") end
@@ -18,6 +20,8 @@ for minute = 1, 10 do
   print(("%6d %10d %13d %8d %8d"):format(minute, sent, h.status("VmRSS"), h.status("Threads"), sockets))
 end
 h.must(lb:flush())
-for _, entry in ipairs(h.must(lb:top_n("board", 10000))) do sent = sent - entry.fields.score end
+for _, entry in ipairs(h.must(lb:top_n("board", 10000))) do
+  sent = sent - entry.fields.score
+end
 assert(sent == 0, "the totals are off")
 server:stop()

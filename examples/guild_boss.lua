@@ -14,16 +14,30 @@ local function hit(guild, player, damage, attack_id)
   return lb:set_entry({ name = "boss:frost", scope = guild }, player, { damage = damage }, { request_id = attack_id })
 end
 
-for attack = 1, 90 do must(hit(9001 + attack % 3, "member" .. attack % 9, 1000000000 + attack, attack)) end
+for attack = 1, 90 do
+  must(hit(9001 + attack % 3, "member" .. attack % 9, 1000000000 + attack, attack))
+end
 must(hit(9001, "speedhack", 1e15, "a1"))
 must(lb:ban_player("boss:frost", "speedhack"))
 
 must(lb:close_board("boss:frost"))
 print("a late hit gets " .. select(2, hit(9001, "member0", 5, "late")).code)
 
-must(lb:settle("boss:frost", function(entries, ranking)
-  print(("guild %s: %s leads %d members with %.0f damage"):format(
-    ranking.scope, entries[1].player_id, ranking.count, entries[1].fields.damage))
-end, { top = 1 }))
+must(
+  lb:settle(
+    "boss:frost",
+    function(entries, ranking)
+      print(
+        ("guild %s: %s leads %d members with %.0f damage"):format(
+          ranking.scope,
+          entries[1].player_id,
+          ranking.count,
+          entries[1].fields.damage
+        )
+      )
+    end,
+    { top = 1 }
+  )
+)
 
 server:stop()

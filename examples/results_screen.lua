@@ -15,7 +15,8 @@ must(lb:create_board("race", {
 }))
 local field = {}
 for id = 1, 500 do
-  field[id] = { player_id = id, fields = { stars = id % 4, seconds = 60 + id * 37 % 500 / 10 }, data = { name = "Racer " .. id } }
+  field[id] =
+    { player_id = id, fields = { stars = id % 4, seconds = 60 + id * 37 % 500 / 10 }, data = { name = "Racer " .. id } }
 end
 must(lb:set_entries("race", field))
 
@@ -33,8 +34,15 @@ local function part(index) return must(screen[index][1], screen[index][2]) end
 local function show(title, entries)
   print("\n" .. title)
   for _, entry in ipairs(entries) do
-    print(("%s %3d  %-10s %d stars  %.2f s"):format(entry.player_id == tostring(me) and ">" or " ",
-      entry.group_rank or entry.rank, entry.data.name, entry.fields.stars, entry.fields.seconds))
+    print(
+      ("%s %3d  %-10s %d stars  %.2f s"):format(
+        entry.player_id == tostring(me) and ">" or " ",
+        entry.group_rank or entry.rank,
+        entry.data.name,
+        entry.fields.stars,
+        entry.fields.seconds
+      )
+    )
   end
 end
 

@@ -21,7 +21,8 @@ local function play_day(day)
   must(lb:set_time(MONDAY + day * DAY))
   local rows = {}
   for id, name in ipairs(PLAYERS) do
-    rows[id] = { player_id = id, data = name, fields = { points = (id * id * 7 + day * id * 13) % 40, deaths = (id + day) % 4 } }
+    rows[id] =
+      { player_id = id, data = name, fields = { points = (id * id * 7 + day * id * 13) % 40, deaths = (id + day) % 4 } }
   end
   must(lb:set_entries("season", rows, { request_id = "day " .. day }))
 end
@@ -34,7 +35,9 @@ local function show(board)
   end
 end
 
-for day = 0, 6 do play_day(day) end
+for day = 0, 6 do
+  play_day(day)
+end
 show("season")
 
 play_day(8)

@@ -31,18 +31,30 @@ end
 -- Every server of the game would run this on a timer.
 local function tick()
   local settled = must(lb:settle("arena", pay, { top = 100 }))
-  print(("%s: settled %d, paid %d gems to %d players so far"):format(
-    must(lb:get_period("arena")).id, settled, gems_paid, players_paid))
+  print(
+    ("%s: settled %d, paid %d gems to %d players so far"):format(
+      must(lb:get_period("arena")).id,
+      settled,
+      gems_paid,
+      players_paid
+    )
+  )
 end
 
 must(lb:set_time(1798218000))
-for id = 1, 250 do must(lb:set_entry("arena", id, { score = id * 7919 % 1000 })) end
+for id = 1, 250 do
+  must(lb:set_entry("arena", id, { score = id * 7919 % 1000 }))
+end
 tick()
 
 must(lb:set_time(must(lb:get_period("arena")).ends_at + 120))
 tick()
 tick()
-print(("last week had %d players, this week has %d"):format(
-  must(lb:count({ name = "arena", period = "previous" })), must(lb:count("arena"))))
+print(
+  ("last week had %d players, this week has %d"):format(
+    must(lb:count({ name = "arena", period = "previous" })),
+    must(lb:count("arena"))
+  )
+)
 
 server:stop()

@@ -7,7 +7,9 @@ local NEW = { fields = { "level", { name = "score", order = "asc" }, "time" } }
 
 describe("two processes", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   local function elsewhere(code, given)
     return process.run(code, support.merged({ config = server.config }, given or {}))
@@ -16,10 +18,13 @@ describe("two processes", function()
   it("agree when one never calls create_board", function()
     must(lb:create_board("b", NEW))
     must(lb:set_entry("b", "mine", { level = 3, score = 10, time = 7 }))
-    assert.equal("3 10 7", elsewhere([[
+    assert.equal(
+      "3 10 7",
+      elsewhere([[
       must(lb:set_entry("b", "theirs", { level = 3, score = 9 }))
       local fields = must(lb:get_entry("b", "mine")).fields
-      print(("%d %d %d"):format(fields.level, fields.score, fields.time))]]))
+      print(("%d %d %d"):format(fields.level, fields.score, fields.time))]])
+    )
     assert.same({ "theirs", "mine" }, support.ids(lb:top_n("b", 5)))
   end)
 
@@ -33,22 +38,22 @@ describe("two processes", function()
           must(lb:set_entry("b", "theirs", { level = 3, score = 10, time = 7 }))]], { new = NEW })
       end)
 
-      it("it does not decode with it", function()
-        assert.same({ level = 3, score = 10, time = 7 }, must(lb:top_n("b", 1))[1].fields)
-      end)
+      it(
+        "it does not decode with it",
+        function() assert.same({ level = 3, score = 10, time = 7 }, must(lb:top_n("b", 1))[1].fields) end
+      )
 
       it("it does not write with it", function()
         must(lb:set_entry("b", "mine", { level = 3, score = 9 }))
         assert.equal(("%.0f"):format(3 * 2 ^ 32 + (65535 - 9) * 2 ^ 16), raw(server, "ZSCORE", "b", "mine"))
       end)
 
-      it("it does not refuse by it", function()
-        must(lb:set_entry("b", "mine", { time = 1, level = 70000 }))
-      end)
+      it("it does not refuse by it", function() must(lb:set_entry("b", "mine", { time = 1, level = 70000 })) end)
 
-      it("it is refused by the new one", function()
-        fails("out_of_range", "score", lb:set_entry("b", "mine", { score = 70000 }))
-      end)
+      it(
+        "it is refused by the new one",
+        function() fails("out_of_range", "score", lb:set_entry("b", "mine", { score = 70000 })) end
+      )
 
       it("it goes on working after its own create_board conflicts", function()
         fails("board_conflict", "fields", lb:create_board("b", OLD))
@@ -98,21 +103,30 @@ describe("two processes", function()
   end)
 
   it("all succeed in creating and writing one board at once #processes", function()
-    process.finish_all(process.start_many(6, [[
+    process.finish_all(process.start_many(
+      6,
+      [[
       for n = 1, 20 do
         must(lb:create_board("b" .. n, { shards = 4, operator = "add" }))
         must(lb:set_entry("b" .. n, "p", { score = 1 }))
-      end]], { config = server.config }))
-    for n = 1, 20 do assert.equal(6, support.score(lb, "b" .. n, "p")) end
+      end]],
+      { config = server.config }
+    ))
+    for n = 1, 20 do
+      assert.equal(6, support.score(lb, "b" .. n, "p"))
+    end
   end)
 
   it("never misread an entry while one keeps replacing the board #processes", function()
-    local flipper = process.start([[
+    local flipper = process.start(
+      [[
       for n = 1, 60 do
         must(lb:delete_board("b"))
         lb:create_board("b", n % 2 == 0 and given.old or given.new)
       end
-      must(lb:set_entry("done", "p", {}))]], { config = server.config, old = OLD, new = NEW })
+      must(lb:set_entry("done", "p", {}))]],
+      { config = server.config, old = OLD, new = NEW }
+    )
     local seen = 0
     repeat
       lb:set_entry("b", "p", { score = 11, level = 22 })

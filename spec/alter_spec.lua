@@ -6,7 +6,9 @@ local fails, must, ids, raw, write = support.fails, support.must, support.ids, s
 
 describe("alter_board", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   it("copies nothing for settings that do not affect storage", function()
     write(lb, "b", "p", 5)
@@ -20,8 +22,13 @@ describe("alter_board", function()
     must(lb:create_board("b", { fields = { "score", "level" } }))
     must(lb:set_entry("b", "p", { score = 1, level = 2 }))
     local reported
-    must(lb:alter_board("b", { fields = { "level", "new", { name = "score", type = "int64" } } },
-      { on_progress = function(...) reported = { ... } end }))
+    must(
+      lb:alter_board(
+        "b",
+        { fields = { "level", "new", { name = "score", type = "int64" } } },
+        { on_progress = function(...) reported = { ... } end }
+      )
+    )
     assert.same({ { 1, 1 }, 0 }, { reported, raw(server, "EXISTS", "b") })
     assert.same({ level = 2, new = 0, score = 1 }, must(lb:get_entry("b", "p")).fields)
     must(lb:alter_board("b", { fields = { "level", "score" } }))
@@ -56,35 +63,40 @@ describe("alter_board", function()
   it("lets reads go on and tells writers to retry, while queued writes wait it out", function()
     write(lb, "b", "p", 1)
     local other, ticket = require("shield.leaderboard.redis")(server.config), nil
-    must(lb:alter_board("b", { shards = 4 }, { on_progress = function()
-      assert.same({ "p" }, ids(other:top_n("b", 5)))
-      assert.is_true(fails("board_busy", "retry", other:set_entry("b", "q", {})).retryable)
-      fails("board_busy", "retry", other:ban_player("b", "p"))
-      fails("board_busy", "retry", other:delete_board("b"))
-      ticket = must(other.async:set_entry("b", "queued", { score = 2 }))
-    end }))
+    must(lb:alter_board("b", { shards = 4 }, {
+      on_progress = function()
+        assert.same({ "p" }, ids(other:top_n("b", 5)))
+        assert.is_true(fails("board_busy", "retry", other:set_entry("b", "q", {})).retryable)
+        fails("board_busy", "retry", other:ban_player("b", "p"))
+        fails("board_busy", "retry", other:delete_board("b"))
+        ticket = must(other.async:set_entry("b", "queued", { score = 2 }))
+      end,
+    }))
     must(ticket:wait())
     assert.same({ "queued", "p" }, ids(lb:top_n("b", 5)))
   end)
 
-  it("keeps every write, ban and tie under writers #processes", function()
-    alter_run.under_writers(lb, server.config)
-  end)
+  it(
+    "keeps every write, ban and tie under writers #processes",
+    function() alter_run.under_writers(lb, server.config) end
+  )
 
   for name, change in pairs({
     ["one shard to many"] = { { shards = 1 }, { shards = 16, fields = { "score", "level" } } },
     ["packed to wide"] = { { shards = 1, tiebreak = "player_id" }, { shards = 2 } },
     ["wide to packed"] = { { shards = 2, tiebreak = "player_id" }, { shards = 1, tiebreak = "player_id" } },
   }) do
-    it("leaves the board whole wherever it is cut off, from " .. name .. " #processes", function()
-      alter_run.killed_at_each_step(lb, server, change[1], change[2])
-    end)
+    it(
+      "leaves the board whole wherever it is cut off, from " .. name .. " #processes",
+      function() alter_run.killed_at_each_step(lb, server, change[1], change[2]) end
+    )
   end
 
   it("frees the board by itself after its process is killed #processes", function()
     support.fill(lb, "b", 3000)
     local keys = raw(server, "DBSIZE")
-    local _, status = process.start("lb:alter_board('b', { shards = 8 }, { on_progress = die })", { config = server.config }):wait()
+    local _, status =
+      process.start("lb:alter_board('b', { shards = 8 }, { on_progress = die })", { config = server.config }):wait()
     assert.equal(137, status)
     support.eventually(function() return lb:set_entry("b", "p", { score = 1 }) end)
     assert.same({ 3001, keys }, { must(lb:count("b")), raw(server, "DBSIZE") })

@@ -5,7 +5,9 @@ local TWO = { fields = { { name = "score", order = "desc" }, { name = "level", o
 
 describe("boards", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   describe("layout", function()
     local function bits(name, n) return { name = name, bits = n } end
@@ -37,8 +39,10 @@ describe("boards", function()
     it("gives packed fields Shield's ranges, and the first the rest", function()
       must(lb:create_board("two", TWO))
       must(lb:create_board("three", { fields = { "a", "b", "c" } }))
-      assert.same({ score = { min = -2 ^ 37, max = 2 ^ 37 - 1 }, level = { min = 0, max = 65535 } },
-        must(lb:describe_board("two")).ranges)
+      assert.same(
+        { score = { min = -2 ^ 37, max = 2 ^ 37 - 1 }, level = { min = 0, max = 65535 } },
+        must(lb:describe_board("two")).ranges
+      )
       assert.same({ min = -2 ^ 21, max = 2 ^ 21 - 1 }, must(lb:describe_board("three")).ranges.a)
     end)
 
@@ -59,7 +63,9 @@ describe("boards", function()
 
     it("is refused by name when wrong, and nothing is stored", function()
       local seventeen = {}
-      for n = 1, 17 do seventeen[n] = "f" .. n end
+      for n = 1, 17 do
+        seventeen[n] = "f" .. n
+      end
       for _, case in ipairs({
         { { "feilds", "fields, sort" }, { feilds = {} } },
         { { "fields[1]", "ordr" }, { fields = { { name = "a", ordr = "asc" } } } },
@@ -155,7 +161,9 @@ describe("boards", function()
 
     it("is not adopted by any other", function()
       for _, definition in ipairs({
-        { period = "day" }, { shards = 2 }, { fields = { "a", { name = "b", order = "asc" } } },
+        { period = "day" },
+        { shards = 2 },
+        { fields = { "a", { name = "b", order = "asc" } } },
         { fields = { "a", { name = "b", bits = 8 } } },
       }) do
         fails("board_conflict", { "adopt it first", "alter_board" }, lb:create_board("old", definition))
@@ -189,7 +197,9 @@ describe("boards", function()
       support.write(lb, name, "p", index)
     end
     must(lb:delete_board("a*"))
-    for index, name in ipairs(names) do assert.equal(name ~= "a*" and index or nil, support.score(lb, name, "p")) end
+    for index, name in ipairs(names) do
+      assert.equal(name ~= "a*" and index or nil, support.score(lb, name, "p"))
+    end
     assert.same({ "1:a", "a", "a\0b", "a:", "a:1", ("n"):rep(512), "{a}", "排行", "\255" }, must(lb:list_boards()))
     fails("invalid_args", "512", lb:create_board(("n"):rep(513)))
     fails("invalid_args", "__slb:", lb:create_board("__slb:boards"))
@@ -198,7 +208,9 @@ describe("boards", function()
   for layout, definition in pairs(support.layouts) do
     it("clears one " .. layout .. " ranking, and deletes every key", function()
       must(lb:create_board("b", definition))
-      for scope = 1, 600 do must(lb:set_entry({ name = "b", scope = scope }, "p", { score = 1 }, { data = "x" })) end
+      for scope = 1, 600 do
+        must(lb:set_entry({ name = "b", scope = scope }, "p", { score = 1 }, { data = "x" }))
+      end
       must(lb:set_entry("b", "p", { score = 1 }, { data = "x", request_id = "r" }))
       must(lb:ban_player("b", "q"))
       must(lb:clear_board("b"))

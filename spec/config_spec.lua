@@ -11,10 +11,12 @@ describe("configuration", function()
   support.with_redis(function(_, started) server = started end, { password = PASSWORD })
 
   local function app(config)
-    return { plugins = {
-      instances = { { id = "main", package = "leaderboard.redis", config = config } },
-      bindings = { ["leaderboard.default"] = "main" },
-    } }
+    return {
+      plugins = {
+        instances = { { id = "main", package = "leaderboard.redis", config = config } },
+        bindings = { ["leaderboard.default"] = "main" },
+      },
+    }
   end
 
   local function yaml(db)
@@ -88,14 +90,22 @@ plugins:
     process.run(code, nil, "SHIELD_LEADERBOARD_URL=" .. server.url .. "/10 SHIELD_LEADERBOARD_CONFIG=" .. path)
     os.remove(path)
     assert.same({ "8", "9" }, { raw(server, "INFO", "keyspace"):match("^[^d]*db(%d+):[^d]*.-db(%d+):[^\n]*%s*$") })
-    assert.matches("invalid_config: SHIELD_LEADERBOARD_CONFIG",
-      process.run("print((select(2, require('shield.leaderboard.redis')())))", nil, "SHIELD_LEADERBOARD_CONFIG=" .. path))
+    assert.matches(
+      "invalid_config: SHIELD_LEADERBOARD_CONFIG",
+      process.run(
+        "print((select(2, require('shield.leaderboard.redis')())))",
+        nil,
+        "SHIELD_LEADERBOARD_CONFIG=" .. path
+      )
+    )
   end)
 
   it("logs in as an ACL user with the rights that the manual lists", function()
     local rights = process.read_file("docs/configuration.md"):match("ACL SETUSER game ([^\n]+)")
     local words = {}
-    for word in rights:gmatch("%S+") do words[#words + 1] = word end
+    for word in rights:gmatch("%S+") do
+      words[#words + 1] = word
+    end
     raw(server, "ACL", "SETUSER", "game", support.unpack(words))
     local lb = support.open(server.config, { username = "game", password = "change-me", db = 1 })
     require("spec.support.model_run")(lb, 3, 60, nil, "lb:")
@@ -136,17 +146,30 @@ plugins:
 
   it("names the key that is wrong, and never shows a password", function()
     for key, config in pairs({
-      ["config.port"] = { port = 70000 }, ["config.db"] = { db = 16 }, prot = { prot = 1 },
-      command_timeout_ms = { command_timeout_ms = 99 }, ["config.strict"] = { strict = "maybe" },
-      ["config.compat"] = { compat = "zeze" }, ["config.host"] = { host = "redis://:hunter2@host" },
-      ["config.cluster"] = { cluster = { "no-port" } }, ["sentinel.master"] = { sentinel = { nodes = { "a:1" } } },
-      ["tls.key_file"] = { tls = { cert_file = "a" } }, ["tls.ca_file"] = { tls = { ca_file = "/no/such/file" } },
-      ["cannot be combined"] = { url = "redis://:hunter2@a", port = 1 }, ["put it in quotes"] = { password = 123 },
+      ["config.port"] = { port = 70000 },
+      ["config.db"] = { db = 16 },
+      prot = { prot = 1 },
+      command_timeout_ms = { command_timeout_ms = 99 },
+      ["config.strict"] = { strict = "maybe" },
+      ["config.compat"] = { compat = "zeze" },
+      ["config.host"] = { host = "redis://:hunter2@host" },
+      ["config.cluster"] = { cluster = { "no-port" } },
+      ["sentinel.master"] = { sentinel = { nodes = { "a:1" } } },
+      ["tls.key_file"] = { tls = { cert_file = "a" } },
+      ["tls.ca_file"] = { tls = { ca_file = "/no/such/file" } },
+      ["cannot be combined"] = { url = "redis://:hunter2@a", port = 1 },
+      ["put it in quotes"] = { password = 123 },
     }) do
       refused("invalid_config", key, redis(support.merged({ password = "hunter2" }, config)))
     end
-    for _, url in ipairs({ "redis://:hunter2@a/16", "http://:hunter2@a", "redis:/:hunter2@a", "redis://:hunter2@a:x",
-      "rediss://:hunter2@a#insecure", "redis://a?password=hunter2" }) do
+    for _, url in ipairs({
+      "redis://:hunter2@a/16",
+      "http://:hunter2@a",
+      "redis:/:hunter2@a",
+      "redis://:hunter2@a:x",
+      "rediss://:hunter2@a#insecure",
+      "redis://a?password=hunter2",
+    }) do
       refused("invalid_config", "url", redis(url))
     end
     assert.falsy(tostring(redis("redis://:hunter2@127.0.0.1:1")):find("hunter2"))
@@ -156,7 +179,7 @@ plugins:
     local good = yaml(0):gsub("password: '[^']*'", "password: hunter2")
     for _, case in ipairs({
       { "plugins.instances[2].config.db", (good:gsub("db: 0", "db: sixteen")) },
-      { "line 1", (good:gsub("password: ", "password: \"")) },
+      { "line 1", (good:gsub("password: ", 'password: "')) },
       { "line 1", (good:gsub("        password", "\tpassword")) },
       { "belongs under config", (good:gsub("        password", "      password")) },
       { "leaderboard.globl", (good:gsub("default: leaderboard.global", "default: leaderboard.globl")) },
@@ -179,7 +202,8 @@ plugins:
   it("keeps the password out of an error that echoes it", function()
     local echoing = testing.start({ settings = { 'rename-command AUTH ""' } })
     finally(function() echoing:stop() end)
-    local err = fails("connection_failed", "unknown command", support.open(echoing.config, { password = "hunter2" }):ping())
+    local err =
+      fails("connection_failed", "unknown command", support.open(echoing.config, { password = "hunter2" }):ping())
     assert.falsy(err.message:find("hunter2"))
   end)
 end)

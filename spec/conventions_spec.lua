@@ -5,24 +5,38 @@ local support = require("spec.support")
 local fails, must = support.fails, support.must
 
 describe("the module", function()
-  it("adds itself to the global shield and keeps what is there", function()
-    assert.equal("kept kept true", process.run([[
+  it(
+    "adds itself to the global shield and keeps what is there",
+    function()
+      assert.equal(
+        "kept kept true",
+        process.run([[
       shield = { sleep = "kept", leaderboard = { other = "kept" } }
       local redis = require("shield.leaderboard.redis")
-      io.write(shield.sleep, " ", shield.leaderboard.other, " ", tostring(shield.leaderboard.redis == redis))]]))
-  end)
+      io.write(shield.sleep, " ", shield.leaderboard.other, " ", tostring(shield.leaderboard.redis == redis))]])
+      )
+    end
+  )
 
-  it("loads under a strict _G", function()
-    assert.equal("function", process.run([[
+  it(
+    "loads under a strict _G",
+    function()
+      assert.equal(
+        "function",
+        process.run([[
       setmetatable(_G, { __index = function(_, name) error("read " .. name) end, __newindex = error })
       require("shield.leaderboard.redis")
-      print(type(shield.leaderboard.redis.configure))]]))
-  end)
+      print(type(shield.leaderboard.redis.configure))]])
+      )
+    end
+  )
 end)
 
 describe("every method", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   it("works with a colon and with a dot, and a typo is no method", function()
     must(lb.set_entry("b", "p", { score = 1 }))
@@ -62,41 +76,105 @@ describe("every method", function()
 
   it("refuses more than 10,000 of anything without a round trip", function()
     local many, half = {}, {}
-    for n = 1, 10001 do many[n], half[math.ceil(n / 2)] = n, n end
-    assert.equal(0, support.round_trips(lb, function()
-      fails("invalid_args", "10000", lb:top_n("b", 10001))
-      fails("invalid_args", "10000", lb:range("b", 1, 10001))
-      fails("invalid_args", "10000", lb:among("b", many))
-      fails("invalid_args", "10000", lb:set_entries("b", many))
-      fails("invalid_args", "10000", lb:batch(many))
-      fails("invalid_args", "10000", lb:batch({ { "among", "b", half }, { "among", "b", half } }))
-    end))
+    for n = 1, 10001 do
+      many[n], half[math.ceil(n / 2)] = n, n
+    end
+    assert.equal(
+      0,
+      support.round_trips(lb, function()
+        fails("invalid_args", "10000", lb:top_n("b", 10001))
+        fails("invalid_args", "10000", lb:range("b", 1, 10001))
+        fails("invalid_args", "10000", lb:among("b", many))
+        fails("invalid_args", "10000", lb:set_entries("b", many))
+        fails("invalid_args", "10000", lb:batch(many))
+        fails("invalid_args", "10000", lb:batch({ { "among", "b", half }, { "among", "b", half } }))
+      end)
+    )
   end)
 
   it("answers or refuses any value in any argument, and never raises", function()
     local cycle = {}
     cycle.fields, cycle[1], cycle.name = cycle, cycle, cycle
-    local hostile = setmetatable({ 1 }, { __index = error, __len = error, __pairs = error, __tostring = error, __eq = error })
-    local odd = { false, true, 0, -1, 1.5, 2 ^ 53, 2 ^ 63, -2 ^ 63, 0 / 0, math.huge, "", "\0", "\255\254", "%s%n",
-      ("x"):rep(100000), {}, { {} }, { [0] = 1 }, { [2 ^ 40] = 1 }, { [{}] = {} }, cycle, hostile, function() error() end,
-      coroutine.create(error), io.stdout, math.maxinteger or 1, math.mininteger or 1 }
+    local hostile = setmetatable(
+      { 1 },
+      { __index = error, __len = error, __pairs = error, __tostring = error, __eq = error }
+    )
+    local odd = {
+      false,
+      true,
+      0,
+      -1,
+      1.5,
+      2 ^ 53,
+      2 ^ 63,
+      -2 ^ 63,
+      0 / 0,
+      math.huge,
+      "",
+      "\0",
+      "\255\254",
+      "%s%n",
+      ("x"):rep(100000),
+      {},
+      { {} },
+      { [0] = 1 },
+      { [2 ^ 40] = 1 },
+      { [{}] = {} },
+      cycle,
+      hostile,
+      function() error() end,
+      coroutine.create(error),
+      io.stdout,
+      math.maxinteger or 1,
+      math.mininteger or 1,
+    }
     local function handler() end
     local board = { name = "b", scope = "s", period = "current" }
     local valid = {
-      create_board = { "c", { fields = { { name = "a", bits = 4, order = "asc" } }, shards = 2,
-        period = { every = { days = 2, from = "2026-01-05" }, time_zone = "UTC", reset_at = "05:00", keep = 1 } } },
+      create_board = {
+        "c",
+        {
+          fields = { { name = "a", bits = 4, order = "asc" } },
+          shards = 2,
+          period = { every = { days = 2, from = "2026-01-05" }, time_zone = "UTC", reset_at = "05:00", keep = 1 },
+        },
+      },
       alter_board = { "b", { max_entries = 5, spare_factor = 2 }, { on_progress = handler } },
       set_entry = { board, "p", { score = 1 }, { operator = "best", data = { 1 }, request_id = "r", with_rank = true } },
-      set_entries = { "b", { { player_id = "p", fields = { score = 1 }, data = 1, request_id = 1 } }, { operator = "set" } },
-      batch = { { { "get_rank", "b", "p" } } }, remove_entry = { "b", "q" }, set_data = { "b", "p", 1 },
-      get_entry = { { name = "b", at = 5 }, "p" }, get_rank = { "b", "p", { cached = true } }, top_n = { "b", 1, {} },
-      range = { "b", 1, 2 }, page = { "b", { limit = 1, cursor = "00" } }, around = { "b", "p", 3 }, among = { "b", { "p" } },
-      count = { "b", { min = 0, max = 1 } }, percentile = { "b", "p" }, rank_for_fields = { "b", { score = 1 } },
-      estimate_rank = { "b", "q", { score = 1 }, 10 }, get_period = { "b" }, list_periods = { "b" }, list_scopes = { "b" },
+      set_entries = {
+        "b",
+        { { player_id = "p", fields = { score = 1 }, data = 1, request_id = 1 } },
+        { operator = "set" },
+      },
+      batch = { { { "get_rank", "b", "p" } } },
+      remove_entry = { "b", "q" },
+      set_data = { "b", "p", 1 },
+      get_entry = { { name = "b", at = 5 }, "p" },
+      get_rank = { "b", "p", { cached = true } },
+      top_n = { "b", 1, {} },
+      range = { "b", 1, 2 },
+      page = { "b", { limit = 1, cursor = "00" } },
+      around = { "b", "p", 3 },
+      among = { "b", { "p" } },
+      count = { "b", { min = 0, max = 1 } },
+      percentile = { "b", "p" },
+      rank_for_fields = { "b", { score = 1 } },
+      estimate_rank = { "b", "q", { score = 1 }, 10 },
+      get_period = { "b" },
+      list_periods = { "b" },
+      list_scopes = { "b" },
       merge_boards = { "b", "m", { operator = "set", map_id = tostring, merge_id = 1, on_progress = handler } },
-      close_board = { "m" }, settle = { "m", handler, { top = 1, page_size = 1, delay_s = 0, lease_ms = 1 } },
-      ban_player = { "b", "q" }, unban_player = { "b", "q" }, is_banned = { "b", "q" }, erase_player = { "q", { boards = { "b" } } },
-      describe_board = { "b" }, clear_board = { "c" }, delete_board = { "c" }, set_time = { 1 }, flush = { 100 },
+      close_board = { "m" },
+      settle = { "m", handler, { top = 1, page_size = 1, delay_s = 0, lease_ms = 1 } },
+      ban_player = { "b", "q" },
+      unban_player = { "b", "q" },
+      is_banned = { "b", "q" },
+      erase_player = { "q", { boards = { "b" } } },
+      describe_board = { "b" },
+      clear_board = { "c" },
+      delete_board = { "c" },
+      set_time = { 1 },
+      flush = { 100 },
     }
     local compat, tried = support.open(server.config, { compat = "shield" }), 0
     local function vary(holder, try)

@@ -7,7 +7,8 @@ local fails, must, raw = support.fails, support.must, support.raw
 
 -- Adds 1 under a new request id, again and again, retrying each until it is acknowledged.
 local function start_writer(config, queued)
-  local writer = process.start([[
+  local writer = process.start(
+    [[
     local sent = 0
     local function stopped() local ok, count = lb:count("stop") return ok and count == 1 end
     repeat
@@ -22,14 +23,18 @@ local function start_writer(config, queued)
       end
       if sent == 100 then print("writing") end
     until sent >= 100 and stopped()
-    print(sent)]], { config = support.merged(config, { command_timeout_ms = 1000 }), queued = queued })
+    print(sent)]],
+    { config = support.merged(config, { command_timeout_ms = 1000 }), queued = queued }
+  )
   assert.equal("writing", writer:line())
   return writer
 end
 
 local function total(lb)
   local sum = 0
-  for _, entry in ipairs(must(lb:top_n("b", 100))) do sum = sum + entry.fields.score end
+  for _, entry in ipairs(must(lb:top_n("b", 100))) do
+    sum = sum + entry.fields.score
+  end
   return sum
 end
 
@@ -44,23 +49,31 @@ describe("Redis Cluster", function()
   lazy_setup(function() cluster = testing.start_cluster({ password = "pw" }) end)
   lazy_teardown(function() cluster:stop() end)
   before_each(function()
-    for _, server in ipairs(cluster.servers) do raw(server, "FLUSHALL") end
+    for _, server in ipairs(cluster.servers) do
+      raw(server, "FLUSHALL")
+    end
     lb = support.open(cluster.config)
   end)
 
   for _, shards in ipairs({ 1, 7, 128 }) do
     it("answers as a sorted list would, in " .. shards .. " shards", function()
-      for seed = 1, shards == 128 and 2 or 6 do model_run(lb, 3000 + seed, 80, { shards = shards }) end
+      for seed = 1, shards == 128 and 2 or 6 do
+        model_run(lb, 3000 + seed, 80, { shards = shards })
+      end
     end)
   end
 
   it("spreads shards evenly, and reads them all in one round trip", function()
     must(lb:create_board("b", { shards = 128 }))
     support.fill(lb, "b", 3000)
-    for _, server in ipairs(cluster.servers) do assert.near(128 / 3, #raw(server, "KEYS", "*:ranks:*"), 1) end
+    for _, server in ipairs(cluster.servers) do
+      assert.near(128 / 3, #raw(server, "KEYS", "*:ranks:*"), 1)
+    end
     assert.equal(1, support.round_trips(lb, function() assert.equal(3000, must(lb:count("b"))) end))
     must(lb:delete_board("b"))
-    for _, server in ipairs(cluster.servers) do assert.same({}, raw(server, "KEYS", "*")) end
+    for _, server in ipairs(cluster.servers) do
+      assert.same({}, raw(server, "KEYS", "*"))
+    end
   end)
 
   it("says so when a node is configured as a single server", function()
@@ -68,9 +81,10 @@ describe("Redis Cluster", function()
     fails("lb_query_failed", "list it under cluster", single:top_n("foo", 1))
   end)
 
-  it("keeps every write, ban and tie through alter_board #processes", function()
-    require("spec.support.alter_run").under_writers(lb, cluster.config)
-  end)
+  it(
+    "keeps every write, ban and tie through alter_board #processes",
+    function() require("spec.support.alter_run").under_writers(lb, cluster.config) end
+  )
 
   it("loses nothing while slots move #processes", function()
     must(lb:create_board("b", { shards = 8, operator = "add" }))
@@ -115,20 +129,31 @@ describe("a Cluster with a node that does not answer", function()
     it("does not hold up queued writes for the others, after a " .. fault, function()
       local stranded = {}
       for _, key in ipairs(raw(cluster.servers[2], "KEYS", "*:positions:*")) do
-        for _, id in ipairs(raw(cluster.servers[2], "HKEYS", key)) do stranded[id] = true end
+        for _, id in ipairs(raw(cluster.servers[2], "HKEYS", key)) do
+          stranded[id] = true
+        end
       end
       cluster.servers[2][fault](cluster.servers[2])
       for round = 1, 5 do
         local tickets = {}
         for n = 1, 300 do
-          tickets["p" .. n] = must(lb.async:set_entry("b", "p" .. n, { score = round }, { operator = round == 3 and "set" or "add" }))
+          tickets["p" .. n] =
+            must(lb.async:set_entry("b", "p" .. n, { score = round }, { operator = round == 3 and "set" or "add" }))
           if n % 100 == 0 then must(lb.async:get_rank("b", "p1")) end
         end
         for id, ticket in pairs(tickets) do
-          if stranded[id] then assert.is_false(ticket:ready()) else must(ticket:wait(60000)) end
+          if stranded[id] then
+            assert.is_false(ticket:ready())
+          else
+            must(ticket:wait(60000))
+          end
         end
       end
-      if fault == "pause" then cluster.servers[2]:resume() else cluster.servers[2]:restart() end
+      if fault == "pause" then
+        cluster.servers[2]:resume()
+      else
+        cluster.servers[2]:restart()
+      end
       must(lb:flush(120000))
       assert.equal(300, must(lb:count("b", { min = 12, max = 12 })))
     end)
@@ -175,13 +200,20 @@ describe("a failover #processes", function()
       else
         support.eventually(function() return group.sentinels[1]:cli("SENTINEL", "FAILOVER", "leaderboard") == "OK" end)
       end
-      support.eventually(function()
-        return group.sentinels[2]:cli("SENTINEL", "get-master-addr-by-name", "leaderboard"):find(group.servers[2].port)
-      end)
+      support.eventually(
+        function()
+          return group.sentinels[2]
+            :cli("SENTINEL", "get-master-addr-by-name", "leaderboard")
+            :find(group.servers[2].port)
+        end
+      )
       check(support.open(group.servers[2].config), writer, await_writes(support.open(group.servers[2].config)))
       assert.equal(total(support.open(group.servers[2].config)), total(lb))
-      fails("connection_failed", "nameless",
-        support.open(group.config, { sentinel = support.merged(group.config.sentinel, { master = "nameless" }) }):ping())
+      fails(
+        "connection_failed",
+        "nameless",
+        support.open(group.config, { sentinel = support.merged(group.config.sentinel, { master = "nameless" }) }):ping()
+      )
     end)
   end
 end)
@@ -194,15 +226,24 @@ describe("TLS", function()
     local key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
     local commands = { "cd " .. dir }
     for _, name in ipairs({ "ca", "other" }) do
-      commands[#commands + 1] = ("openssl req -x509 %s -subj /CN=%s -keyout %s.key -out %s.crt"):format(key, name, name, name)
+      commands[#commands + 1] = ("openssl req -x509 %s -subj /CN=%s -keyout %s.key -out %s.crt"):format(
+        key,
+        name,
+        name,
+        name
+      )
     end
     for _, name in ipairs({ "server", "client" }) do
-      commands[#commands + 1] = ("openssl req -x509 %s -subj /CN=%s -keyout %s.key -out %s.crt -CA ca.crt -CAkey ca.key "
-        .. "-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost"):format(key, name, name, name)
+      commands[#commands + 1] = (
+        "openssl req -x509 %s -subj /CN=%s -keyout %s.key -out %s.crt -CA ca.crt -CAkey ca.key "
+        .. "-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost"
+      ):format(key, name, name, name)
     end
     local output, status = process.shell(table.concat(commands, " && "))
     assert(status == 0, output)
-    server = testing.start({ tls = { ca_file = dir .. "/ca.crt", cert_file = dir .. "/server.crt", key_file = dir .. "/server.key" } })
+    server = testing.start({
+      tls = { ca_file = dir .. "/ca.crt", cert_file = dir .. "/server.crt", key_file = dir .. "/server.key" },
+    })
   end)
 
   lazy_teardown(function()
@@ -212,7 +253,10 @@ describe("TLS", function()
 
   local function open(host, tls)
     local files = { ca_file = dir .. "/ca.crt", cert_file = dir .. "/client.crt", key_file = dir .. "/client.key" }
-    return support.open({ url = ("rediss://%s:%d"):format(host, server.tls_port), tls = support.merged(files, tls or {}) })
+    return support.open({
+      url = ("rediss://%s:%d"):format(host, server.tls_port),
+      tls = support.merged(files, tls or {}),
+    })
   end
 
   it("works with a private CA and a client certificate, across a restart", function()
@@ -225,9 +269,15 @@ describe("TLS", function()
   end)
 
   it("refuses a wrong CA or host name, and is refused without a client certificate", function()
-    assert.is_false(fails("connection_failed", "certificate", open("localhost", { ca_file = dir .. "/other.crt" }):ping()).retryable)
+    assert.is_false(
+      fails("connection_failed", "certificate", open("localhost", { ca_file = dir .. "/other.crt" }):ping()).retryable
+    )
     fails("connection_failed", "not valid for name", open("127.0.0.1"):ping())
-    fails("connection_failed", "certificate", support.open({ host = "localhost", port = server.tls_port, tls = true }):ping())
+    fails(
+      "connection_failed",
+      "certificate",
+      support.open({ host = "localhost", port = server.tls_port, tls = true }):ping()
+    )
     local anonymous = support.open({ host = "localhost", port = server.tls_port, tls = { ca_file = dir .. "/ca.crt" } })
     assert.is_false(fails("connection_failed", "cannot connect", anonymous:set_entry("b", "p", {})).maybe_applied)
   end)

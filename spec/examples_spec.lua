@@ -7,14 +7,20 @@ describe("the examples #processes", function()
   for name, expected in pairs({
     season = { "2026-W52, 8 players", "gets 300 gems", "2026-W53, 8 players" },
     results_screen = { "You rose from 139 to 29", ">  29  Racer 42", ">   1  Racer 42" },
-    weekly_arena = { "2026-W52: settled 0", "2026-W53: settled 1, paid 8200 gems to 100 players",
-      "2026-W53: settled 0, paid 8200", "last week had 250 players, this week has 0" },
+    weekly_arena = {
+      "2026-W52: settled 0",
+      "2026-W53: settled 1, paid 8200 gems to 100 players",
+      "2026-W53: settled 0, paid 8200",
+      "last week had 250 players, this week has 0",
+    },
     guild_boss = { "a late hit gets period_closed", "guild 9001: member0 leads 3 members with 10000000495 damage" },
   }) do
     it(name .. " runs", function()
       local output, status = process.shell(process.lua .. " examples/" .. name .. ".lua")
       assert.equal(0, status, output)
-      for _, text in ipairs(expected) do assert.truthy(output:find(text, 1, true), text .. " is not in:\n" .. output) end
+      for _, text in ipairs(expected) do
+        assert.truthy(output:find(text, 1, true), text .. " is not in:\n" .. output)
+      end
     end)
   end
 
@@ -26,11 +32,18 @@ describe("the examples #processes", function()
     for _, page in ipairs({ "README.md" }) do
       it(page .. " prints what it says", function()
         local code, expected = {}, {}
-        for block in process.read_file(page):gmatch("```lua\n(.-)```") do code[#code + 1] = block end
+        for block in process.read_file(page):gmatch("```lua\n(.-)```") do
+          code[#code + 1] = block
+        end
         code = table.concat(code):gsub("redis://127%.0%.0%.1:6379", server.url)
-        for text in code:gmatch("%-%-> ([^\n]*)") do expected[#expected + 1] = text end
+        for text in code:gmatch("%-%-> ([^\n]*)") do
+          expected[#expected + 1] = text
+        end
         assert.is_true(#expected > 0)
-        assert.equal(table.concat(expected, "\n"), (process.run(code, nil, "SHIELD_LEADERBOARD_URL=" .. server.url):gsub("\t", " ")))
+        assert.equal(
+          table.concat(expected, "\n"),
+          (process.run(code, nil, "SHIELD_LEADERBOARD_URL=" .. server.url):gsub("\t", " "))
+        )
       end)
     end
   end)
@@ -56,8 +69,12 @@ describe("the examples #processes", function()
     it("serves a board from two workers under concurrent requests", function()
       for _ = 1, 5 do
         local replies = {}
-        for n = 1, 100 do replies[n] = send(("/score?player=p%d&points=%d"):format(n % 4, n % 4 + 1)) end
-        for _, reply in ipairs(replies) do assert.equal(200, (reply())) end
+        for n = 1, 100 do
+          replies[n] = send(("/score?player=p%d&points=%d"):format(n % 4, n % 4 + 1))
+        end
+        for _, reply in ipairs(replies) do
+          assert.equal(200, (reply()))
+        end
       end
       local _, top = send("/top")()
       assert.same({ 500, 375, 250, 125 }, support.column(top, "score"))
@@ -70,11 +87,17 @@ describe("the examples #processes", function()
       server:pause()
       finally(function() server:resume() end)
       local replies = {}
-      for n = 1, 40 do replies[n] = send("/score?player=p&points=1") end
-      for _ = 1, 20 do assert.equal(400, (send("/score")())) end
+      for n = 1, 40 do
+        replies[n] = send("/score?player=p&points=1")
+      end
+      for _ = 1, 20 do
+        assert.equal(400, (send("/score")()))
+      end
       support.sleep(1.2)
       server:resume()
-      for _, reply in ipairs(replies) do assert.equal(200, (reply())) end
+      for _, reply in ipairs(replies) do
+        assert.equal(200, (reply()))
+      end
       assert.equal(40, support.score(lb, "web", "p"))
     end)
   end)

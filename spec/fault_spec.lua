@@ -5,15 +5,21 @@ local fails, must, raw = support.fails, support.must, support.raw
 
 describe("faults", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   it("a refused connection fails at once, with its cause", function()
     local port = process.free_port()
     local nowhere = support.open({ port = port, connect_timeout_ms = 60000, command_timeout_ms = 60000 })
-    assert.equal(1, support.round_trips(nowhere, function()
-      local err = fails("connection_failed", { "refused", tostring(port) }, nowhere:set_entry("b", "p", { score = 1 }))
-      assert.same({ true, false }, { err.retryable, err.maybe_applied })
-    end))
+    assert.equal(
+      1,
+      support.round_trips(nowhere, function()
+        local err =
+          fails("connection_failed", { "refused", tostring(port) }, nowhere:set_entry("b", "p", { score = 1 }))
+        assert.same({ true, false }, { err.retryable, err.maybe_applied })
+      end)
+    )
   end)
 
   it("a hung server fails at the deadline, and its late reply reaches no one", function()
@@ -31,7 +37,11 @@ describe("faults", function()
     support.fill(lb, "b", 5000)
     local relay = process.relay(server, { trickle = 0.001 })
     finally(function() relay:kill() end)
-    fails("lb_query_failed", "timed out", support.open({ port = relay.port, command_timeout_ms = 1000 }):top_n("b", 5000))
+    fails(
+      "lb_query_failed",
+      "timed out",
+      support.open({ port = relay.port, command_timeout_ms = 1000 }):top_n("b", 5000)
+    )
   end)
 
   for fault, cause in pairs({
@@ -71,8 +81,14 @@ describe("faults", function()
     end)
 
     it("lists the rows whose fate is unknown", function()
-      local err = fails("lb_query_failed", "2 of 2 rows", cut:set_entries("b", {
-        { player_id = "other", fields = { score = 1 } }, { player_id = "victim", fields = { score = 1 } } }))
+      local err = fails(
+        "lb_query_failed",
+        "2 of 2 rows",
+        cut:set_entries("b", {
+          { player_id = "other", fields = { score = 1 } },
+          { player_id = "victim", fields = { score = 1 } },
+        })
+      )
       assert.same({ { 1, 2 }, true }, { err.rows, err.maybe_applied })
     end)
 
@@ -97,7 +113,9 @@ describe("faults", function()
     local function build()
       raw(server, "FLUSHALL")
       must(lb:create_board("b", definition))
-      for _, id in ipairs({ "p", "q" }) do must(lb:set_entry(board, id, { score = 1 }, { data = 1, request_id = 1 })) end
+      for _, id in ipairs({ "p", "q" }) do
+        must(lb:set_entry(board, id, { score = 1 }, { data = 1, request_id = 1 }))
+      end
       must(lb:ban_player("b", "q"))
       return raw(server, "KEYS", "*")
     end
@@ -109,12 +127,22 @@ describe("faults", function()
         pcall(raw, server, damage[1], keys[index], support.unpack(damage, 2))
         local fresh = support.open(server.config)
         for _, call in ipairs({
-          { "top_n", board, 5 }, { "get_entry", board, "p" }, { "around", board, "p", 3 }, { "list_scopes", "b" },
-          { "set_entry", board, "p", { score = 1 }, { request_id = 2, with_rank = true } }, { "unban_player", "b", "q" },
-          { "settle", "b", print }, { "alter_board", "b", { shards = 2 } }, { "list_boards" }, { "delete_board", "b" },
+          { "top_n", board, 5 },
+          { "get_entry", board, "p" },
+          { "around", board, "p", 3 },
+          { "list_scopes", "b" },
+          { "set_entry", board, "p", { score = 1 }, { request_id = 2, with_rank = true } },
+          { "unban_player", "b", "q" },
+          { "settle", "b", print },
+          { "alter_board", "b", { shards = 2 } },
+          { "list_boards" },
+          { "delete_board", "b" },
         }) do
           local ok, err = fresh[call[1]](fresh, support.unpack(call, 2))
-          assert(ok or not err.message:find("internal error"), call[1] .. " with " .. keys[index] .. ": " .. tostring(err))
+          assert(
+            ok or not err.message:find("internal error"),
+            call[1] .. " with " .. keys[index] .. ": " .. tostring(err)
+          )
         end
       end
     end
@@ -133,7 +161,9 @@ describe("faults", function()
 
     it("thousands of Lua states on several threads leave no thread or socket", function()
       must(lb:create_board("b", { operator = "add" }))
-      assert.equal("0 0", process.run(COUNT .. [[
+      assert.equal(
+        "0 0",
+        process.run(COUNT .. [[
         local sockets = count("fd")
         assert(system.in_states(4, 500, [=[
           local lb = require("shield.leaderboard.redis")("]] .. server.url .. [[")
@@ -143,17 +173,21 @@ describe("faults", function()
           if count("task") == 1 then break end
           os.execute("sleep 0.05")
         end
-        io.write(count("task") - 1, " ", count("fd") - sockets)]]))
+        io.write(count("task") - 1, " ", count("fd") - sockets)]])
+      )
       assert.same({ 2000, 2000 }, { support.score(lb, "b", "plain"), support.score(lb, "b", "queued") })
     end)
 
     it("many threads share a small pool", function()
       raw(server, "CONFIG", "RESETSTAT")
-      process.run([[
+      process.run(
+        [[
         local code = "local lb = require('shield.leaderboard.redis')({ port = " .. given.port .. ", pool_size = 2 })"
         assert((loadstring or load)(code))()
         assert(require("spec_system").in_states(8, 1, code .. " for _ = 1, 200 do assert(lb:ping()) end") == 0)
-      ]], { port = server.port })
+      ]],
+        { port = server.port }
+      )
       assert.is_true(tonumber(raw(server, "INFO", "stats"):match("total_connections_received:(%d+)")) <= 3)
     end)
 

@@ -5,7 +5,9 @@ local fails, must, ids, score, write = support.fails, support.must, support.ids,
 
 describe("merge_boards", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   it("writes by the target's operator, with data, matching fields by name", function()
     must(lb:create_board("from", { fields = { "level", "score" }, shards = 3 }))
@@ -15,7 +17,10 @@ describe("merge_boards", function()
     write(lb, "to", "a", 10)
     must(lb:ban_player("from", "cheat"))
     assert.equal(2, must(lb:merge_boards("from", "to")))
-    assert.same({ player_id = "a", rank = 1, fields = { score = 15, level = 1 }, data = "Ann" }, must(lb:get_entry("to", "a")))
+    assert.same(
+      { player_id = "a", rank = 1, fields = { score = 15, level = 1 }, data = "Ann" },
+      must(lb:get_entry("to", "a"))
+    )
     assert.same({ "a", "b" }, ids(lb:top_n("to", 5)))
   end)
 
@@ -23,7 +28,9 @@ describe("merge_boards", function()
     must(lb:create_board("to", { operator = "add", period = "day" }))
     write(lb, "from", "a", 5)
     local first, second = { name = "to", period = "2026-01-01" }, { name = "to", period = "2026-01-02" }
-    for _, target in ipairs({ first, first, second }) do assert.equal(1, must(lb:merge_boards("from", target))) end
+    for _, target in ipairs({ first, first, second }) do
+      assert.equal(1, must(lb:merge_boards("from", target)))
+    end
     assert.same({ 5, 5 }, { score(lb, first, "a"), score(lb, second, "a") })
     must(lb:merge_boards("from", first, { merge_id = "again" }))
     must(lb:merge_boards(second, first))
@@ -40,7 +47,11 @@ describe("merge_boards", function()
     end
     assert.same({ 3, 4 }, { score(lb, "to", "a"), score(lb, "to", "7") })
     fails("handler_failed", "map_id", lb:merge_boards("from", "x", { map_id = function() end }))
-    fails("handler_failed", "no such account", lb:merge_boards("from", "x", { map_id = function() error("no such account") end }))
+    fails(
+      "handler_failed",
+      "no such account",
+      lb:merge_boards("from", "x", { map_id = function() error("no such account") end })
+    )
   end)
 
   it("keeps the order of ties", function()
@@ -69,9 +80,14 @@ describe("merge_boards", function()
     must(lb:create_board("to", { operator = "add", shards = 4 }))
     support.fill(lb, "from", 5000, function(n) return n % 7 end)
     support.fill(lb, "to", 5000, function(n) return 100 - n % 7 end)
-    local _, status = process.start([[
+    local _, status = process
+      .start(
+        [[
       lb:merge_boards("from", "to", { on_progress = function(done, total) if done > total / 2 then die() end end })
-    ]], { config = server.config }):wait()
+    ]],
+        { config = server.config }
+      )
+      :wait()
     assert.equal(137, status)
     assert.is_true(must(lb:count("to", { max = 99 })) > 0)
     local last

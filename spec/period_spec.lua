@@ -19,8 +19,14 @@ describe("periods", function()
 
   it("have the documented ids, which select them again", function()
     for id, period in pairs({
-      total = "total", ["2026-12-25T17"] = "hour", ["2026-12-25"] = "day", ["2026-W52"] = "week", ["2026-12"] = "month",
-      ["2026-Q4"] = "quarter", ["2026"] = "year", ["2026-S4"] = "season",
+      total = "total",
+      ["2026-12-25T17"] = "hour",
+      ["2026-12-25"] = "day",
+      ["2026-W52"] = "week",
+      ["2026-12"] = "month",
+      ["2026-Q4"] = "quarter",
+      ["2026"] = "year",
+      ["2026-S4"] = "season",
       ["2026-12-21"] = { every = { days = 14, from = "2026-01-05" } },
       ["2026-W51"] = { every = "week", week_start = "Sunday" },
       ["2026-12-26"] = { every = "day", time_zone = "Asia/Shanghai" },
@@ -37,18 +43,28 @@ describe("periods", function()
 
   it("turn at the zone's midnight, whatever the host's zone", function()
     for _, zone in ipairs({ "UTC", "America/Los_Angeles", "Pacific/Kiritimati" }) do
-      assert.equal("2026-02 2026-03", process.run([[
+      assert.equal(
+        "2026-02 2026-03",
+        process.run(
+          [[
         must(lb:create_board("b", { period = { every = "month", time_zone = "Asia/Shanghai" } }))
         local function id(at) return must(lb:get_period({ name = "b", at = at })).id end
-        io.write(id(1772294399), " ", id(1772294400))]], { config = server.config }, "TZ=" .. zone))
+        io.write(id(1772294399), " ", id(1772294400))]],
+          { config = server.config },
+          "TZ=" .. zone
+        )
+      )
     end
   end)
 
   it("are refused with the accepted form when misspelled", function()
     for text, period in pairs({
-      ["Asia/Shanghai"] = { every = "day", time_zone = "Mars/Olympus" }, IANA = { every = "day", time_zone = "localtime" },
-      ['"05:00"'] = { every = "day", reset_at = "25:00" }, ["hour, day, week"] = "weekly",
-      ['"2026-01-05"'] = { every = { days = 14, from = "5/1/2026" } }, ["period.every"] = { keep = 3 },
+      ["Asia/Shanghai"] = { every = "day", time_zone = "Mars/Olympus" },
+      IANA = { every = "day", time_zone = "localtime" },
+      ['"05:00"'] = { every = "day", reset_at = "25:00" },
+      ["hour, day, week"] = "weekly",
+      ['"2026-01-05"'] = { every = { days = 14, from = "5/1/2026" } },
+      ["period.every"] = { keep = 3 },
     }) do
       fails("invalid_args", text, lb:create_board("b", { period = period }))
     end
@@ -63,7 +79,9 @@ describe("periods", function()
 
   for layout, definition in pairs(support.layouts) do
     describe("on a " .. layout .. " board", function()
-      local function create(period, more) must(lb:create_board("b", support.merged(definition, { period = period }, more or {}))) end
+      local function create(period, more)
+        must(lb:create_board("b", support.merged(definition, { period = period }, more or {})))
+      end
       local previous = { name = "b", period = "previous" }
 
       it("roll over by the clock, and remember request ids across the reset", function()
@@ -77,7 +95,9 @@ describe("periods", function()
 
       it("list the periods and scopes that hold entries", function()
         create("day")
-        for scope = 1, 300 do write(lb, { name = "b", scope = scope, period = "previous" }, "p", 1) end
+        for scope = 1, 300 do
+          write(lb, { name = "b", scope = scope, period = "previous" }, "p", 1)
+        end
         write(lb, { name = "b", scope = "eu:west" }, "p", 1, "q", 2)
         write(lb, { name = "b", scope = 9001 }, "p", 1)
         write(lb, { name = "b", period = "2026-01-01" }, "p", 1)
@@ -111,7 +131,9 @@ describe("periods", function()
         end
         write(lb, { name = "b", scope = 2 }, "returns", 1)
         must(lb:set_data("b", "returns", "y"))
-        for _, id in ipairs({ "cheat", "returns" }) do must(lb:ban_player("b", id)) end
+        for _, id in ipairs({ "cheat", "returns" }) do
+          must(lb:ban_player("b", id))
+        end
         must(lb:unban_player("b", "returns"))
         must(lb:close_board("b"))
         fails("handler_failed", "false", lb:settle("b", function() return false end))
@@ -122,7 +144,9 @@ describe("periods", function()
         for _ = 1, 2 do
           local keys = raw(server, "KEYS", "*2026-12-25*")
           assert.is_true(#keys >= 8)
-          for _, key in ipairs(keys) do assert.near(DAY + 7 * 3600, raw(server, "TTL", key), 120, key) end
+          for _, key in ipairs(keys) do
+            assert.near(DAY + 7 * 3600, raw(server, "TTL", key), 120, key)
+          end
           must(lb:alter_board("b", { shards = 2, period = { every = "day", keep = 1 } }))
         end
       end)
@@ -147,7 +171,9 @@ describe("periods", function()
     must(lb:create_board("b", { period = { every = "day", keep = 0 } }))
     local ahead = support.open(server.config)
     must(ahead:set_time(CHRISTMAS + 7 * 3600 - 600))
-    for _, writer in ipairs({ ahead, lb, ahead }) do write(writer, "b", "p", 1) end
+    for _, writer in ipairs({ ahead, lb, ahead }) do
+      write(writer, "b", "p", 1)
+    end
     assert.near(7 * 3600, raw(server, "TTL", raw(server, "KEYS", "*ranks*")[1]), 120)
   end)
 

@@ -11,7 +11,9 @@ local function queue_writes(lb, midway, checker)
   must(checker:create_board("b", { operator = "add" }))
   local reset, one = { operator = "set" }, { score = 1 }
   for round = 1, 1000 do
-    for player = 1, 100 do must(lb.async:set_entry("b", player, round == 500 and {} or one, round == 500 and reset or nil)) end
+    for player = 1, 100 do
+      must(lb.async:set_entry("b", player, round == 500 and {} or one, round == 500 and reset or nil))
+    end
     if round % 200 == 0 and midway then midway() end
   end
   must(lb:flush(120000))
@@ -20,7 +22,9 @@ end
 
 describe("the background queue", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   it("gives tickets that answer as the plain methods do, any number of times", function()
     local created = must(lb.async:create_board("b", { fields = { "kills" } }))
@@ -48,7 +52,9 @@ describe("the background queue", function()
     must(lb:create_board("b"))
     assert.is_true(support.round_trips(lb, function()
       server:pause()
-      for n = 1, 5000 do must(lb.async:set_entry("b", n, { score = n })) end
+      for n = 1, 5000 do
+        must(lb.async:set_entry("b", n, { score = n }))
+      end
       server:resume()
       must(lb:flush())
     end) < 50)
@@ -72,7 +78,11 @@ describe("the background queue", function()
     for _ = 1, 60 do
       for player = 1, 10 do
         local ok, ticket = small.async:set_entry("b", player, { score = 1 })
-        if ok then tickets[#tickets + 1] = ticket else refused = refused + 1 end
+        if ok then
+          tickets[#tickets + 1] = ticket
+        else
+          refused = refused + 1
+        end
         assert.is_true(ok or fails("queue_full", "500", ok, ticket).retryable)
       end
       assert.is_false(tickets[1]:ready())
@@ -88,7 +98,9 @@ describe("the background queue", function()
 
   it("gives up after queue_retry_ms, and says whether the write may have landed", function()
     local down = support.open({ port = process.free_port(), queue_retry_ms = 200 })
-    assert.is_false(fails("connection_failed", "refused", must(down.async:set_entry("b", "p", {})):wait()).maybe_applied)
+    assert.is_false(
+      fails("connection_failed", "refused", must(down.async:set_entry("b", "p", {})):wait()).maybe_applied
+    )
     local hung = support.open(server.config, { queue_retry_ms = 300, command_timeout_ms = 200 })
     must(hung:create_board("b"))
     server:pause()
@@ -113,11 +125,14 @@ describe("the background queue", function()
     end)
 
     it("through SCRIPT FLUSH", function()
-      local flusher = process.start([[
+      local flusher = process.start(
+        [[
         for _ = 1, 3000 do
           require("spec.support.raw")(given, "SCRIPT", "FLUSH")
           require("socket").sleep(0.01)
-        end]], { host = server.host, port = server.port })
+        end]],
+        { host = server.host, port = server.port }
+      )
       finally(function() flusher:kill() end)
       queue_writes(lb)
       assert.truthy(raw(server, "INFO", "errorstats"):find("NOSCRIPT"))
@@ -137,7 +152,10 @@ describe("the background queue", function()
 
   for ending, code in pairs({ ["returns"] = "", ["calls os.exit"] = "os.exit(0)" }) do
     it("loses nothing when its process " .. ending .. " #processes", function()
-      process.run("for n = 1, 20000 do must(lb.async:set_entry('b', n, { score = n })) end " .. code, { config = server.config })
+      process.run(
+        "for n = 1, 20000 do must(lb.async:set_entry('b', n, { score = n })) end " .. code,
+        { config = server.config }
+      )
       assert.equal(20000, must(lb:count("b")))
     end)
   end
@@ -162,7 +180,9 @@ describe("a yielding proxy", function()
       assert.same({}, ranks)
       server:resume()
       for n, thread in ipairs(threads) do
-        while coroutine.status(thread) ~= "dead" do assert(coroutine.resume(thread)) end
+        while coroutine.status(thread) ~= "dead" do
+          assert(coroutine.resume(thread))
+        end
         assert.equal(201 - n, ranks[n])
       end
     end) < 20)
@@ -203,7 +223,9 @@ describe("a yielding proxy", function()
         coroutine.yield()
       end, { lease_ms = 600000 })
     end)
-    while not is_asked do thread() end
+    while not is_asked do
+      thread()
+    end
     thread = nil -- luacheck: ignore 311
     support.eventually(function()
       collectgarbage()

@@ -4,7 +4,9 @@ local column, fails, must, ids, write = support.column, support.fails, support.m
 
 describe("reading", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   for layout, definition in pairs(support.layouts) do
     describe("a " .. layout .. " board", function()
@@ -13,7 +15,10 @@ describe("reading", function()
 
       it("ranks the best player first, and an absent one 0", function()
         write(lb, "b", "low", 1, "high", 3, "mid", 2)
-        assert.same({ 1, 3, 0 }, { must(lb:get_rank("b", "high")), must(lb:get_rank("b", "low")), must(lb:get_rank("b", "x")) })
+        assert.same(
+          { 1, 3, 0 },
+          { must(lb:get_rank("b", "high")), must(lb:get_rank("b", "low")), must(lb:get_rank("b", "x")) }
+        )
         assert.same({ player_id = "mid", rank = 2, fields = { score = 2 } }, must(lb:get_entry("b", "mid")))
         assert.is_nil(must(lb:get_entry("b", "x")))
         assert.same({ "mid", "low" }, ids(lb:range("b", 2, 9)))
@@ -22,7 +27,11 @@ describe("reading", function()
       end)
 
       it("shares ranks among equals", function()
-        for ranking, ranks in pairs({ ordinal = { 1, 2, 3 }, competition = { 1, 1, 3 }, dense = layout ~= "sharded" and { 1, 1, 2 } or nil }) do
+        for ranking, ranks in pairs({
+          ordinal = { 1, 2, 3 },
+          competition = { 1, 1, 3 },
+          dense = layout ~= "sharded" and { 1, 1, 2 } or nil,
+        }) do
           must(lb:clear_board("b"))
           create({ ranking = ranking })
           write(lb, "b", "a", 50, "b", 50, "c", 40)
@@ -46,18 +55,25 @@ describe("reading", function()
         local second = must(lb:page("b", { limit = 2, cursor = first.next }))
         assert.same({ { "c", "d" }, { 4, 5 } }, { column(second.entries, "player_id"), column(second.entries, "rank") })
         assert.is_nil(second.next)
-        assert.same({ "a", "b" }, column(must(lb:page("b", { limit = 2, cursor = second.previous })).entries, "player_id"))
+        assert.same(
+          { "a", "b" },
+          column(must(lb:page("b", { limit = 2, cursor = second.previous })).entries, "player_id")
+        )
       end)
 
       it("pages through one score although each page's last player leaves", function()
         for _, sort in ipairs({ "desc", "asc" }) do
           must(lb:clear_board("b"))
           create({ sort = sort })
-          for n = 1, 300 do write(lb, "b", string.char(n % 256) .. n, 7) end
+          for n = 1, 300 do
+            write(lb, "b", string.char(n % 256) .. n, 7)
+          end
           local expected, seen, page = ids(lb:top_n("b", 300)), {}, nil
           repeat
             page = must(lb:page("b", { limit = 7, cursor = page and page.next }))
-            for _, entry in ipairs(page.entries) do seen[#seen + 1] = entry.player_id end
+            for _, entry in ipairs(page.entries) do
+              seen[#seen + 1] = entry.player_id
+            end
             must(lb:remove_entry("b", seen[#seen]))
           until not page.next
           assert.same(expected, seen)
@@ -75,13 +91,18 @@ describe("reading", function()
       it("ranks friends among themselves", function()
         write(lb, "b", "p1", 200, "p2", 100, "p3", 300, "stranger", 999)
         local friends = must(lb:among("b", { "p1", "p2", "p3", "p1", "absent" }))
-        assert.same({ { "p3", "p1", "p2" }, { 2, 3, 4 }, { 1, 2, 3 } },
-          { column(friends, "player_id"), column(friends, "rank"), column(friends, "group_rank") })
+        assert.same(
+          { { "p3", "p1", "p2" }, { 2, 3, 4 }, { 1, 2, 3 } },
+          { column(friends, "player_id"), column(friends, "rank"), column(friends, "group_rank") }
+        )
       end)
 
       it("counts, and tells where a score would land", function()
         support.fill(lb, "b", 10)
-        assert.same({ 10, 3, 0 }, { must(lb:count("b")), must(lb:count("b", { min = 2.5, max = 5 })), must(lb:count("b", { min = 5, max = 4 })) })
+        assert.same(
+          { 10, 3, 0 },
+          { must(lb:count("b")), must(lb:count("b", { min = 2.5, max = 5 })), must(lb:count("b", { min = 5, max = 4 })) }
+        )
         assert.same({ 90, 0 }, { must(lb:percentile("b", "p10")), must(lb:percentile("b", "p1")) })
         assert.same({ 3, 11 }, { must(lb:rank_for_fields("b", { score = 8 })), must(lb:rank_for_fields("b", {})) })
       end)
@@ -94,14 +115,19 @@ describe("reading", function()
         must(lb:ban_player("b", "x"))
         assert.equal("banned", must(lb:set_entry("b", "x", { score = 100 })).status)
         must(lb:set_entries("b", { { player_id = "x", fields = { score = 100 } } }))
-        assert.same({ { "a" }, 1, 1, 0 }, { ids(lb:top_n("b", 5)), must(lb:get_rank("b", "a")), must(lb:count("b")), must(lb:count(guild)) })
+        assert.same(
+          { { "a" }, 1, 1, 0 },
+          { ids(lb:top_n("b", 5)), must(lb:get_rank("b", "a")), must(lb:count("b")), must(lb:count(guild)) }
+        )
         must(lb:unban_player("b", "x"))
         assert.same({ player_id = "x", rank = 1, fields = { score = 99 }, data = "X" }, must(lb:get_entry("b", "x")))
         assert.equal(1, must(lb:count(guild)))
       end)
 
       it("erases every trace of a player from every board", function()
-        for scope = 1, 300 do must(lb:set_entry({ name = "b", scope = scope }, "gone-player", {}, { data = "x" })) end
+        for scope = 1, 300 do
+          must(lb:set_entry({ name = "b", scope = scope }, "gone-player", {}, { data = "x" }))
+        end
         write(lb, "other", "gone-player", 1, "stays", 1)
         must(lb:ban_player("b", "gone-player"))
         assert.equal(301, must(lb:erase_player("gone-player")))
@@ -117,25 +143,40 @@ describe("reading", function()
 
   for layout, more in pairs({ packed = {}, wide = { tiebreak = "earliest" } }) do
     for _, ranking in ipairs({ "ordinal", "dense" }) do
-      it(("takes one round trip a call, in bounded work, on a %s %s board of one score"):format(ranking, layout), function()
-        must(lb:create_board("b", support.merged(more, { ranking = ranking })))
-        support.fill(lb, "b", 5000, function() return 7 end)
-        must(lb:set_entry("b", "p1", { score = 7 }, { data = "x" }))
-        local middle = must(lb:page("b", { limit = 2500 }))
-        must(lb:remove_entry("b", middle.entries[2500].player_id))
-        for _, call in ipairs({
-          { "set_entry", "p2", { score = 1 }, { operator = "add", request_id = 1, with_rank = true, data = 1 } },
-          { "remove_entry", "p3" }, { "get_entry", "p9" }, { "get_rank", "p9" }, { "top_n", 5 }, { "range", 2000, 2005 },
-          { "page", { limit = 5, cursor = middle.next } }, { "around", "p9", 11 }, { "among", { "p7", "p8" } },
-          { "count", { min = 7 } }, { "percentile", "p9" }, { "rank_for_fields", { score = 7 } },
-        }) do
-          support.raw(server, "CONFIG", "RESETSTAT")
-          assert.equal(1, support.round_trips(lb, function() must(lb[call[1]](lb, "b", support.unpack(call, 2))) end), call[1])
-          local stats = support.raw(server, "INFO", "stats")
-          assert.is_true(tonumber(stats:match("total_commands_processed:(%d+)")) < 40, call[1])
-          assert.is_true(tonumber(stats:match("total_net_output_bytes:(%d+)")) < 2000, call[1])
+      it(
+        ("takes one round trip a call, in bounded work, on a %s %s board of one score"):format(ranking, layout),
+        function()
+          must(lb:create_board("b", support.merged(more, { ranking = ranking })))
+          support.fill(lb, "b", 5000, function() return 7 end)
+          must(lb:set_entry("b", "p1", { score = 7 }, { data = "x" }))
+          local middle = must(lb:page("b", { limit = 2500 }))
+          must(lb:remove_entry("b", middle.entries[2500].player_id))
+          for _, call in ipairs({
+            { "set_entry", "p2", { score = 1 }, { operator = "add", request_id = 1, with_rank = true, data = 1 } },
+            { "remove_entry", "p3" },
+            { "get_entry", "p9" },
+            { "get_rank", "p9" },
+            { "top_n", 5 },
+            { "range", 2000, 2005 },
+            { "page", { limit = 5, cursor = middle.next } },
+            { "around", "p9", 11 },
+            { "among", { "p7", "p8" } },
+            { "count", { min = 7 } },
+            { "percentile", "p9" },
+            { "rank_for_fields", { score = 7 } },
+          }) do
+            support.raw(server, "CONFIG", "RESETSTAT")
+            assert.equal(
+              1,
+              support.round_trips(lb, function() must(lb[call[1]](lb, "b", support.unpack(call, 2))) end),
+              call[1]
+            )
+            local stats = support.raw(server, "INFO", "stats")
+            assert.is_true(tonumber(stats:match("total_commands_processed:(%d+)")) < 40, call[1])
+            assert.is_true(tonumber(stats:match("total_net_output_bytes:(%d+)")) < 2000, call[1])
+          end
         end
-      end)
+      )
     end
   end
 end)

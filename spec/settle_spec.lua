@@ -16,7 +16,9 @@ describe("settle", function()
 
   local function record(entries, about)
     local page = { about.id .. (about.scope and "/" .. about.scope or "") }
-    for _, entry in ipairs(entries) do page[#page + 1] = entry.player_id .. "=" .. entry.rank end
+    for _, entry in ipairs(entries) do
+      page[#page + 1] = entry.player_id .. "=" .. entry.rank
+    end
     pages[#pages + 1] = table.concat(page, " ")
   end
 
@@ -43,7 +45,15 @@ describe("settle", function()
     must(lb:close_board("b"))
     must(lb:settle("b", function(...) pages = { ... } end))
     assert.same({
-      { { player_id = "p", rank = 1, fields = { score = 5 }, data = "Ann", grant_id = "da8e4d1ec017c9a171934183f6f039da" } },
+      {
+        {
+          player_id = "p",
+          rank = 1,
+          fields = { score = 5 },
+          data = "Ann",
+          grant_id = "da8e4d1ec017c9a171934183f6f039da",
+        },
+      },
       { id = "2026-W52", starts_at = MONDAY, ends_at = MONDAY + WEEK, scope = "7", count = 1 },
     }, pages)
   end)
@@ -87,7 +97,11 @@ describe("settle", function()
     must(plain:set_time(MONDAY + WEEK + 60))
     local function start(lease_ms)
       local slow = coroutine.wrap(function()
-        return plain:settle("b", function(entries) return coroutine.yield(#entries) end, { page_size = 2, lease_ms = lease_ms })
+        return plain:settle(
+          "b",
+          function(entries) return coroutine.yield(#entries) end,
+          { page_size = 2, lease_ms = lease_ms }
+        )
       end)
       assert.equal(2, slow())
       return slow
@@ -104,16 +118,21 @@ describe("settle", function()
   it("starts a ranking again when the board is rebuilt under it, but not one that is paid", function()
     write(lb, { name = "b", scope = "z" }, "a", 2, "b", 1)
     end_week(1)
-    assert.equal(2, must(lb:settle("b", function(...)
-      record(...)
-      if #pages == 2 then must(lb:alter_board("b", { period = "week", shards = 3 })) end
-    end, { page_size = 1 })))
+    assert.equal(
+      2,
+      must(lb:settle("b", function(...)
+        record(...)
+        if #pages == 2 then must(lb:alter_board("b", { period = "week", shards = 3 })) end
+      end, { page_size = 1 }))
+    )
     assert.same({ "2026-W52 p1=1", "2026-W52/z a=1", "2026-W52/z a=1", "2026-W52/z b=2" }, pages)
   end)
 
   it("is one round trip while nothing is due, however many scopes there are", function()
     local calls = {}
-    for scope = 1, 2000 do calls[scope] = { "set_entry", { name = "b", scope = scope }, "p", {} } end
+    for scope = 1, 2000 do
+      calls[scope] = { "set_entry", { name = "b", scope = scope }, "p", {} }
+    end
     must(lb:batch(calls))
     assert.equal(1, support.round_trips(lb, function() assert.equal(0, must(lb:settle("b", record))) end))
     must(lb:set_time(MONDAY + WEEK + 60))
@@ -123,21 +142,33 @@ describe("settle", function()
 
   describe("by several servers #processes", function()
     it("catches up on two missed weeks, each once and in order", function()
-      for week = 0, 1 do support.fill(lb, { name = "b", at = MONDAY + week * WEEK }, 200) end
-      process.finish_all(process.start_many(2, [[
+      for week = 0, 1 do
+        support.fill(lb, { name = "b", at = MONDAY + week * WEEK }, 200)
+      end
+      process.finish_all(
+        process.start_many(
+          2,
+          [[
         must(lb:set_time(given.now))
         must(lb:settle("b", function(_, about)
           require("spec.support.raw")(given.server, "RPUSH", "log", about.id)
-        end, { page_size = 20 }))]], { config = server.config, now = MONDAY + 2 * WEEK + 60,
-        server = { host = server.host, port = server.port } }))
-      assert.equal(("2026-W52"):rep(10) .. ("2026-W53"):rep(10), table.concat(support.raw(server, "LRANGE", "log", 0, -1)))
+        end, { page_size = 20 }))]],
+          { config = server.config, now = MONDAY + 2 * WEEK + 60, server = { host = server.host, port = server.port } }
+        )
+      )
+      assert.equal(
+        ("2026-W52"):rep(10) .. ("2026-W53"):rep(10),
+        table.concat(support.raw(server, "LRANGE", "log", 0, -1))
+      )
     end)
 
     for _, shards in ipairs({ 1, 7 }) do
       it(("pays everyone once in %d shards, through deaths, bans and late writes"):format(shards), function()
         must(lb:create_board("b", { period = "week", shards = shards }))
         local rankings = { { name = "b", period = "2026-W52" }, { name = "b", period = "2026-W52", scope = 1 } }
-        for _, ranking in ipairs(rankings) do support.fill(lb, ranking, 500, function(n) return n % 50 end) end
+        for _, ranking in ipairs(rankings) do
+          support.fill(lb, ranking, 500, function(n) return n % 50 end)
+        end
         local payout = [[
           must(lb:set_time(given.now))
           local pages = 0
@@ -151,13 +182,21 @@ describe("settle", function()
               end
             end, { page_size = 25, lease_ms = 200 }))
           until not given.dies and #require("spec.support.raw")(given.server, "KEYS", "*settlement*") == 0]]
-        local given = { config = server.config, now = MONDAY + WEEK + 60, dies = true,
-          server = { host = server.host, port = server.port } }
+        local given = {
+          config = server.config,
+          now = MONDAY + WEEK + 60,
+          dies = true,
+          server = { host = server.host, port = server.port },
+        }
         local doomed = process.start_many(3, payout, given)
         local late = 0
-        while late < 5000 and lb:set_entry(rankings[1], "late" .. late, { score = 25 }) do late = late + 1 end
+        while late < 5000 and lb:set_entry(rankings[1], "late" .. late, { score = 25 }) do
+          late = late + 1
+        end
         must(lb:ban_player("b", "p50"))
-        for _, one in ipairs(doomed) do assert.equal(137, select(2, one:wait())) end
+        for _, one in ipairs(doomed) do
+          assert.equal(137, select(2, one:wait()))
+        end
         must(lb:ban_player("b", "p49"))
         process.finish_all(process.start_many(3, payout, support.merged(given, { dies = false })))
         assert.equal(498 + late, must(lb:count(rankings[1])))

@@ -5,7 +5,9 @@ local fails, must, ids, raw, write = support.fails, support.must, support.ids, s
 
 describe("large boards", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   describe("in shards", function()
     it("put a player in the shard of their id's CRC-32", function()
@@ -17,13 +19,19 @@ describe("large boards", function()
     for _, shards in ipairs({ 2, 7, 128 }) do
       it("read at any depth as one board does, with " .. shards, function()
         for name, count in pairs({ one = 1, many = shards }) do
-          must(lb:create_board(name, { shards = count, ranking = "competition", sort = shards == 7 and "asc" or "desc" }))
+          must(
+            lb:create_board(name, { shards = count, ranking = "competition", sort = shards == 7 and "asc" or "desc" })
+          )
           support.fill(lb, name, 12000, function(n) return n % 3 == 0 and 5 or n * 7919 % 1000 end)
         end
         local random = support.random(shards)
         for _ = 1, 25 do
           local first, id = random(1, 12050), "p" .. random(1, 12000)
-          for _, call in ipairs({ { "range", first, first + random(0, 150) }, { "around", id, 31 }, { "get_entry", id } }) do
+          for _, call in ipairs({
+            { "range", first, first + random(0, 150) },
+            { "around", id, 31 },
+            { "get_entry", id },
+          }) do
             assert.same(must(lb[call[1]]("one", call[2], call[3])), must(lb[call[1]]("many", call[2], call[3])))
           end
         end
@@ -35,7 +43,9 @@ describe("large boards", function()
       must(lb:create_board("b", { shards = 8 }))
       support.fill(lb, "b", 6000)
       local favoured = raw(server, "HKEYS", raw(server, "KEYS", "*:3:positions*")[1])
-      for place, id in ipairs(favoured) do write(lb, "b", id, 1000000 - place) end
+      for place, id in ipairs(favoured) do
+        write(lb, "b", id, 1000000 - place)
+      end
       assert.same({ support.unpack(favoured, 1, 100) }, ids(lb:top_n("b", 100)))
       assert.same({ support.unpack(favoured, 601, 610) }, ids(lb:range("b", 601, 610)))
     end)
@@ -45,20 +55,36 @@ describe("large boards", function()
     describe("with a cap, " .. layout, function()
       before_each(function()
         must(lb:create_board("b", support.merged(definition, { max_entries = 10 })))
-        for n = 1, 400 do must(lb:set_entry("b", "p" .. n, { score = n }, { data = n })) end
+        for n = 1, 400 do
+          must(lb:set_entry("b", "p" .. n, { score = n }, { data = n }))
+        end
       end)
 
       it("rank only the best, store the spares, and refill from them", function()
-        assert.same({ 10, 10, 0 }, { must(lb:count("b")), must(lb:get_rank("b", "p391")), must(lb:get_rank("b", "p390")) })
-        for _, key in ipairs(raw(server, "KEYS", "*:data:*")) do assert.equal(25, raw(server, "HLEN", key)) end
-        for n = 386, 400 do must(lb:remove_entry("b", "p" .. n)) end
-        assert.same({ 385, 376, 10 }, { support.score(lb, "b", "p385"), support.score(lb, "b", "p376"), #must(lb:top_n("b", 50)) })
+        assert.same(
+          { 10, 10, 0 },
+          { must(lb:count("b")), must(lb:get_rank("b", "p391")), must(lb:get_rank("b", "p390")) }
+        )
+        for _, key in ipairs(raw(server, "KEYS", "*:data:*")) do
+          assert.equal(25, raw(server, "HLEN", key))
+        end
+        for n = 386, 400 do
+          must(lb:remove_entry("b", "p" .. n))
+        end
+        assert.same(
+          { 385, 376, 10 },
+          { support.score(lb, "b", "p385"), support.score(lb, "b", "p376"), #must(lb:top_n("b", 50)) }
+        )
       end)
 
       it("refuse add in every form", function()
         fails("unsupported", "max_entries", lb:set_entry("b", "p", { score = 1 }, { operator = "add" }))
         fails("unsupported", "max_entries", lb:create_board("c", { max_entries = 5, operator = "add" }))
-        fails("unsupported", "max_entries", lb:create_board("c", { max_entries = 5, fields = { { name = "a", operator = "add" } } }))
+        fails(
+          "unsupported",
+          "max_entries",
+          lb:create_board("c", { max_entries = 5, fields = { { name = "a", operator = "add" } } })
+        )
         write(lb, "from", "p", 1)
         fails("unsupported", "max_entries", lb:merge_boards("from", "b", { operator = "add" }))
       end)
@@ -94,10 +120,13 @@ describe("large boards", function()
     end)
 
     it("answer without a round trip until it is cache_ms old", function()
-      assert.equal(0, support.round_trips(lb, function()
-        assert.same({ "p300", "p299" }, ids(lb:top_n("b", 2, CACHED)))
-        assert.equal(100, must(lb:get_rank("b", "p201", CACHED)))
-      end))
+      assert.equal(
+        0,
+        support.round_trips(lb, function()
+          assert.same({ "p300", "p299" }, ids(lb:top_n("b", 2, CACHED)))
+          assert.equal(100, must(lb:get_rank("b", "p201", CACHED)))
+        end)
+      )
       assert.same({ "new" }, ids(lb:top_n("b", 1)))
       assert.equal(301, must(lb:get_rank("b", "p1", CACHED)))
       must(lb:set_time(1798218000 + 3600))
@@ -119,17 +148,28 @@ describe("large boards", function()
 
     it("evict rather than grow", function()
       local rows = {}
-      for n = 1, 100 do rows[n] = { player_id = n, fields = {}, data = ("x"):rep(16000) } end
-      for scope = 1, 4 do must(lb:set_entries({ name = "b", scope = scope }, rows)) end
+      for n = 1, 100 do
+        rows[n] = { player_id = n, fields = {}, data = ("x"):rep(16000) }
+      end
+      for scope = 1, 4 do
+        must(lb:set_entries({ name = "b", scope = scope }, rows))
+      end
       for _ = 1, 2 do
         assert.is_true(support.round_trips(lb, function()
-          for scope = 1, 4 do must(lb:top_n({ name = "b", scope = scope }, 1, CACHED)) end
+          for scope = 1, 4 do
+            must(lb:top_n({ name = "b", scope = scope }, 1, CACHED))
+          end
         end) > 0)
       end
     end)
 
-    it("refresh once for many threads #processes", function()
-      assert.equal("1 15", process.run([[
+    it(
+      "refresh once for many threads #processes",
+      function()
+        assert.equal(
+          "1 15",
+          process.run(
+            [[
         must(lb:set_time(1798218000))
         must(lb:top_n("b", 10, { cached = true }))
         must(lb:set_time(1798218000 + 3600))
@@ -139,7 +179,11 @@ describe("large boards", function()
           assert(#select(2, lb:top_n("b", 10, { cached = true })) == 10)]=]):format(given.config.port)) == 0)
         local stats = must(lb:stats())
         io.write(stats.cache_refreshes - 1, " ", stats.cache_hits)
-      ]], { config = server.config, server = { host = server.host, port = server.port } }))
-    end)
+      ]],
+            { config = server.config, server = { host = server.host, port = server.port } }
+          )
+        )
+      end
+    )
   end)
 end)

@@ -8,15 +8,23 @@ local CASES = json.decode(process.read_file("spec/fixtures/shield-v1-cases.json"
 
 describe("Shield's plugin", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   local function replay(proxy, case)
     if case.board then must(proxy:create_board("b", case.board)) end
-    for _, write in ipairs(case.writes) do must(proxy:set_entry("b", write.player_id, write.fields)) end
+    for _, write in ipairs(case.writes) do
+      must(proxy:set_entry("b", write.player_id, write.fields))
+    end
     local stored, flat = {}, raw(server, "ZRANGE", "b", 0, -1, "WITHSCORES")
-    for at = 1, #flat, 2 do stored[#stored + 1] = { flat[at], tonumber(flat[at + 1]) + 0.0 } end
+    for at = 1, #flat, 2 do
+      stored[#stored + 1] = { flat[at], tonumber(flat[at + 1]) + 0.0 }
+    end
     local recorded = {}
-    for index, row in ipairs(case.zset) do recorded[index] = { row[1], tonumber(row[2]) + 0.0 } end
+    for index, row in ipairs(case.zset) do
+      recorded[index] = { row[1], tonumber(row[2]) + 0.0 }
+    end
     assert.same(recorded, stored)
   end
 
@@ -35,9 +43,18 @@ describe("Shield's plugin", function()
     end)
   end
 
-  local SAME_BYTES = { undeclared = true, one_desc = true, one_asc = true, two_desc = true, ties_desc = true,
-    overwrite_replaces_all_fields = true, sort_asc_overrides_first = true, sort_asc_no_fields = true,
-    missing_fields = true, booleans = true }
+  local SAME_BYTES = {
+    undeclared = true,
+    one_desc = true,
+    one_asc = true,
+    two_desc = true,
+    ties_desc = true,
+    overwrite_replaces_all_fields = true,
+    sort_asc_overrides_first = true,
+    sort_asc_no_fields = true,
+    missing_fields = true,
+    booleans = true,
+  }
   for _, case in ipairs(CASES) do
     if SAME_BYTES[case.name] then
       it("is matched without compat: " .. case.name, function()
@@ -51,23 +68,31 @@ describe("Shield's plugin", function()
     local compat, random = support.open(server.config, { compat = "shield" }), support.random(1)
     for round = 1, 12 do
       local fields, order = {}, random({ "asc", "desc" })
-      for index = 1, round % 3 + 1 do fields[index] = { name = "f" .. index, order = order } end
+      for index = 1, round % 3 + 1 do
+        fields[index] = { name = "f" .. index, order = order }
+      end
       must(compat:create_board("theirs" .. round, { fields = fields }))
       must(lb:create_board("ours" .. round, { fields = fields }))
       for id = 1, 20 do
         local values = {}
-        for _, field in ipairs(fields) do values[field.name] = random({ 0, 65535, random(0, 65535) }) end
+        for _, field in ipairs(fields) do
+          values[field.name] = random({ 0, 65535, random(0, 65535) })
+        end
         must(compat:set_entry("theirs" .. round, id, values))
         must(lb:set_entry("ours" .. round, id, values))
       end
-      assert.same(raw(server, "ZRANGE", "theirs" .. round, 0, -1, "WITHSCORES"),
-        raw(server, "ZRANGE", "ours" .. round, 0, -1, "WITHSCORES"))
+      assert.same(
+        raw(server, "ZRANGE", "theirs" .. round, 0, -1, "WITHSCORES"),
+        raw(server, "ZRANGE", "ours" .. round, 0, -1, "WITHSCORES")
+      )
     end
   end)
 
   it("drops fields past the fourth, and has seven methods", function()
     local compat, fields = support.open(server.config, { compat = "shield" }), {}
-    for index = 1, 5 do fields[index] = { name = "f" .. index } end
+    for index = 1, 5 do
+      fields[index] = { name = "f" .. index }
+    end
     must(compat:create_board("b", { fields = fields }))
     must(compat:set_entry("b", "p", { f1 = 1, f2 = 2, f3 = 3, f4 = 4, f5 = 5 }))
     assert.same({ f1 = 1, f2 = 2, f3 = 3, f4 = 4, f5 = 0 }, must(compat:get_entry("b", "p")).fields)

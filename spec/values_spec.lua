@@ -14,8 +14,21 @@ describe("values", function()
   for layout, more in pairs({ packed = {}, wide = { tiebreak = "earliest" } }) do
     it("keep any finite double on a " .. layout .. " board", function()
       must(lb:create_board("b", more))
-      for _, score in ipairs({ 0.1, -0.1, 1e-300, 5e-324, 1e-20, 1 / 3, 2 ^ 53, -2 ^ 53, 2 ^ 60, 2 ^ 63, 1e300,
-        1.7976931348623157e308, -1.7976931348623157e308 }) do
+      for _, score in ipairs({
+        0.1,
+        -0.1,
+        1e-300,
+        5e-324,
+        1e-20,
+        1 / 3,
+        2 ^ 53,
+        -2 ^ 53,
+        2 ^ 60,
+        2 ^ 63,
+        1e300,
+        1.7976931348623157e308,
+        -1.7976931348623157e308,
+      }) do
         assert.equal(score, round_trip("b", { score = score }).score)
       end
       assert.equal(math.huge, 1 / round_trip("b", { score = -1 / math.huge }).score)
@@ -48,8 +61,10 @@ describe("values", function()
     support.write(lb, "b", "z", "1009651914519660511", "a", "1009651914519660512", "min", "-9223372036854775808")
     local top = must(lb:top_n("b", 3))
     assert.same({ "a", "z", "min" }, support.column(top, "player_id"))
-    assert.same({ "1009651914519660512", "1009651914519660511", "-9223372036854775808" },
-      { tostring(top[1].fields.score), tostring(top[2].fields.score), tostring(top[3].fields.score) })
+    assert.same(
+      { "1009651914519660512", "1009651914519660511", "-9223372036854775808" },
+      { tostring(top[1].fields.score), tostring(top[2].fields.score), tostring(top[3].fields.score) }
+    )
     assert.equal(support.has_integers and "number" or "string", type(top[1].fields.score))
     assert.equal(5, round_trip("b", { score = "5" }).score)
     fails("out_of_range", "int64", lb:set_entry("b", "p", { score = "9223372036854775808" }))
@@ -58,7 +73,10 @@ describe("values", function()
   end)
 
   it("order by each field's own direction", function()
-    for name, time in pairs({ packed = { name = "time", order = "asc" }, wide = { name = "time", order = "asc", type = "number" } }) do
+    for name, time in pairs({
+      packed = { name = "time", order = "asc" },
+      wide = { name = "time", order = "asc", type = "number" },
+    }) do
       must(lb:create_board(name, { fields = { "score", time } }))
       must(lb:set_entry(name, "a", { score = 100, time = 30 }))
       must(lb:set_entry(name, "b", { score = 100, time = 20 }))
@@ -87,8 +105,18 @@ describe("values", function()
 
     it("round-trip", function()
       local large = support.has_integers and { math.maxinteger, math.mininteger } or { 2 ^ 53, 1e18 }
-      for _, data in ipairs({ "", 0, false, 0.1, 1e-300, {}, large, nested(16), ("x"):rep(16382),
-        { name = "Zoë 玩家 😀 \0\n\"\\", empty = {}, list = { 1, { a = { {}, {} } }, true }, ["1"] = "text key" } }) do
+      for _, data in ipairs({
+        "",
+        0,
+        false,
+        0.1,
+        1e-300,
+        {},
+        large,
+        nested(16),
+        ("x"):rep(16382),
+        { name = 'Zoë 玩家 😀 \0\n"\\', empty = {}, list = { 1, { a = { {}, {} } }, true }, ["1"] = "text key" },
+      }) do
         must(lb:set_entry("b", "p", { score = 1 }, { data = data }))
         assert.same(data, must(lb:get_entry("b", "p")).data)
         assert.same(data, must(lb:top_n("b", 1))[1].data)
@@ -100,7 +128,9 @@ describe("values", function()
     it("are refused by name where JSON cannot hold them", function()
       local cycle, bomb = { inner = {} }, { 1 }
       cycle.inner.back = cycle
-      for _ = 1, 15 do bomb = { bomb, bomb, bomb, bomb, bomb, bomb, bomb, bomb } end
+      for _ = 1, 15 do
+        bomb = { bomb, bomb, bomb, bomb, bomb, bomb, bomb, bomb }
+      end
       for _, case in ipairs({
         { { "data.inner.back", "cycle" }, cycle },
         { { "data.list[2]", "function" }, { list = { 1, print } } },
@@ -131,10 +161,16 @@ describe("values", function()
 
     it("come with all 10,000 entries of the longest read", function()
       local rows = {}
-      for n = 1, 10000 do rows[n] = { player_id = n, fields = { score = -n }, data = n % 3 > 0 and n or nil } end
+      for n = 1, 10000 do
+        rows[n] = { player_id = n, fields = { score = -n }, data = n % 3 > 0 and n or nil }
+      end
       must(lb:set_entries("b", rows))
-      for n, entry in ipairs(must(lb:top_n("b", 10000))) do rows[n].back = entry.data end
-      for _, row in ipairs(rows) do assert(row.back == row.data) end
+      for n, entry in ipairs(must(lb:top_n("b", 10000))) do
+        rows[n].back = entry.data
+      end
+      for _, row in ipairs(rows) do
+        assert(row.back == row.data)
+      end
     end)
   end)
 end)

@@ -5,7 +5,9 @@ local fails, must, ids, score, write = support.fails, support.must, support.ids,
 
 describe("writing", function()
   local lb, server
-  support.with_redis(function(...) lb, server = ... end)
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   for layout, more in pairs({ packed = {}, wide = { tiebreak = "earliest" }, sharded = { shards = 3 } }) do
     describe("to a " .. layout .. " board", function()
@@ -14,7 +16,10 @@ describe("writing", function()
 
       it("set replaces every field, and update only those given", function()
         create({ fields = { "score", "level" } })
-        assert.same({ status = "updated", period = "total", fields = { score = 1, level = 2 } }, submit({ score = 1, level = 2 }))
+        assert.same(
+          { status = "updated", period = "total", fields = { score = 1, level = 2 } },
+          submit({ score = 1, level = 2 })
+        )
         assert.equal("unchanged", submit({ score = 1, level = 2 }).status)
         assert.same({ score = 3, level = 2 }, submit({ score = 3 }, { operator = "update" }).fields)
         assert.same({ score = 3, level = 0 }, submit({ score = 3 }).fields)
@@ -23,15 +28,22 @@ describe("writing", function()
       it("best keeps the better whole entry, with its data", function()
         create({ fields = { "score", "level" }, operator = "best" })
         submit({ score = 10, level = 1 }, { data = "first" })
-        assert.same({ status = "unchanged", period = "total", fields = { score = 10, level = 1 } },
-          submit({ score = 5, level = 9 }, { data = "second" }))
+        assert.same(
+          { status = "unchanged", period = "total", fields = { score = 10, level = 1 } },
+          submit({ score = 5, level = 9 }, { data = "second" })
+        )
         assert.same({ score = 10, level = 2 }, submit({ score = 10, level = 2 }).fields)
         assert.equal("first", must(lb:get_entry("b", "p")).data)
       end)
 
       it("each field may have its own operator", function()
-        create({ fields = { { name = "points", operator = "add" }, { name = "level", operator = "set" },
-          { name = "lap", order = "asc", operator = "best" } } })
+        create({
+          fields = {
+            { name = "points", operator = "add" },
+            { name = "level", operator = "set" },
+            { name = "lap", order = "asc", operator = "best" },
+          },
+        })
         submit({ points = 5, level = 9, lap = 60 })
         assert.same({ points = 3, level = 2, lap = 60 }, submit({ points = -2, level = 2, lap = 61 }).fields)
         assert.same({ points = 3, level = 2, lap = 59 }, submit({ lap = 59 }).fields)
@@ -39,10 +51,17 @@ describe("writing", function()
       end)
 
       it("add is exact or out_of_range, and then changes nothing", function()
-        create({ fields = { { name = "score", bits = 20 }, { name = "deaths", bits = 8, order = "asc" } }, operator = "add" })
+        create({
+          fields = { { name = "score", bits = 20 }, { name = "deaths", bits = 8, order = "asc" } },
+          operator = "add",
+        })
         fails("out_of_range", "deaths", lb:set_entry("b", "p", { deaths = -1 }))
         submit({ score = 1, deaths = 255 })
-        fails("out_of_range", { "the sum", "deaths", "0 to 255" }, lb:set_entry("b", "p", { score = 1, deaths = 1 }, { request_id = 1 }))
+        fails(
+          "out_of_range",
+          { "the sum", "deaths", "0 to 255" },
+          lb:set_entry("b", "p", { score = 1, deaths = 1 }, { request_id = 1 })
+        )
         assert.same({ score = 2, deaths = 0 }, submit({ score = 1, deaths = -255 }, { request_id = 1 }).fields)
       end)
 
@@ -62,7 +81,10 @@ describe("writing", function()
         create({ operator = "add" })
         submit({ score = 1 })
         assert.equal("updated", submit({ score = 1 }, { request_id = "m7" }).status)
-        assert.same({ status = "duplicate", period = "total", fields = { score = 2 } }, submit({ score = 1 }, { request_id = "m7" }))
+        assert.same(
+          { status = "duplicate", period = "total", fields = { score = 2 } },
+          submit({ score = 1 }, { request_id = "m7" })
+        )
         assert.equal("updated", must(lb:set_entry("b", "q", { score = 1 }, { request_id = "m7" })).status)
         assert.equal("updated", must(lb:set_entry({ name = "b", scope = 1 }, "p", {}, { request_id = "m7" })).status)
       end)
@@ -76,20 +98,37 @@ describe("writing", function()
 
       it("eight processes at once give exact totals and the true best #processes", function()
         create({ fields = { "score", "level" } })
-        process.finish_all(process.start_many(8, [[
+        process.finish_all(process.start_many(
+          8,
+          [[
           for n = 1, 200 do
             must(lb:set_entry("b", "sum" .. n % 4, { score = given.worker, level = 1 }, { operator = "add" }))
             must(lb:set_entry("b", "best", { score = n * 37 % 101, level = given.worker }, { operator = "best" }))
-          end]], { config = server.config }))
-        for n = 0, 3 do assert.same({ score = 50 * 36, level = 400 }, must(lb:get_entry("b", "sum" .. n)).fields) end
+          end]],
+          { config = server.config }
+        ))
+        for n = 0, 3 do
+          assert.same({ score = 50 * 36, level = 400 }, must(lb:get_entry("b", "sum" .. n)).fields)
+        end
         assert.same({ score = 100, level = 8 }, must(lb:get_entry("b", "best")).fields)
       end)
     end)
   end
 
   it("adds int64 values across the whole range, in either direction", function()
-    must(lb:create_board("b", { operator = "add",
-      fields = { { name = "up", type = "int64" }, { name = "down", type = "int64", order = "asc" }, { name = "bits", bits = 60 } } }))
+    must(
+      lb:create_board(
+        "b",
+        {
+          operator = "add",
+          fields = {
+            { name = "up", type = "int64" },
+            { name = "down", type = "int64", order = "asc" },
+            { name = "bits", bits = 60 },
+          },
+        }
+      )
+    )
     local function add(field, amount) return tostring(must(lb:set_entry("b", "p", { [field] = amount })).fields[field]) end
     for _, field in ipairs({ "up", "down" }) do
       assert.equal("4294967295", add(field, 4294967295))
@@ -106,7 +145,9 @@ describe("writing", function()
 
   it("forgets a request id after request_ttl_s", function()
     must(lb:create_board("b", { operator = "add", request_ttl_s = 1 }))
-    support.eventually(function() return must(lb:set_entry("b", "p", { score = 1 }, { request_id = 1 })).fields.score == 2 end)
+    support.eventually(
+      function() return must(lb:set_entry("b", "p", { score = 1 }, { request_id = 1 })).fields.score == 2 end
+    )
   end)
 
   describe("ties by time", function()
@@ -115,7 +156,9 @@ describe("writing", function()
         for tiebreak, order in pairs({ earliest = { "m", "z", "a" }, latest = { "a", "z", "m" } }) do
           must(lb:create_board(tiebreak, { tiebreak = tiebreak, shards = shards }))
           local rows = {}
-          for index, id in ipairs({ "m", "z", "a" }) do rows[index] = { player_id = id, fields = { score = 100 } } end
+          for index, id in ipairs({ "m", "z", "a" }) do
+            rows[index] = { player_id = id, fields = { score = 100 } }
+          end
           must(lb:set_entries(tiebreak, rows))
           assert.same(order, ids(lb:top_n(tiebreak, 3)))
           write(lb, tiebreak, "z", 100)
@@ -140,20 +183,25 @@ describe("writing", function()
 
     it("lists the rows that Redis refuses, and applies the rest", function()
       must(lb:create_board("b", { fields = { { name = "score", bits = 4 } }, operator = "add" }))
-      local err = fails("out_of_range", "row 2", lb:set_entries("b", { row("a", 9), row("a", 9), row("b", 9), row("b", 7) }))
+      local err =
+        fails("out_of_range", "row 2", lb:set_entries("b", { row("a", 9), row("a", 9), row("b", 9), row("b", 7) }))
       assert.same({ 2, 4 }, err.rows)
       assert.same({ 9, 9 }, support.column(must(lb:top_n("b", 5)), "score"))
     end)
 
     it("applies one player's rows in order, across scripts", function()
       local rows = {}
-      for n = 1, 1000 do rows[n] = row(n % 300, n) end
+      for n = 1, 1000 do
+        rows[n] = row(n % 300, n)
+      end
       assert.equal(1000, must(lb:set_entries("b", rows)))
       assert.same({ 900, 1000, 701 }, { score(lb, "b", 0), score(lb, "b", 100), score(lb, "b", 101) })
     end)
 
     it("is safe to repeat under one request id", function()
-      for _ = 1, 2 do must(lb:set_entries("b", { row("a", 1), row("b", 1), row("a", 1) }, { operator = "add", request_id = "m" })) end
+      for _ = 1, 2 do
+        must(lb:set_entries("b", { row("a", 1), row("b", 1), row("a", 1) }, { operator = "add", request_id = "m" }))
+      end
       assert.same({ 2, 1 }, { score(lb, "b", "a"), score(lb, "b", "b") })
     end)
   end)
@@ -161,14 +209,26 @@ describe("writing", function()
   describe("batch", function()
     it("answers each call by itself, and a read sees only the writes before it", function()
       local results = must(lb:batch({
-        { "get_rank", "b", "a" }, { "set_entry", "b", "a", { score = 1 } }, { "get_rank", "b", "a" },
-        { "set_entry", "b", "c", { kills = 1 } }, { "set_entry", "b", "c", { score = 2 } }, { "get_rank", "b", "a" },
-        { "top_n", "b", 0 }, { "get_entry", "b", "nobody" },
+        { "get_rank", "b", "a" },
+        { "set_entry", "b", "a", { score = 1 } },
+        { "get_rank", "b", "a" },
+        { "set_entry", "b", "c", { kills = 1 } },
+        { "set_entry", "b", "c", { score = 2 } },
+        { "get_rank", "b", "a" },
+        { "top_n", "b", 0 },
+        { "get_entry", "b", "nobody" },
       }))
-      assert.same({ { true, 0 }, { true, 1 }, { true, 2 }, { true } }, { results[1], results[3], results[6], results[8] })
+      assert.same(
+        { { true, 0 }, { true, 1 }, { true, 2 }, { true } },
+        { results[1], results[3], results[6], results[8] }
+      )
       fails("invalid_args", "kills", results[4][1], results[4][2])
       fails("invalid_args", "n must", results[7][1], results[7][2])
-      fails("invalid_args", { "call 2", "delete_board" }, lb:batch({ { "remove_entry", "b", "a" }, { "delete_board", "b" } }))
+      fails(
+        "invalid_args",
+        { "call 2", "delete_board" },
+        lb:batch({ { "remove_entry", "b", "a" }, { "delete_board", "b" } })
+      )
       assert.equal(2, must(lb:count("b")))
     end)
 
@@ -180,15 +240,23 @@ describe("writing", function()
         calls[#calls + 1] = { "set_entry", board, n, { score = n } }
         calls[#calls + 1] = { "get_rank", board, n }
       end
-      assert.equal(1, support.round_trips(lb, function()
-        for index, result in ipairs(must(lb:batch(calls))) do assert(index % 2 == 1 or result[2] == 1) end
-      end))
+      assert.equal(
+        1,
+        support.round_trips(lb, function()
+          for index, result in ipairs(must(lb:batch(calls))) do
+            assert(index % 2 == 1 or result[2] == 1)
+          end
+        end)
+      )
     end)
 
     it("reads again when a write before it had to be re-sent", function()
       write(lb, "b", "a", 1)
       support.raw(server, "SCRIPT", "FLUSH")
-      assert.same({ true, 1 }, must(lb:batch({ { "set_entry", "b", "c", { score = 2 } }, { "get_rank", "b", "c" } }))[2])
+      assert.same(
+        { true, 1 },
+        must(lb:batch({ { "set_entry", "b", "c", { score = 2 } }, { "get_rank", "b", "c" } }))[2]
+      )
     end)
   end)
 end)

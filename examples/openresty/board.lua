@@ -25,8 +25,6 @@ function board.score()
   respond(lb:set_entry("web", args.player, { score = tonumber(args.points) }, { with_rank = true }))
 end
 
-function board.top()
-  respond(lb:top_n("web", 10))
-end
+function board.top() respond(lb:top_n("web", 10)) end
 
 return board

@@ -32,7 +32,10 @@ local function check(lb, name, whole)
   assert.is_true(must(lb:is_banned(name, "p1")))
   assert.equal(0, must(lb:get_rank(name, "p1")))
   must(lb:unban_player(name, "p1"))
-  assert.equal("duplicate", must(lb:set_entry({ name = name, scope = "s" }, "p1", { score = 1 }, { request_id = "once" })).status)
+  assert.equal(
+    "duplicate",
+    must(lb:set_entry({ name = name, scope = "s" }, "p1", { score = 1 }, { request_id = "once" })).status
+  )
   assert.equal(whole, listing(lb, name))
   must(lb:ban_player(name, "p1"))
 end
@@ -40,7 +43,9 @@ end
 function run.under_writers(lb, config)
   must(lb:create_board("live", definition({ tiebreak = "player_id" })))
   local whole = populate(lb, "live", 2000)
-  local writers = process.start_many(3, [[
+  local writers = process.start_many(
+    3,
+    [[
     local sent, board = 0, { name = "live", scope = "writers" }
     repeat
       sent = sent + 1
@@ -51,23 +56,33 @@ function run.under_writers(lb, config)
       assert(must(lb:count("live")) >= 1999)
       if sent == 1 then print("writing") end
     until must(lb:count("stop")) == 1
-    print(sent)]], { config = config })
-  for _, writer in ipairs(writers) do assert.equal("writing", writer:line()) end
+    print(sent)]],
+    { config = config }
+  )
+  for _, writer in ipairs(writers) do
+    assert.equal("writing", writer:line())
+  end
   for _, more in ipairs({ {}, { shards = 128 }, { shards = 16, fields = { "score", "level" } } }) do
     must(lb:alter_board("live", definition(more)))
     check(lb, "live", whole)
   end
   support.write(lb, "stop", "now", 1)
   local sent, stored = 0, 0
-  for _, output in ipairs(process.finish_all(writers)) do sent = sent + tonumber(output) end
-  for _, entry in ipairs(must(lb:top_n({ name = "live", scope = "writers" }, 100))) do stored = stored + entry.fields.score end
+  for _, output in ipairs(process.finish_all(writers)) do
+    sent = sent + tonumber(output)
+  end
+  for _, entry in ipairs(must(lb:top_n({ name = "live", scope = "writers" }, 100))) do
+    stored = stored + entry.fields.score
+  end
   assert.equal(sent, stored)
 end
 
 local function keys_of(servers)
   local keys = {}
   for _, server in ipairs(servers) do
-    for _, key in ipairs(support.raw(server, "KEYS", "*")) do keys[#keys + 1] = { server = server, name = key } end
+    for _, key in ipairs(support.raw(server, "KEYS", "*")) do
+      keys[#keys + 1] = { server = server, name = key }
+    end
   end
   return keys
 end

@@ -16,7 +16,9 @@ local support = {
 function support.merged(...)
   local result = {}
   for _, one in ipairs({ ... }) do
-    for key, value in pairs(one) do result[key] = value end
+    for key, value in pairs(one) do
+      result[key] = value
+    end
   end
   return result
 end
@@ -35,12 +37,14 @@ end
 
 local function through_yielding(plain)
   local yielding, proxy = plain:yielding(coroutine.yield), {}
-  return setmetatable(proxy, { __index = function(_, name)
-    if type(yielding[name]) ~= "function" then return plain[name] end
-    return function(first, ...)
-      return support.drive(function(...) return yielding[name](...) end, first == proxy and yielding or first, ...)
-    end
-  end })
+  return setmetatable(proxy, {
+    __index = function(_, name)
+      if type(yielding[name]) ~= "function" then return plain[name] end
+      return function(first, ...)
+        return support.drive(function(...) return yielding[name](...) end, first == proxy and yielding or first, ...)
+      end
+    end,
+  })
 end
 
 local opened = 0
@@ -82,18 +86,20 @@ end
 
 function support.column(entries, key)
   local values = {}
-  for index, entry in ipairs(entries) do values[index] = entry[key] or entry.fields[key] end
+  for index, entry in ipairs(entries) do
+    values[index] = entry[key] or entry.fields[key]
+  end
   return values
 end
 
-function support.ids(ok, entries)
-  return support.column(support.must(ok, entries), "player_id")
-end
+function support.ids(ok, entries) return support.column(support.must(ok, entries), "player_id") end
 
 -- Writes id, score, id, score... in that order.
 function support.write(lb, board, ...)
   local flat = { ... }
-  for at = 1, #flat, 2 do support.must(lb:set_entry(board, flat[at], { score = flat[at + 1] })) end
+  for at = 1, #flat, 2 do
+    support.must(lb:set_entry(board, flat[at], { score = flat[at + 1] }))
+  end
 end
 
 -- Players p1 to pN, with `score_of(n)`, by default n.

@@ -132,7 +132,9 @@ function Model:list(board)
     if definition.fields[1].order == "asc" then return bytes_before(a.player_id, b.player_id) end
     return bytes_before(b.player_id, a.player_id)
   end)
-  for place = #visible, (definition.max_entries or #visible) + 1, -1 do visible[place] = nil end
+  for place = #visible, (definition.max_entries or #visible) + 1, -1 do
+    visible[place] = nil
+  end
   return self:numbered(visible, "rank")
 end
 

@@ -4,8 +4,11 @@ local assert = require("luassert")
 local support = require("spec.support")
 
 local must = support.must
-local IDS = { "a", "b", "B", "ab", "a\0", "\255\255", "\0", "{x}", "玩家", "42", "p:1", "p:10", "p:2", ("z"):rep(256) }
-for n = 1, 26 do IDS[#IDS + 1] = "n" .. n end
+local IDS =
+  { "a", "b", "B", "ab", "a\0", "\255\255", "\0", "{x}", "玩家", "42", "p:1", "p:10", "p:2", ("z"):rep(256) }
+for n = 1, 26 do
+  IDS[#IDS + 1] = "n" .. n
+end
 local OPERATORS = { "set", "update", "best", "add" }
 local WEDNESDAY = 1798027200
 
@@ -27,12 +30,15 @@ local function random_definition(random, fixed)
     -- With room for every player, so that the cap hides entries and forgets none.
     max_entries = capped and random(5, 12) or nil,
     spare_factor = 10,
-  }, fixed), operator
+  }, fixed),
+    operator
 end
 
 local function slice(list, first, last)
   local part = {}
-  for place = math.max(first, 1), math.min(last, #list) do part[#part + 1] = list[place] end
+  for place = math.max(first, 1), math.min(last, #list) do
+    part[#part + 1] = list[place]
+  end
   return part
 end
 
@@ -52,8 +58,11 @@ Run.__index = Run
 
 function Run:board()
   local periodic = self.definition.period ~= nil
-  return { name = self.name, scope = self.random(1, 4) == 1 and "g{1}" or nil,
-    period = periodic and self.random(1, 4) == 1 and "previous" or nil }
+  return {
+    name = self.name,
+    scope = self.random(1, 4) == 1 and "g{1}" or nil,
+    period = periodic and self.random(1, 4) == 1 and "previous" or nil,
+  }
 end
 
 function Run:fields(may_be_negative)
@@ -70,8 +79,12 @@ end
 
 function Run:options()
   local random = self.random
-  return { operator = random(1, 3) == 1 and self.operator() or nil, data = random(1, 5) == 1 and "d" .. random(1, 3) or nil,
-    request_id = random(1, 5) == 1 and "r" .. random(1, 2) or nil, with_rank = random(1, 3) == 1 or nil }
+  return {
+    operator = random(1, 3) == 1 and self.operator() or nil,
+    data = random(1, 5) == 1 and "d" .. random(1, 3) or nil,
+    request_id = random(1, 5) == 1 and "r" .. random(1, 2) or nil,
+    with_rank = random(1, 3) == 1 or nil,
+  }
 end
 
 -- Each of these makes a call as a batch would hold it, applies it to the model, and returns a check of the answer.
@@ -126,7 +139,9 @@ function calls.among(run, _, _, list)
     ids[index] = run.random(IDS)
     wanted[ids[index]] = true
   end
-  for _, entry in ipairs(list) do found[#found + 1] = wanted[entry.player_id] and entry or nil end
+  for _, entry in ipairs(list) do
+    found[#found + 1] = wanted[entry.player_id] and entry or nil
+  end
   return { ids }, expect(run.model:numbered(found, "group_rank"))
 end
 
@@ -141,7 +156,9 @@ end
 
 function calls.percentile(_, _, id, list)
   local rank, below = rank_of(list, id), 0
-  for _, entry in ipairs(list) do below = below + (entry.rank > rank and 1 or 0) end
+  for _, entry in ipairs(list) do
+    below = below + (entry.rank > rank and 1 or 0)
+  end
   return { id }, expect(rank > 0 and below * 100 / #list or nil)
 end
 
@@ -150,9 +167,21 @@ function calls.rank_for_fields(run, _, _, list)
   return { fields }, expect(run.model:rank_for(list, fields))
 end
 
-local MIX = { "remove_entry", "get_entry", "get_rank", "top_n", "range", "around", "among", "count", "percentile",
-  "rank_for_fields" }
-for _ = 1, 8 do MIX[#MIX + 1] = "set_entry" end
+local MIX = {
+  "remove_entry",
+  "get_entry",
+  "get_rank",
+  "top_n",
+  "range",
+  "around",
+  "among",
+  "count",
+  "percentile",
+  "rank_for_fields",
+}
+for _ = 1, 8 do
+  MIX[#MIX + 1] = "set_entry"
+end
 
 function Run:call()
   local method, board = self.random(MIX), self:board()
@@ -169,8 +198,12 @@ end
 
 function steps.batch(run)
   local batch, checks = {}, {}
-  for index = 1, run.random(1, 12) do batch[index], checks[index] = run:call() end
-  for index, outcome in ipairs(must(run.lb:batch(batch))) do checks[index](outcome[1], outcome[2]) end
+  for index = 1, run.random(1, 12) do
+    batch[index], checks[index] = run:call()
+  end
+  for index, outcome in ipairs(must(run.lb:batch(batch))) do
+    checks[index](outcome[1], outcome[2])
+  end
 end
 
 function steps.queued(run)
@@ -180,16 +213,21 @@ function steps.queued(run)
     call, checks[index] = run:call()
     tickets[index] = must(run.lb.async[call[1]](support.unpack(call, 2)))
   end
-  for index, ticket in ipairs(tickets) do checks[index](ticket:wait()) end
+  for index, ticket in ipairs(tickets) do
+    checks[index](ticket:wait())
+  end
 end
 
 function steps.rows(run)
   local board, rows, failed, operator = run:board(), {}, {}, run.operator()
   for index = 1, run.random(1, 25) do
     local options = run:options()
-    rows[index] = { player_id = run.random(IDS), fields = run:fields(), data = options.data, request_id = options.request_id }
+    rows[index] =
+      { player_id = run.random(IDS), fields = run:fields(), data = options.data, request_id = options.request_id }
     options.operator = operator
-    if not run.model:write(board, rows[index].player_id, rows[index].fields, options) then failed[#failed + 1] = index end
+    if not run.model:write(board, rows[index].player_id, rows[index].fields, options) then
+      failed[#failed + 1] = index
+    end
   end
   local ok, result = run.lb:set_entries(board, rows, { operator = operator })
   assert.same(#failed > 0 and failed or #rows, ok and result or result.rows)
@@ -234,17 +272,22 @@ function Run:settle()
   if not period then must(self.lb:close_board(self.name)) end
   for _, scope in ipairs({ false, "g{1}" }) do
     local list = self.model:list({ period = period, scope = scope or nil })
-    if #list > 0 then expected[scope], count = list, count + 1 end
-  end
-  assert.equal(count, must(self.lb:settle(self.name, function(entries, about)
-    local scope = about.scope or false
-    paid[scope] = paid[scope] or {}
-    assert.equal(#expected[scope], about.count)
-    for _, entry in ipairs(entries) do
-      entry.grant_id = nil
-      table.insert(paid[scope], entry)
+    if #list > 0 then
+      expected[scope], count = list, count + 1
     end
-  end, { page_size = self.random(1, 7) })))
+  end
+  assert.equal(
+    count,
+    must(self.lb:settle(self.name, function(entries, about)
+      local scope = about.scope or false
+      paid[scope] = paid[scope] or {}
+      assert.equal(#expected[scope], about.count)
+      for _, entry in ipairs(entries) do
+        entry.grant_id = nil
+        table.insert(paid[scope], entry)
+      end
+    end, { page_size = self.random(1, 7) }))
+  )
   assert.same(expected, paid)
 end
 
@@ -254,12 +297,25 @@ return function(lb, seed, step_count, fixed, prefix)
   local random = support.random(seed)
   local definition, operator = random_definition(random, fixed or {})
   local name = (prefix or "") .. random({ "model", "{model}", "a{b", "}{}" }) .. seed .. "/" .. (definition.shards or 1)
-  local run = setmetatable({ lb = lb, random = random, name = name, definition = definition, operator = operator,
-    model = Model.new(definition) }, Run)
+  local run = setmetatable(
+    {
+      lb = lb,
+      random = random,
+      name = name,
+      definition = definition,
+      operator = operator,
+      model = Model.new(definition),
+    },
+    Run
+  )
   must(lb:set_time(WEDNESDAY))
   must(lb:create_board(name, definition))
   run.model.ranges = must(lb:describe_board(name)).ranges
-  for _, range in pairs(run.model.ranges) do range.min, range.max = tonumber(range.min), tonumber(range.max) end
-  for _ = 1, step_count do steps[random(STEPS)](run) end
+  for _, range in pairs(run.model.ranges) do
+    range.min, range.max = tonumber(range.min), tonumber(range.max)
+  end
+  for _ = 1, step_count do
+    steps[random(STEPS)](run)
+  end
   run:settle()
 end

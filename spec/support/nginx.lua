@@ -4,7 +4,9 @@ local socket = require("socket")
 
 return function(folder, url, wrapper)
   local dir, port = process.shell("mktemp -d"), process.free_port()
-  for _, source in ipairs({ folder, "lua", "target/lua/luajit" }) do process.shell(("cp -r %s/. %s"):format(source, dir)) end
+  for _, source in ipairs({ folder, "lua", "target/lua/luajit" }) do
+    process.shell(("cp -r %s/. %s"):format(source, dir))
+  end
   process.shell("chmod -R a+rX " .. dir)
   local conf = process.read_file(dir .. "/nginx.conf"):gsub(":8080", ":" .. port)
   process.write_file(conf, dir .. "/nginx.conf")

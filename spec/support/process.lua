@@ -9,7 +9,7 @@ Process.__index = Process
 process.lua = os.getenv("SPEC_LUA") or "lua5.4"
 
 function process.shell(command)
-  local pipe = assert(io.popen("(" .. command .. ") 2>&1; echo \"[$?]\""))
+  local pipe = assert(io.popen("(" .. command .. ') 2>&1; echo "[$?]"'))
   local output, status = pipe:read("*a"):match("^(.-)%s*%[(%d+)%]\n$")
   pipe:close()
   return output, tonumber(status)
@@ -44,9 +44,7 @@ function process.start(code, given, environment)
   return setmetatable({ pipe = pipe, path = path, pid = pipe:read("*l") }, Process)
 end
 
-function Process:line()
-  return self.pipe:read("*l")
-end
+function Process:line() return self.pipe:read("*l") end
 
 -- The rest of the output, and the exit status.
 function Process:wait()
@@ -67,9 +65,7 @@ function Process:kill()
   return self:wait()
 end
 
-function process.run(code, given, environment)
-  return process.start(code, given, environment):finish()
-end
+function process.run(code, given, environment) return process.start(code, given, environment):finish() end
 
 -- Runs the code in several processes at once. Each has its own `given.worker`.
 function process.start_many(count, code, given)
@@ -83,7 +79,9 @@ end
 
 function process.finish_all(started)
   local outputs = {}
-  for index, one in ipairs(started) do outputs[index] = one:finish() end
+  for index, one in ipairs(started) do
+    outputs[index] = one:finish()
+  end
   return outputs
 end
 
@@ -96,7 +94,8 @@ end
 
 -- A loopback relay to the server. See `relay.lua` for its faults.
 function process.relay(server, fault)
-  local relay = process.start("require('spec.support.relay')(given.port, given.fault)", { port = server.port, fault = fault })
+  local relay =
+    process.start("require('spec.support.relay')(given.port, given.fault)", { port = server.port, fault = fault })
   relay.port = tonumber(relay:line())
   return relay
 end

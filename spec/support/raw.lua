@@ -11,13 +11,17 @@ local function read(connection)
   if number < 0 then return false end
   if kind == "$" then return assert(connection:receive(number + 2)):sub(1, -3) end
   local items = {}
-  for index = 1, number do items[index] = read(connection) end
+  for index = 1, number do
+    items[index] = read(connection)
+  end
   return items
 end
 
 local function ask(connection, ...)
   local parts = { "*" .. select("#", ...) .. "\r\n" }
-  for _, word in ipairs({ ... }) do parts[#parts + 1] = "$" .. #tostring(word) .. "\r\n" .. word .. "\r\n" end
+  for _, word in ipairs({ ... }) do
+    parts[#parts + 1] = "$" .. #tostring(word) .. "\r\n" .. word .. "\r\n"
+  end
   assert(connection:send(table.concat(parts)))
   return read(connection)
 end

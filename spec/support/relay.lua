@@ -47,7 +47,9 @@ return function(redis_port, fault)
 
   while os.time() < stop_at do
     local watched = { listener }
-    for one in pairs(peers) do watched[#watched + 1] = one end
+    for one in pairs(peers) do
+      watched[#watched + 1] = one
+    end
     for _, ready in ipairs((socket.select(watched, nil, 1))) do
       if ready == listener then
         local client, redis = listener:accept(), assert(socket.connect("127.0.0.1", redis_port))

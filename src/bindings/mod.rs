@@ -75,8 +75,20 @@ fn module(lua: &Lua) -> mlua::Result<Table> {
     let [opens, connects, rearms] = [(); 3].map(|()| state.clone());
     module.set("open_bell", lua.create_function(move |_, ()| Ok(opens.stream().open_bell().ok()))?)?;
     module.set("connect_bell", lua.create_function(move |_, ()| Ok(connects.stream().connect_bell().is_ok()))?)?;
-    module.set("rearm_bell", lua.create_function(move |_, ()| Ok(rearms.stream().rearm_bell()))?)?;
-    module.set("close_bell", lua.create_function(move |_, ()| Ok(state.stream().close_bell()))?)?;
+    module.set(
+        "rearm_bell",
+        lua.create_function(move |_, ()| {
+            rearms.stream().rearm_bell();
+            Ok(())
+        })?,
+    )?;
+    module.set(
+        "close_bell",
+        lua.create_function(move |_, ()| {
+            state.stream().close_bell();
+            Ok(())
+        })?,
+    )?;
     Ok(module)
 }
 

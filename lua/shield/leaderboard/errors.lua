@@ -7,17 +7,13 @@ local metatable = native.error_metatable
 
 ---@param err shield.leaderboard.Error
 ---@return string
-function metatable.__tostring(err)
-  return tostring(err.code) .. ": " .. tostring(err.message)
-end
+function metatable.__tostring(err) return tostring(err.code) .. ": " .. tostring(err.message) end
 
 ---So that `"failed: " .. err` does not raise in the middle of handling a failure.
 ---@param left any
 ---@param right any
 ---@return string
-function metatable.__concat(left, right)
-  return tostring(left) .. tostring(right)
-end
+function metatable.__concat(left, right) return tostring(left) .. tostring(right) end
 
 ---@param code shield.leaderboard.ErrorCode
 ---@param message string

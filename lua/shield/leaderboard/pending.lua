@@ -9,10 +9,12 @@ local pending = {}
 ---@alias shield.leaderboard.Wait fun(call: shield.leaderboard.Pending, is_silent?: boolean)
 
 ---@param callback function
----@param ids string[]
+---@param ids any[]
 ---@return any[]
 local function map_each(callback, ids)
-  for index = 1, #ids do ids[index] = callback(ids[index]) or false end
+  for index = 1, #ids do
+    ids[index] = callback(ids[index]) or false
+  end
   return ids
 end
 
@@ -74,7 +76,8 @@ end
 ---@return boolean, any ...
 function pending.finish(call, wait, second, third)
   local options = type(third) == "table" and third or type(second) == "table" and second or {}
-  local callbacks = { handler = second, map_id = rawget(options, "map_id"), on_progress = rawget(options, "on_progress") }
+  local callbacks =
+    { handler = second, map_id = rawget(options, "map_id"), on_progress = rawget(options, "on_progress") }
   return advance(call, wait, callbacks, errors.unwrap(pcall(call.step, call)))
 end
 
@@ -83,9 +86,7 @@ Ticket.__index = Ticket
 
 ---@param self any
 ---@return boolean
-function Ticket.ready(self)
-  return getmetatable(self) == Ticket and select(2, pcall(self[1].ready, self[1])) == true
-end
+function Ticket.ready(self) return getmetatable(self) == Ticket and select(2, pcall(self[1].ready, self[1])) == true end
 
 ---@param self any
 ---@param timeout_ms any
@@ -107,8 +108,6 @@ end
 ---@param call shield.leaderboard.Pending
 ---@param wait shield.leaderboard.Wait? how its own `wait` pauses, if it must not block
 ---@return shield.leaderboard.Ticket
-function pending.ticket(call, wait)
-  return setmetatable({ call, wait }, Ticket)
-end
+function pending.ticket(call, wait) return setmetatable({ call, wait }, Ticket) end
 
 return pending

@@ -6,14 +6,16 @@ local pending = require("shield.leaderboard.pending")
 local BLOCKING, QUEUED, YIELDING = 0, 1, 2
 
 local METHODS = {}
-for name in ([[
+for name in
+  ([[
   create_board describe_board list_boards clear_board delete_board alter_board
   set_entry set_entries remove_entry set_data batch
   get_entry get_rank top_n range page around among count percentile rank_for_fields estimate_rank
   get_period list_periods list_scopes close_board merge_boards settle set_time
   ban_player unban_player is_banned erase_player
   ping stats flush
-]]):gmatch("%S+") do
+]]):gmatch("%S+")
+do
   METHODS[name] = true
 end
 
@@ -48,7 +50,9 @@ local function new(binding, manner, wait)
     local member
     if METHODS[name] then
       member = function(a, b, c, d, e, f)
-        if rawequal(a, self) then a, b, c, d, e = b, c, d, e, f end
+        if rawequal(a, self) then
+          a, b, c, d, e = b, c, d, e, f
+        end
         return finish(b, c, pcall(call, binding, manner, name, a, b, c, d, e))
       end
     elseif manner ~= QUEUED then
@@ -64,13 +68,11 @@ end
 ---@param binding userdata
 ---@param wait shield.leaderboard.Wait
 ---@return shield.leaderboard.Proxy
-function proxy.yielding(binding, wait)
-  return new(binding, YIELDING, wait)
-end
+function proxy.yielding(binding, wait) return new(binding, YIELDING, wait) end
 
 ---@param source any a binding's name, a URL or a table of settings
 ---@param wait shield.leaderboard.Wait? how to pause; without it the proxy blocks
----@return shield.leaderboard.Proxy?
+---@return any proxy nil on failure
 ---@return shield.leaderboard.Error?
 function proxy.open(source, wait)
   local ok, binding = unwrap(pcall(native.open, source))

@@ -56,6 +56,4 @@ end
 ---@param binding? shield.leaderboard.Binding
 ---@return shield.leaderboard.Proxy
 ---@return shield.leaderboard.Error?
-return function(binding)
-  return proxy.open(binding, wait)
-end
+return function(binding) return proxy.open(binding, wait) end

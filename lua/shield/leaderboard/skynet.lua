@@ -19,6 +19,4 @@ local wait = bell.waiter({
 ---@param binding? shield.leaderboard.Binding
 ---@return shield.leaderboard.Proxy
 ---@return shield.leaderboard.Error?
-return function(binding)
-  return proxy.open(binding, wait)
-end
+return function(binding) return proxy.open(binding, wait) end

@@ -31,13 +31,11 @@ local Group = {}
 Group.__index = Group
 
 -- A server whose handle was collected would end.
-local running = {}
+local running = {} -- luacheck: ignore 241
 
 ---@param text string|number
 ---@return string
-local function quote(text)
-  return "'" .. tostring(text):gsub("'", "'\\''") .. "'"
-end
+local function quote(text) return "'" .. tostring(text):gsub("'", "'\\''") .. "'" end
 
 ---@param command string
 ---@return string
@@ -73,9 +71,7 @@ end
 
 ---@param options shield.leaderboard.testing.Options
 ---@return string
-local function binary(options)
-  return options.server or os.getenv("SHIELD_LEADERBOARD_REDIS_SERVER") or "redis-server"
-end
+local function binary(options) return options.server or os.getenv("SHIELD_LEADERBOARD_REDIS_SERVER") or "redis-server" end
 
 ---Runs the server under a shell that kills it at the first line, or the end, of its input. Only "keep" saves the
 ---folder.
@@ -84,14 +80,21 @@ end
 ---@return string log
 function Server:launch()
   local log, ended, pid = self.dir .. "/log", self.dir .. "/ended", self.dir .. "/pid"
-  for _, path in ipairs({ log, ended, pid }) do os.remove(path) end
-  self.keeper = assert(io.popen(table.concat({
-    "trap '' INT; exec >/dev/null 2>&1; cd " .. quote(self.dir) .. " || exit",
-    ("{ %s ./redis.conf %s >>log 2>&1 & echo $! >pid; wait $!; echo >ended; } </dev/null &"):format(
-      quote(binary(self.options)), self.is_sentinel and "--sentinel" or ""),
-    "read order; [ -e ended ] || kill -9 $(cat pid); wait",
-    '[ "$order" = keep ] || rm -rf ' .. quote(self.dir),
-  }, "\n"), "w"))
+  for _, path in ipairs({ log, ended, pid }) do
+    os.remove(path)
+  end
+  self.keeper = assert(io.popen(
+    table.concat({
+      "trap '' INT; exec >/dev/null 2>&1; cd " .. quote(self.dir) .. " || exit",
+      ("{ %s ./redis.conf %s >>log 2>&1 & echo $! >pid; wait $!; echo >ended; } </dev/null &"):format(
+        quote(binary(self.options)),
+        self.is_sentinel and "--sentinel" or ""
+      ),
+      "read order; [ -e ended ] || kill -9 $(cat pid); wait",
+      '[ "$order" = keep ] || rm -rf ' .. quote(self.dir),
+    }, "\n"),
+    "w"
+  ))
   running[self] = true
   local state = await("redis-server to start", function()
     local text = contents(log)
@@ -118,9 +121,7 @@ function Server:stop()
 end
 
 ---Ends the server as a crash would, and keeps its files for `restart`.
-function Server:kill()
-  self:dismiss("keep")
-end
+function Server:kill() self:dismiss("keep") end
 
 ---Starts the server again on the same port, killing it first if it runs.
 function Server:restart()
@@ -130,20 +131,18 @@ function Server:restart()
 end
 
 ---Freezes the server, so that it accepts connections and answers nothing.
-function Server:pause()
-  os.execute("kill -STOP " .. self.pid)
-end
+function Server:pause() os.execute("kill -STOP " .. self.pid) end
 
-function Server:resume()
-  os.execute("kill -CONT " .. self.pid)
-end
+function Server:resume() os.execute("kill -CONT " .. self.pid) end
 
 ---Runs one command through the server's own command-line client.
 ---@param ... string|number
 ---@return string output
 function Server:cli(...)
   local words = { quote((binary(self.options):gsub("server$", "cli"))), "-s", quote(self.socket) }
-  for _, word in ipairs({ ... }) do words[#words + 1] = quote(word) end
+  for _, word in ipairs({ ... }) do
+    words[#words + 1] = quote(word)
+  end
   local password = self.options.password
   return output_of((password and "REDISCLI_AUTH=" .. quote(password) .. " " or "") .. table.concat(words, " "))
 end
@@ -165,8 +164,12 @@ local function write_conf(self, more)
     add("tls-cert-file", options.tls.cert_file)
     add("tls-key-file", options.tls.key_file)
   end
-  for _, line in ipairs(more) do add(line) end
-  for _, line in ipairs(not self.is_sentinel and options.settings or {}) do add(line) end
+  for _, line in ipairs(more) do
+    add(line)
+  end
+  for _, line in ipairs(not self.is_sentinel and options.settings or {}) do
+    add(line)
+  end
   local file = assert(io.open(self.dir .. "/redis.conf", "w"))
   file:write(table.concat(lines, "\n"), "\n")
   file:close()
@@ -183,11 +186,20 @@ local function start(options, more, is_sentinel)
     local dir = output_of("mktemp -d /tmp/shield-leaderboard.XXXXXX")
     -- Below the ports that the system hands out, as is a Cluster's bus at 10000 more.
     local port = 11000 + tonumber(output_of("od -An -N2 -tu2 /dev/urandom")) % 10000
-    local self = setmetatable({ host = "127.0.0.1", port = port, tls_port = options.tls and port + 1, dir = dir,
-      socket = dir .. "/redis.sock", options = options, is_sentinel = is_sentinel }, Server)
-    local login = options.password and ":" .. options.password:gsub("%W", function(c)
-      return ("%%%02X"):format(c:byte())
-    end) .. "@"
+    local self = setmetatable(
+      {
+        host = "127.0.0.1",
+        port = port,
+        tls_port = options.tls and port + 1,
+        dir = dir,
+        socket = dir .. "/redis.sock",
+        options = options,
+        is_sentinel = is_sentinel,
+      },
+      Server
+    )
+    local login = options.password
+      and ":" .. options.password:gsub("%W", function(c) return ("%%%02X"):format(c:byte()) end) .. "@"
     self.url = ("redis://%s127.0.0.1:%d"):format(login or "", port)
     self.config = { host = self.host, port = port, password = options.password }
     write_conf(self, more)
@@ -201,20 +213,24 @@ end
 
 ---@param options? shield.leaderboard.testing.Options
 ---@return shield.leaderboard.testing.Server
-function testing.start(options)
-  return start(options or {}, {})
-end
+function testing.start(options) return start(options or {}, {}) end
 
 function Group:stop()
-  for _, server in ipairs(self.sentinels) do server:stop() end
-  for _, server in ipairs(self.servers) do server:stop() end
+  for _, server in ipairs(self.sentinels) do
+    server:stop()
+  end
+  for _, server in ipairs(self.servers) do
+    server:stop()
+  end
 end
 
 ---@param servers shield.leaderboard.testing.Server[]
 ---@return string[]
 local function addresses(servers)
   local list = {}
-  for index, server in ipairs(servers) do list[index] = server.host .. ":" .. server.port end
+  for index, server in ipairs(servers) do
+    list[index] = server.host .. ":" .. server.port
+  end
   return list
 end
 
@@ -250,11 +266,16 @@ function testing.start_cluster(options)
         server:cli("CLUSTER", "ADDSLOTS", count_up(slot, math.min(slot + 511, last)))
       end
     end
-    for earlier = 1, index - 1 do server:cli("CLUSTER", "MEET", "127.0.0.1", servers[earlier].port) end
+    for earlier = 1, index - 1 do
+      server:cli("CLUSTER", "MEET", "127.0.0.1", servers[earlier].port)
+    end
   end
   for index = masters + 1, #servers do
     local master = servers[(index - 1) % masters + 1]:cli("CLUSTER", "MYID")
-    await("a replica to meet its master", function() return servers[index]:cli("CLUSTER", "REPLICATE", master) == "OK" end)
+    await(
+      "a replica to meet its master",
+      function() return servers[index]:cli("CLUSTER", "REPLICATE", master) == "OK" end
+    )
   end
   for index, server in ipairs(servers) do
     if index > masters then await_link(server) end
@@ -285,10 +306,13 @@ function testing.start_sentinel(options)
     }, true)
   end
   for _, sentinel in ipairs(sentinels) do
-    await("the Sentinels to meet", function()
-      return sentinel:cli("INFO", "sentinel"):find("slaves=1,sentinels=3")
-        and sentinel:cli("SENTINEL", "REPLICAS", "leaderboard"):find("master%-link%-status%s+ok")
-    end)
+    await(
+      "the Sentinels to meet",
+      function()
+        return sentinel:cli("INFO", "sentinel"):find("slaves=1,sentinels=3")
+          and sentinel:cli("SENTINEL", "REPLICAS", "leaderboard"):find("master%-link%-status%s+ok")
+      end
+    )
   end
   local watch = { master = "leaderboard", nodes = addresses(sentinels), password = options.password }
   local config = { sentinel = watch, password = options.password }

@@ -4,30 +4,34 @@
 --#include shape.lua
 --#include toolkit.lua
 local action, id, operand = ARGV[3], ARGV[4], ARGV[5]
-local state = call('HMGET', STATE, 'open', 'ban:' .. id)
+local state = call("HMGET", STATE, "open", "ban:" .. id)
 if state[1] ~= ARGV[2] then return -1 end
-if (action == 'hide' or action == 'restore') and state[2] ~= operand then return -2 end
+if (action == "hide" or action == "restore") and state[2] ~= operand then return -2 end
 
 local actions = { erase = function() return remove(id) end }
 
 function actions.hide(key)
   if not key then return 0 end
-  call('HSET', HIDDEN, id, key)
+  call("HSET", HIDDEN, id, key)
   displace(key, id)
   return 1
 end
 
 function actions.restore(old)
-  local key = call('HGET', HIDDEN, id)
+  local key = call("HGET", HIDDEN, id)
   if not key then return 0 end
   --#include place.lua
-  call('HDEL', HIDDEN, id)
+  call("HDEL", HIDDEN, id)
   return 1
 end
 
 function actions.set_data(key)
-  if not key and call('HEXISTS', HIDDEN, id) == 0 then return 0 end
-  if operand == '' then call('HDEL', DATA, id) else call('HSET', DATA, id, operand) end
+  if not key and call("HEXISTS", HIDDEN, id) == 0 then return 0 end
+  if operand == "" then
+    call("HDEL", DATA, id)
+  else
+    call("HSET", DATA, id, operand)
+  end
   return 1
 end
 
@@ -36,10 +40,12 @@ for at = 2, #KEYS, 5 do
   RANKS, POSITIONS, DATA, LEVELS, HIDDEN = unpack(KEYS, at, at + 4)
   FIND_IN = packed and RANKS or POSITIONS
   -- A key that the action creates must expire with the rest of its period.
-  local ttl_ms = math.max(call('PTTL', RANKS), call('PTTL', HIDDEN))
+  local ttl_ms = math.max(call("PTTL", RANKS), call("PTTL", HIDDEN))
   local found = actions[action](call(FIND, FIND_IN, id))
   if found == 1 and ttl_ms >= 0 then
-    for part = at, at + 4 do call('PEXPIRE', KEYS[part], ttl_ms) end
+    for part = at, at + 4 do
+      call("PEXPIRE", KEYS[part], ttl_ms)
+    end
   end
   met = met + found
 end

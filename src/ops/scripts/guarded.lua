@@ -3,7 +3,7 @@
 -- The reply is 0, or the number of the check that failed.
 local checks = tonumber(ARGV[1])
 for check = 1, checks do
-  if redis.call('HGET', KEYS[1], ARGV[2 * check]) ~= ARGV[2 * check + 1] then return check end
+  if redis.call("HGET", KEYS[1], ARGV[2 * check]) ~= ARGV[2 * check + 1] then return check end
 end
 local at = 2 * checks + 2
 while at <= #ARGV do

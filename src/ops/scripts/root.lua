@@ -2,13 +2,17 @@
 -- KEYS: the root, the board's name, and perhaps a ZSET to move there.
 -- ARGV: the expected root, the new one, and whether to "keep", "refuse" or "drop" a ZSET at the name.
 local root, name, staged = KEYS[1], KEYS[2], KEYS[3]
-local text, at_name = redis.call('GET', root) or '', redis.call('TYPE', name).ok
-if text == ARGV[1] and not (at_name == 'zset' and ARGV[3] == 'refuse') then
+local text, at_name = redis.call("GET", root) or "", redis.call("TYPE", name).ok
+if text == ARGV[1] and not (at_name == "zset" and ARGV[3] == "refuse") then
   text = ARGV[2]
-  if text == '' then redis.call('DEL', root) else redis.call('SET', root, text) end
+  if text == "" then
+    redis.call("DEL", root)
+  else
+    redis.call("SET", root, text)
+  end
   -- RENAME would free the old ZSET while every client waits.
-  if at_name == 'zset' and ARGV[3] == 'drop' then redis.call('UNLINK', name) end
-  if staged and redis.call('EXISTS', staged) == 1 then redis.call('RENAME', staged, name) end
+  if at_name == "zset" and ARGV[3] == "drop" then redis.call("UNLINK", name) end
+  if staged and redis.call("EXISTS", staged) == 1 then redis.call("RENAME", staged, name) end
 end
-local time = redis.call('TIME')
-return { text, redis.call('TYPE', name).ok, time[1] * 1000 + math.floor(time[2] / 1000) }
+local time = redis.call("TIME")
+return { text, redis.call("TYPE", name).ok, time[1] * 1000 + math.floor(time[2] / 1000) }

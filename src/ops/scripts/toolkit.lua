@@ -2,13 +2,13 @@
 
 -- Bounds, as ZCOUNT or ZLEXCOUNT takes them, of the entries with this key's fields: from, through, below, above.
 local function bounds(key)
-  if packed then return key, key, '(' .. key, '(' .. key end
+  if packed then return key, key, "(" .. key, "(" .. key end
   -- Longer than any stamp and id, so it sorts after every member with these fields.
-  local fields, past = key:sub(1, field_bytes), '(' .. key:sub(1, field_bytes) .. string.rep('\255', 265)
-  return '[' .. fields, past, '(' .. fields, past
+  local fields, past = key:sub(1, field_bytes), "(" .. key:sub(1, field_bytes) .. string.rep("\255", 265)
+  return "[" .. fields, past, "(" .. fields, past
 end
 
-local COUNT = packed and 'ZCOUNT' or 'ZLEXCOUNT'
+local COUNT = packed and "ZCOUNT" or "ZLEXCOUNT"
 
 function count_equal(key)
   local from, through = bounds(key)
@@ -17,8 +17,8 @@ end
 
 function count_better(zset, key)
   local _, _, below, above = bounds(key)
-  if descending then return call(COUNT, zset, above, packed and '+inf' or '+') end
-  return call(COUNT, zset, packed and '-inf' or '-', below)
+  if descending then return call(COUNT, zset, above, packed and "+inf" or "+") end
+  return call(COUNT, zset, packed and "-inf" or "-", below)
 end
 
 -- How many entries are placed before the player, and how many ranks lie above theirs.
@@ -28,21 +28,19 @@ function standing(key, id)
 end
 
 -- A dense board also keeps its distinct values, in a ZSET of the same layout.
-local function level(key)
-  return packed and struct.pack('>d', key + 0) or key:sub(1, field_bytes)
-end
+local function level(key) return packed and struct.pack(">d", key + 0) or key:sub(1, field_bytes) end
 
 function add_level(key)
-  if dense then call('ZADD', LEVELS, packed and key or '0', level(key)) end
+  if dense then call("ZADD", LEVELS, packed and key or "0", level(key)) end
 end
 
 function forget_level(key)
-  if dense and count_equal(key) == 0 then call('ZREM', LEVELS, level(key)) end
+  if dense and count_equal(key) == 0 then call("ZREM", LEVELS, level(key)) end
 end
 
 function displace(key, id)
-  call('ZREM', RANKS, packed and id or key .. id)
-  if not packed then call('HDEL', POSITIONS, id) end
+  call("ZREM", RANKS, packed and id or key .. id)
+  if not packed then call("HDEL", POSITIONS, id) end
   forget_level(key)
 end
 
@@ -50,6 +48,6 @@ end
 function remove(id)
   local key = call(FIND, FIND_IN, id)
   if key then displace(key, id) end
-  call('HDEL', DATA, id)
-  return math.max(call('HDEL', HIDDEN, id), key and 1 or 0)
+  call("HDEL", DATA, id)
+  return math.max(call("HDEL", HIDDEN, id), key and 1 or 0)
 end

@@ -98,10 +98,13 @@ pub async fn bulk(ctx: &Context, writes: &[Write], name_row: impl Fn(usize) -> S
 async fn apply(ctx: &Context, writes: &[&Write], mode: Mode, deliver: Deliver<'_>) -> Result<(), (usize, Error)> {
     let Some(first) = writes.first() else { return Ok(()) };
     let mut pending: Vec<usize> = (0..writes.len()).collect();
-    let fail = |pending: &[usize], error: Error| pending.iter().for_each(|&at| deliver(at, Err(error.clone())));
+    let fail = |pending: &[usize], error: Error| {
+        pending.iter().for_each(|&at| deliver(at, Err(error.clone())));
+        Ok(())
+    };
     let mut tracker = match Tracker::open(ctx, &first.ranking.name, Intent::Write).await {
         Ok(tracker) => tracker,
-        Err(error) => return Ok(fail(&pending, error)),
+        Err(error) => return fail(&pending, error),
     };
     while !pending.is_empty() {
         let board = tracker.board.clone();
@@ -117,7 +120,7 @@ async fn apply(ctx: &Context, writes: &[&Write], mode: Mode, deliver: Deliver<'_
         if let Some((at, refusal)) = refused.first() {
             match tracker.recover(ctx, refusal.clone(), Intent::Write).await {
                 Ok(()) => continue,
-                Err(error) if error != *refusal => return Ok(fail(&pending, error)),
+                Err(error) if error != *refusal => return fail(&pending, error),
                 Err(error) if mode == Mode::Bulk && pending.len() == writes.len() => return Err((*at, error)),
                 Err(_) => refused.into_iter().for_each(|(at, refusal)| deliver(at, Err(refusal))),
             }
@@ -126,7 +129,7 @@ async fn apply(ctx: &Context, writes: &[&Write], mode: Mode, deliver: Deliver<'_
         if !pending.is_empty()
             && let Err(error) = tracker.recover(ctx, Error::outdated(), Intent::Write).await
         {
-            return Ok(fail(&pending, error));
+            return fail(&pending, error);
         }
     }
     Ok(())
