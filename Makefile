@@ -1,13 +1,18 @@
 # The interpreter to build for and to run with: lua5.1 to lua5.4, luajit, or a path.
 LUA ?= lua5.4
+# The Lua inside the Shield plugin, which must be the host's: 5.5 or 5.4.
+LUA_VERSION ?= 5.5
 BUSTED ?= $(shell command -v busted)
 
 BUILD = target/lua/$(notdir $(LUA))
 MODULE = $(BUILD)/shield/leaderboard/native.so
 RUN = LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/?.lua;$(CURDIR)/?/init.lua;;' LUA_CPATH='$(CURDIR)/$(BUILD)/?.so;;' SPEC_LUA='$(LUA)'
+CLI = target/bin/shield-leaderboard
+PLUGIN = target/plugins/leaderboard.redis
+CARGO_OUT = $(or $(CARGO_TARGET_DIR),target)/release
 SOURCES = Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 
-.PHONY: demo test lint spec spec-yielding smoke module bench rock install-rock
+.PHONY: plugin demo test lint spec spec-yielding smoke module bench rock install-rock
 .NOTPARALLEL:
 
 demo:
@@ -24,11 +29,12 @@ test:
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --all-targets --features lua54 -- -D warnings
+	cargo clippy --locked --all-targets --features module,lua54,cli -- -D warnings
+	cargo clippy --locked --all-targets --features plugin,lua55 -- -D warnings
 	luacheck --quiet .
 
 # SPEC takes busted's arguments: make spec SPEC=spec/write_spec.lua
-spec: $(MODULE) $(BUILD)/spec_system.so target/lua/luajit/shield/leaderboard/native.so
+spec: $(MODULE) $(BUILD)/spec_system.so target/lua/luajit/shield/leaderboard/native.so $(CLI) target/plugin-host
 	$(RUN) $(LUA) $(BUSTED) $(SPEC)
 
 # The same specs through a yielding proxy, less those whose calls are made by other processes.
@@ -41,7 +47,7 @@ smoke: $(MODULE)
 
 bench:
 	@LUA='$(LUA)' scripts/setup bench
-	@$(MAKE) --no-print-directory module target/lua/luajit/shield/leaderboard/native.so
+	@$(MAKE) --no-print-directory module target/lua/luajit/shield/leaderboard/native.so target/plugin-host
 	@$(RUN) $(LUA) bench/run.lua $(BENCH)
 
 module: $(MODULE)
@@ -58,11 +64,33 @@ endif
 $(BUILD)/spec_system.so: spec/support/system.c
 	$(CC) -Wall -Wextra -Werror -shared -fPIC -pthread $$(pkg-config --cflags $(notdir $(LUA))) -o $@ $<
 
-# LuaRocks calls these two, with its own LUA, LUADIR and LIBDIR.
-rock:
+$(CLI): $(SOURCES)
+	cargo build --locked --release --bin shield-leaderboard --features cli
+	mkdir -p $(@D) && rm -f $@ && cp $(CARGO_OUT)/shield-leaderboard $@
+
+target/plugin-%.so: $(SOURCES) $(wildcard lua/shield/leaderboard/*.lua)
+	cargo build --locked --release --lib --features plugin,lua$(subst .,,$*)
+	mkdir -p $(@D) && cp $(CARGO_OUT)/libshield_leaderboard.$(if $(filter Darwin,$(shell uname)),dylib,so) $@
+
+plugin: target/plugin-$(LUA_VERSION).so
+	rm -rf $(PLUGIN) && mkdir -p $(PLUGIN)/bin $(PLUGIN)/include
+	cp $< $(PLUGIN)/bin/libshield_leaderboard_redis.so
+	cp plugin/manifest.yaml $(PLUGIN)/
+	cp plugin/shield_leaderboard.h $(PLUGIN)/include/
+
+# Stands in for Shield: Lua is linked statically and not exported. The default is the system's 5.4; for another,
+# give LUA_VERSION and the folder that has its include/ and lib/liblua.a as HOST_LUA.
+HOST_PLUGIN = target/plugin-$(if $(HOST_LUA),$(LUA_VERSION),5.4).so
+HOST_FLAGS = $(if $(HOST_LUA),-I$(HOST_LUA)/include $(HOST_LUA)/lib/liblua.a,$(shell pkg-config --cflags lua5.4) -l:liblua5.4.a)
+target/plugin-host: spec/plugin/*.[ch] plugin/shield_leaderboard.h $(HOST_PLUGIN)
+	$(CC) -O1 -g -Wall -Wextra -Werror -pthread -Iplugin -DPLUGIN='"$(HOST_PLUGIN)"' -o $@ spec/plugin/*.c $(HOST_FLAGS) -lm -ldl
+
+# LuaRocks calls these two, with its own LUA, LUADIR, LIBDIR and BINDIR.
+rock: $(CLI)
 	scripts/build-module '$(LUA)' target/rock/native.so
 
 install-rock:
-	mkdir -p '$(LUADIR)/shield/leaderboard' '$(LIBDIR)/shield/leaderboard'
+	mkdir -p '$(LUADIR)/shield/leaderboard' '$(LIBDIR)/shield/leaderboard' '$(BINDIR)'
+	cp $(CLI) '$(BINDIR)/'
 	cp lua/shield/leaderboard/*.lua '$(LUADIR)/shield/leaderboard/'
 	cp target/rock/native.so '$(LIBDIR)/shield/leaderboard/'

@@ -55,6 +55,11 @@ for _, entries in ipairs({ 100000, 1000000 }) do
     "must(lb:merge_boards('source', 'target', { operator = 'add', merge_id = 2 }))",
     100000
   )
+  local path = os.tmpname()
+  job("export_board", entries, ("must(lb:export_board('source', %q))"):format(path), 100000)
+  job("import_board", entries, ("must(lb:import_board(%q, { name = 'copy' }))"):format(path), 100000)
+  os.remove(path)
+  h.must(lb:delete_board("copy"))
   job("alter_board to 16 shards", entries, "must(lb:alter_board('target', { shards = 16 }))")
   longest_command("delete_board", function() return lb:delete_board("source") end)
   longest_command("clear_board", function() return lb:clear_board("target") end)

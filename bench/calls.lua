@@ -69,6 +69,12 @@ end
 h.compare("among(100) / ZREVRANK", loop(function() return lb:among("packed", friends) end, 200), zrank, 10)
 h.compare("set_entry, weekly / without a period", write("weekly"), write("packed"), 1.1)
 
+local function from_c(call)
+  return function() return assert(tonumber((h.shell(("target/plugin-host %d %s %d"):format(server.port, call, CALLS))))) end
+end
+h.compare("set_entry from C / ZADD", from_c("set_entry"), zadd, 1.25)
+h.compare("get_rank from C / ZREVRANK", from_c("get_rank"), zrank, 1.25)
+
 -- Debian ships lua-redis for 5.3 but not 5.4, and it runs on both.
 package.path = package.path .. ";/usr/share/lua/5.3/?.lua"
 local client = require("redis").connect(server.host, server.port)

@@ -22,6 +22,6 @@ build = {
   build_target = "rock",
   install_target = "install-rock",
   build_variables = { LUA = "$(LUA)", CFLAGS = "$(CFLAGS)" },
-  install_variables = { LUADIR = "$(LUADIR)", LIBDIR = "$(LIBDIR)" },
+  install_variables = { LUADIR = "$(LUADIR)", LIBDIR = "$(LIBDIR)", BINDIR = "$(BINDIR)" },
   copy_directories = { "docs", "examples" },
 }

@@ -84,6 +84,10 @@ describe("alter_board", function()
   for name, change in pairs({
     ["one shard to many"] = { { shards = 1 }, { shards = 16, fields = { "score", "level" } } },
     ["packed to wide"] = { { shards = 1, tiebreak = "player_id" }, { shards = 2 } },
+    ["packed to packed"] = {
+      { shards = 1, tiebreak = "player_id" },
+      { shards = 1, tiebreak = "player_id", fields = { "score", "level" } },
+    },
     ["wide to packed"] = { { shards = 2, tiebreak = "player_id" }, { shards = 1, tiebreak = "player_id" } },
   }) do
     it(

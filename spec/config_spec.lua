@@ -124,7 +124,9 @@ plugins:
     assert.equal(1, must(lb:stats()).pool.open)
     fails("invalid_config", "port", redis.configure(app({ port = 0 })))
     writes_to(1, lb)
+    assert.equal(1, #must(lb:top_n("b", 1, { cached = true })))
     must(redis.configure(app(support.merged(server.config, { db = 2 }))))
+    assert.equal(0, #must(lb:top_n("b", 1, { cached = true })))
     writes_to(2, lb)
     assert.equal(0, must(lb:get_entry("b", "p")).fields.level)
     local renamed = app(server.config)
@@ -184,11 +186,13 @@ plugins:
       { "belongs under config", (good:gsub("        password", "      password")) },
       { "leaderboard.globl", (good:gsub("default: leaderboard.global", "default: leaderboard.globl")) },
       { "no instance", (good:gsub("package: leaderboard.redis", "package: leaderboard")) },
+      { "password:", (good:gsub("config:\n.-  bindings", "config: { password:hunter2 }\n  bindings")) },
       { "plugins", "server: {}" },
       { "UTF-8", "\255\254p\0" },
     }) do
       assert.falsy(fails("invalid_config", case[1], configure_file(case[2])).message:find("hunter2"))
     end
+    assert.falsy(fails("invalid_config", "read", redis.configure("redis://:hunter2@a")).message:find("hunter2"))
     fails("invalid_config", "/no/such/app.yaml", redis.configure("/no/such/app.yaml"))
   end)
 

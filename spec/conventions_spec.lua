@@ -123,7 +123,7 @@ describe("every method", function()
       cycle,
       hostile,
       function() error() end,
-      coroutine.create(error),
+      coroutine.create(function() end),
       io.stdout,
       math.maxinteger or 1,
       math.mininteger or 1,

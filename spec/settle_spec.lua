@@ -91,6 +91,24 @@ describe("settle", function()
     assert.same({ "2026-W52 p5=1 p4=2", "2026-W52 p3=3 p2=4", "2026-W52 p1=5" }, pages)
   end)
 
+  it("pays as many as a cap ranks, whoever is banned or unbanned meanwhile", function()
+    for method, expected in pairs({
+      ban_player = { "total p6=1 p5=2", "total p4=3 p3=4" },
+      unban_player = { "total p5=1 p4=2", "total p3=3 p2=4" },
+    }) do
+      pages = {}
+      must(lb:create_board(method, { max_entries = 4 }))
+      support.fill(lb, method, 6)
+      if method == "unban_player" then must(lb:ban_player(method, "p6")) end
+      must(lb:close_board(method))
+      must(lb:settle(method, function(...)
+        record(...)
+        must(lb[method](lb, method, "p6"))
+      end, { page_size = 2 }))
+      assert.same(expected, pages)
+    end
+  end)
+
   it("lets the handler yield, holds the ranking meanwhile, and loses it after the lease", function()
     end_week(3)
     local plain = require("shield.leaderboard.redis")(server.config)

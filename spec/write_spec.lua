@@ -50,6 +50,12 @@ describe("writing", function()
         assert.same({ points = 1, level = 0, lap = 0 }, submit({ points = 1 }, { operator = "set" }).fields)
       end)
 
+      it("a field's best that loses keeps the data", function()
+        create({ fields = { { name = "lap", order = "asc", operator = "best" } } })
+        submit({ lap = 50 }, { data = "fast" })
+        assert.equal("unchanged", submit({ lap = 90 }, { data = "slow" }).status)
+      end)
+
       it("add is exact or out_of_range, and then changes nothing", function()
         create({
           fields = { { name = "score", bits = 20 }, { name = "deaths", bits = 8, order = "asc" } },
@@ -116,19 +122,14 @@ describe("writing", function()
   end
 
   it("adds int64 values across the whole range, in either direction", function()
-    must(
-      lb:create_board(
-        "b",
-        {
-          operator = "add",
-          fields = {
-            { name = "up", type = "int64" },
-            { name = "down", type = "int64", order = "asc" },
-            { name = "bits", bits = 60 },
-          },
-        }
-      )
-    )
+    must(lb:create_board("b", {
+      operator = "add",
+      fields = {
+        { name = "up", type = "int64" },
+        { name = "down", type = "int64", order = "asc" },
+        { name = "bits", bits = 60 },
+      },
+    }))
     local function add(field, amount) return tostring(must(lb:set_entry("b", "p", { [field] = amount })).fields[field]) end
     for _, field in ipairs({ "up", "down" }) do
       assert.equal("4294967295", add(field, 4294967295))
@@ -187,6 +188,21 @@ describe("writing", function()
         fails("out_of_range", "row 2", lb:set_entries("b", { row("a", 9), row("a", 9), row("b", 9), row("b", 7) }))
       assert.same({ 2, 4 }, err.rows)
       assert.same({ 9, 9 }, support.column(must(lb:top_n("b", 5)), "score"))
+    end)
+
+    it("is not retryable whole once some rows were added", function()
+      must(lb:create_board("b", { operator = "add", shards = 2 }))
+      local rows, frozen = {}, support.raw(server, "KEYS", "*:1:state")[1]
+      for n = 1, 20 do
+        rows[n] = row(n, 1)
+      end
+      local root = support.raw(server, "KEYS", "*:b:root")[1]
+      local lease = '{"lease":{"token":"t","expires_at_ms":9000000000000,"brief":false},'
+      support.raw(server, "SET", root, (support.raw(server, "GET", root):gsub("^{", lease)))
+      support.raw(server, "HSET", frozen, "open", "hold:t")
+      local err = fails("board_busy", "err.rows", lb:set_entries("b", rows))
+      assert.same({ false, 20 }, { err.retryable, #err.rows + must(lb:count("b")) })
+      assert.is_true(fails("board_busy", "retry", lb:set_entries("b", rows, { request_id = 1 })).retryable)
     end)
 
     it("applies one player's rows in order, across scripts", function()

@@ -1,11 +1,11 @@
 //! Leaderboards on Redis for Lua game servers. `docs/architecture.md` gives the reasons for this shape.
 //!
 //! ```text
-//! bindings  ->  client  ->  ops        ->  codec  ->  board
-//!                       ->  transport
+//! plugin  ->  bindings  ->  client  ->  ops        ->  codec  ->  board
+//!                                   ->  transport
 //! ```
 //!
-//! `ops` and `transport` meet only in `command`. Only `bindings` knows Lua.
+//! `ops` and `transport` meet only in `command`. Only `bindings` and `plugin` know Lua.
 
 #[cfg(feature = "bindings")]
 mod bindings;
@@ -16,6 +16,8 @@ pub mod command;
 pub mod error;
 pub mod limits;
 pub mod ops;
+#[cfg(feature = "plugin")]
+mod plugin;
 pub mod settings;
 mod slot;
 pub mod transport;

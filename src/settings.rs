@@ -34,7 +34,11 @@ impl<'a> Settings<'a> {
     pub fn new(value: &'a Value, path: impl Into<String>, keys: &[&str]) -> Result<Settings<'a>> {
         let settings = Settings::open(value, path)?;
         match settings.map.keys().find(|key| !keys.contains(&key.as_str())) {
-            Some(key) => Err(unknown(&format!("{} key", settings.path), key, keys.iter().copied())),
+            Some(key) => {
+                // With no space after its colon, YAML makes one key of `password:secret`.
+                let shown = key.split_inclusive([':', '=', ' ']).next().unwrap_or_default();
+                Err(unknown(&format!("{} key", settings.path), shown, keys.iter().copied()))
+            }
             None => Ok(settings),
         }
     }

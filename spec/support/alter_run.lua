@@ -103,18 +103,21 @@ function run.killed_at_each_step(lb, server, from, to)
   for step = 1, math.huge do
     must(lb:create_board("b", definition(from)))
     local whole = populate(lb, "b", 60)
+    local visible = listing(lb, "b")
     local relay = process.relay(server, { die_at_request = step })
     local altered = support.open({ port = relay.port }):alter_board("b", definition(to))
     relay:kill()
     assert.equal(59, must(support.open(server.config):count("b")))
+    assert.equal(visible, listing(lb, "b"))
     expire_leases({ server })
     check(lb, "b", whole)
-    outcomes[must(lb:describe_board("b")).definition.shards] = true
+    local stored = must(lb:describe_board("b")).definition
+    outcomes[stored.shards == to.shards and #stored.fields == #definition(to).fields and "new" or "old"] = true
     must(lb:delete_board("b"))
     assert.same({}, keys_of({ server }))
     if altered then break end
   end
-  assert.same({ [from.shards] = true, [to.shards] = true }, outcomes)
+  assert.same({ old = true, new = true }, outcomes)
 end
 
 return run

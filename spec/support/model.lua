@@ -46,19 +46,19 @@ function Model:combine(old, given, override)
   end
   competes = operator == "best" and (competes or not per_field)
   local lost = competes and old ~= nil and compare(common, given, old) <= 0
-  local new = {}
+  local new, outdone, prevails = {}, false, false
   for _, field in ipairs(fields) do
     local own, value, was = not override and field.operator, given[field.name], old and old[field.name]
     local step = own or operator
     if not old or not own and (competes and not lost or operator == "set" and not per_field) then
-      new[field.name] = value or 0
+      new[field.name], prevails = value or 0, true
     elseif value == nil or step == "best" and not (own and better(field, value, was)) then
-      new[field.name] = was
+      new[field.name], outdone = was, outdone or value ~= nil
     else
-      new[field.name] = step == "add" and was + value or value
+      new[field.name], prevails = step == "add" and was + value or value, true
     end
   end
-  return new, lost
+  return new, lost or outdone and not prevails
 end
 
 -- Returns the status, or nil if a value is out of its range.

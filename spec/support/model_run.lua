@@ -297,17 +297,14 @@ return function(lb, seed, step_count, fixed, prefix)
   local random = support.random(seed)
   local definition, operator = random_definition(random, fixed or {})
   local name = (prefix or "") .. random({ "model", "{model}", "a{b", "}{}" }) .. seed .. "/" .. (definition.shards or 1)
-  local run = setmetatable(
-    {
-      lb = lb,
-      random = random,
-      name = name,
-      definition = definition,
-      operator = operator,
-      model = Model.new(definition),
-    },
-    Run
-  )
+  local run = setmetatable({
+    lb = lb,
+    random = random,
+    name = name,
+    definition = definition,
+    operator = operator,
+    model = Model.new(definition),
+  }, Run)
   must(lb:set_time(WEDNESDAY))
   must(lb:create_board(name, definition))
   run.model.ranges = must(lb:describe_board(name)).ranges

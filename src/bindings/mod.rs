@@ -44,8 +44,8 @@ enum Started {
 
 impl mlua::UserData for Binding {}
 
-#[mlua::lua_module(name = "shield_leaderboard_native")]
-fn module(lua: &Lua) -> mlua::Result<Table> {
+#[cfg_attr(feature = "module", mlua::lua_module(name = "shield_leaderboard_native"))]
+pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let (module, state) = (lua.create_table()?, State::of(lua)?);
     let error_metatable = lua.create_table()?;
     lua.set_named_registry_value(&push::ERROR_METATABLE.to_string_lossy(), &error_metatable)?;
@@ -157,7 +157,7 @@ fn start(
             let timeout = timeout(&arguments[0])?.unwrap_or(config.queue_retry + config.command_timeout);
             let ticket = queue::flush(runtime, &state.stream(), timeout);
             return Ok(match manner {
-                Manner::Blocking => Started::Finished(ticket.wait(Some(timeout + Duration::from_millis(20)))),
+                Manner::Blocking => Started::Finished(ticket.wait(None)),
                 _ => Started::Pending(Pending::Queued(ticket)),
             });
         }

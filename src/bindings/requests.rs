@@ -92,6 +92,14 @@ pub fn parse(method: &str, arguments: &Arguments, now_s: i64) -> Result<Request>
         "list_scopes" => (1, Request::ListScopes(ranking()?)),
         "merge_boards" => (3, merge(ranking()?, selector(b, now_s)?, c)?),
         "settle" => (3, Request::Settle(name(a)?, settle(b, c)?)),
+        "export_board" => {
+            (3, Request::Export { name: name(a)?, path: value::path("the path", b)?, reports: reports(c)? })
+        }
+        "import_board" => {
+            let [new_name, on_progress] = options(b, ["name", "on_progress"])?;
+            let reports = optional(on_progress, |callback| function("on_progress", callback))?.is_some();
+            (2, Request::Import { path: value::path("the path", a)?, name: optional(new_name, plain_name)?, reports })
+        }
         "ban_player" => (2, Request::Ban(name(a)?, player(b)?)),
         "unban_player" => (2, Request::Unban(name(a)?, player(b)?)),
         "is_banned" => (2, Request::IsBanned(name(a)?, player(b)?)),

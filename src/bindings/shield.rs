@@ -9,7 +9,7 @@ use crate::board::field::{Field, Order};
 use crate::error::{Code, Error, Result};
 use crate::limits::EXACT;
 use crate::ops::request::Request;
-use crate::ops::shield::Call;
+use crate::ops::shield::{Call, whole};
 
 pub fn parse(method: &str, [board, b, c, ..]: &Arguments) -> Result<Request> {
     let player = || b.as_string().map_or_else(|| value::player(b), |id| Ok(id.as_bytes().to_vec()));
@@ -66,11 +66,7 @@ fn values(given: &Table) -> Result<Vec<(Vec<u8>, i64)>> {
     value::each(given, |name, value| {
         let number = value.as_boolean().map(f64::from).or(value::number(&value).map(|given| given.number().as_f64()));
         if let (Value::String(name), Some(number)) = (name, number) {
-            // The low 16 bits of anything larger are 0.
-            values.push((
-                name.as_bytes().to_vec(),
-                if number.abs() < i64::MAX as f64 { number.round() as i64 } else { 0 },
-            ));
+            values.push((name.as_bytes().to_vec(), whole(number.round())));
         }
         Ok(())
     })?;

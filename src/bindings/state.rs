@@ -3,16 +3,16 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use mlua::{AnyUserData, Lua};
 
 use crate::client::queue::stream::Stream;
-use crate::client::registry;
+use crate::client::registry::User;
 
-static OPEN_STATES: AtomicUsize = AtomicUsize::new(0);
-
-pub struct State(RefCell<Arc<Stream>>);
+pub struct State {
+    stream: RefCell<Arc<Stream>>,
+    _user: User,
+}
 
 impl State {
     /// One for each Lua state, however often the module is loaded into it. The registry keeps it until `lua_close`.
@@ -21,26 +21,22 @@ impl State {
         if let Some(kept) = lua.named_registry_value::<Option<AnyUserData>>(KEY)? {
             return Ok(kept.borrow::<Rc<State>>()?.clone());
         }
-        OPEN_STATES.fetch_add(1, SeqCst);
-        let state = Rc::new(State(RefCell::new(Stream::new())));
+        let state = Rc::new(State { stream: RefCell::new(Stream::new()), _user: User::arrive() });
         lua.set_named_registry_value(KEY, lua.create_any_userdata(state.clone())?)?;
         Ok(state)
     }
 
     pub fn stream(&self) -> Arc<Stream> {
-        if self.0.borrow().pid != std::process::id() {
+        if self.stream.borrow().pid != std::process::id() {
             // The calls that it counts, and any lock on it, stayed in the parent.
-            std::mem::forget(self.0.replace(Stream::new()));
+            std::mem::forget(self.stream.replace(Stream::new()));
         }
-        self.0.borrow().clone()
+        self.stream.borrow().clone()
     }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
         self.stream().drain();
-        if OPEN_STATES.fetch_sub(1, SeqCst) == 1 {
-            registry::runtimes().iter().for_each(|runtime| runtime.release());
-        }
     }
 }

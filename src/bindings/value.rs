@@ -1,6 +1,9 @@
 //! Checks single Lua arguments. Tables are read raw, so no code of the caller's runs meanwhile.
 
+use std::ffi::OsString;
 use std::ops::RangeInclusive;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
 use mlua::{Table, Value};
 
@@ -93,6 +96,11 @@ pub fn function(what: &str, value: &Value) -> Result<bool> {
 pub fn text(what: &str, value: &Value, limit: usize) -> Result<Vec<u8>> {
     let bytes = value.as_string().ok_or_else(|| wrong(what, "a string", value))?.as_bytes();
     check_length(what, &bytes, limit).map(|()| bytes.to_vec())
+}
+
+pub fn path(what: &str, value: &Value) -> Result<PathBuf> {
+    const LONGEST: usize = 4096;
+    text(what, value, LONGEST).map(|bytes| OsString::from_vec(bytes).into())
 }
 
 /// A string, or an integer that stands for its digits.

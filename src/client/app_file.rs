@@ -28,7 +28,9 @@ impl App {
         struct Document {
             plugins: Option<Value>,
         }
-        let refuse = |cause: String| Code::InvalidConfig.error(cause).at(format!("{path:?}"));
+        // A URL or a file's text that was passed by mistake may hold a password.
+        let shown = Some(format!("{path:?}")).filter(|shown| !shown.contains([':', '@', '=']));
+        let refuse = |cause: String| Code::InvalidConfig.error(cause).at(shown.as_deref().unwrap_or("the file"));
         let mut text = String::new();
         let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text));
         if read.map_err(|cause| refuse(format!("cannot be read: {cause}")))? as u64 > LARGEST_FILE {

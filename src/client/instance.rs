@@ -68,6 +68,7 @@ impl Runtime {
         if **self.config.load() != config {
             self.config.store(config.into());
             self.transport.store(None);
+            self.memory.cache.forget_if(|_| true);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use arc_swap::ArcSwap;
@@ -19,6 +20,7 @@ pub const DEFAULT_BINDING: &str = "leaderboard.default";
 struct Registry {
     /// Until `configure` is called, the environment decides.
     configured: bool,
+    host: Option<Host>,
     by_id: HashMap<String, Arc<Instance>>,
     by_binding: HashMap<String, Arc<Instance>>,
     /// Those opened by URL or by table. Equal settings share one.
@@ -87,6 +89,37 @@ pub fn runtimes() -> Vec<Arc<Runtime>> {
         .collect()
 }
 
+/// A Lua state, a C connection or a plugin instance. When the last one goes, so do the threads and the sockets.
+pub struct User(());
+
+static USERS: AtomicUsize = AtomicUsize::new(0);
+
+impl User {
+    pub fn arrive() -> User {
+        USERS.fetch_add(1, SeqCst);
+        User(())
+    }
+}
+
+impl Drop for User {
+    fn drop(&mut self) {
+        if USERS.fetch_sub(1, SeqCst) == 1 {
+            runtimes().iter().for_each(|runtime| runtime.release());
+        }
+    }
+}
+
+/// Gives the settings behind a binding's name, if the host knows it.
+pub type Host = fn(&str) -> Option<Config>;
+
+/// From now on names are the host's to resolve, and the environment has no say.
+pub fn set_host(host: Host) -> Result<()> {
+    update(|registry| {
+        (registry.host, registry.configured) = (Some(host), true);
+        Ok(())
+    })
+}
+
 /// What a proxy points at. A name is looked up on each call, so that proxies follow a new configuration.
 pub enum Binding {
     Named(String),
@@ -96,6 +129,9 @@ pub enum Binding {
 impl Binding {
     /// Takes a binding's name or a URL.
     pub fn open(text: &str) -> Result<Binding> {
+        if let Some(config) = REGISTRY.load().host.and_then(|host| host(text)) {
+            return Binding::with_config(config);
+        }
         let is_bound = REGISTRY.load().by_binding.contains_key(text);
         // Even a mistyped URL may hold a password, so it must not be echoed as an unknown name.
         if !is_bound && (text.contains(":/") || text.contains('@') || text.contains('=')) {

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use redis::Value;
 
 use super::context::Context;
+use super::lifecycle::root::is_defined;
 use super::{reply, scripts};
 use crate::board::definition::Definition;
 use crate::board::field::{Field, Kind};
@@ -22,7 +23,7 @@ pub enum Origin {
     },
     /// Redis has no definition, so this is the default or the one remembered.
     Unstored {
-        root: Option<Vec<u8>>,
+        has_root: bool,
         zset_at_name: bool,
         may_adopt: bool,
     },
@@ -73,6 +74,12 @@ impl Board {
         matches!(self.origin, Origin::Unstored { zset_at_name: false, .. })
     }
 
+    /// Whether a ZSET at the board's name holds this board's entries.
+    pub fn owns_its_name(&self) -> bool {
+        let is_vouched_for = matches!(self.origin, Origin::Stored { .. } | Origin::Unstored { may_adopt: true, .. });
+        is_vouched_for && self.definition.lives_at_its_name()
+    }
+
     pub fn is_sharded(&self) -> bool {
         self.partitions.len() > 1
     }
@@ -100,12 +107,13 @@ impl Board {
         commands.extend(checked.iter().map(|&shard| self.check(shard)));
         let rounds_before = ctx.rounds();
         let mut replies = ctx.each(commands).await;
-        let expected = match &self.origin {
-            Origin::Stored { epoch, .. } => Some(epoch.as_bytes()),
-            Origin::Unstored { root, .. } => root.as_deref(),
-        };
         for check in replies.split_off(shards.len()) {
-            if reply::optional(check?)?.as_deref() != expected {
+            let found = reply::optional(check?)?;
+            let holds = match &self.origin {
+                Origin::Stored { epoch, .. } => found.as_deref() == Some(epoch.as_bytes()),
+                Origin::Unstored { .. } => !found.is_some_and(|root| is_defined(&self.name, &root)),
+            };
+            if !holds {
                 return Err(Error::outdated());
             }
         }

@@ -13,7 +13,8 @@ use crate::error::Result;
 const PAGE: usize = 256;
 
 /// A period's score in the index. It only ever rises.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Status {
     Open,
     Closed,

@@ -1,6 +1,7 @@
 //! The operations. Each is an `async fn` that asks its `Context` for rounds of commands and does no I/O itself, so
 //! the same code serves a blocking call, a batch and the background queue.
 
+pub mod backup;
 mod board;
 pub mod context;
 pub mod copy;

@@ -54,7 +54,6 @@ pub async fn list(ctx: &Context, selector: &Selector) -> Result<Response> {
                 ctx.next_page();
             }
         }
-        drop_expired(ctx, board).await;
         Ok(Response::texts(found))
     })
     .await
@@ -104,7 +103,7 @@ pub async fn clear(ctx: &Context, selector: &Selector) -> Result<()> {
 /// Removes what `keep` has let go by the instance's clock, which `set_time` may have put ahead of Redis's own.
 /// It is housekeeping: whatever fails here, Redis expires the keys, and a later call tidies the index.
 pub async fn drop_expired(ctx: &Context, board: &Board) {
-    if let Some(kept) = index::oldest_kept(ctx, board).filter(|_| board.is_stored()) {
+    if let Some(kept) = index::oldest_kept(ctx, board) {
         index::drop_rankings(ctx, &board.partitions, Some(&kept), usize::MAX).await.ok();
     }
 }

@@ -18,6 +18,7 @@ pub struct Ranking<'a> {
     pub period: Option<Period>,
     /// How long `keep` still keeps it, by the instance's clock.
     pub ttl_ms: Option<i64>,
+    pub max_entries: Option<u64>,
 }
 
 impl<'a> Ranking<'a> {
@@ -41,6 +42,7 @@ impl<'a> Ranking<'a> {
             board,
             id: RankingId { period: period.as_ref().map_or(TOTAL, |period| &period.id).to_owned(), scope },
             period,
+            max_entries: board.definition.max_entries,
             ttl_ms: expires_at.map(|at| at * 1000 - ctx.memory.clock.now_ms()),
         }
     }
@@ -103,6 +105,9 @@ impl<'a> Ranking<'a> {
         const COMMANDS_PER_ROUND: usize = 16_384;
         let mut counts = Vec::with_capacity(spans.len());
         for spans in spans.chunks(COMMANDS_PER_ROUND / self.shards().len()) {
+            if !counts.is_empty() {
+                ctx.next_page();
+            }
             let shards = |except: Option<usize>| self.shards().filter(move |&shard| Some(shard) != except);
             let reads =
                 spans.iter().flat_map(|(span, except)| shards(*except).map(|s| self.count_command(s, part, span)));
@@ -126,6 +131,6 @@ impl<'a> Ranking<'a> {
 
     /// How many places are ranked.
     pub fn cap(&self) -> u64 {
-        self.board.definition.max_entries.unwrap_or(u64::MAX)
+        self.max_entries.unwrap_or(u64::MAX)
     }
 }

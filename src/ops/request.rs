@@ -1,11 +1,13 @@
 //! A call as a value: plain, owned data that any executor can run.
 
+use std::path::PathBuf;
+
 use super::context::Context;
 use super::copy::merge::{Merge, merge};
 use super::read::{self, Read};
 use super::response::Response;
 use super::write::{self, Write};
-use super::{lifecycle, moderation, periods, sequence, settle, shield};
+use super::{backup, lifecycle, moderation, periods, sequence, settle, shield};
 use crate::board::definition::Definition;
 use crate::board::selector::{Name, Selector};
 use crate::command::Command;
@@ -39,6 +41,16 @@ pub enum Request {
     ListScopes(Selector),
     Merge(Box<Merge>),
     Settle(Name, settle::Options),
+    Export {
+        name: Name,
+        path: PathBuf,
+        reports: bool,
+    },
+    Import {
+        path: PathBuf,
+        name: Option<Name>,
+        reports: bool,
+    },
     Ban(Name, Vec<u8>),
     Unban(Name, Vec<u8>),
     IsBanned(Name, Vec<u8>),
@@ -65,6 +77,7 @@ impl Request {
                 false
             }
             Request::GetPeriod(_) | Request::ListPeriods(_) | Request::ListScopes(_) => false,
+            Request::Export { .. } => false,
             Request::Shield(_, call) => call.writes(),
             _ => true,
         }
@@ -73,7 +86,9 @@ impl Request {
     /// Whether running it calls functions of the caller's.
     pub fn calls_back(&self) -> bool {
         match self {
-            Request::Alter { reports, .. } => *reports,
+            Request::Alter { reports, .. } | Request::Export { reports, .. } | Request::Import { reports, .. } => {
+                *reports
+            }
             Request::Merge(merge) => merge.reports || merge.maps_ids,
             Request::Settle(..) => true,
             _ => false,
@@ -114,6 +129,12 @@ impl Request {
             Request::ListScopes(selector) => periods::list_scopes(ctx, selector).await,
             Request::Merge(options) => merge(ctx, options).await.map(Response::count),
             Request::Settle(name, options) => settle::settle(ctx, name, options).await.map(Response::count),
+            Request::Export { name, path, reports } => {
+                backup::export(ctx, name, path, *reports).await.map(Response::count)
+            }
+            Request::Import { path, name, reports } => {
+                backup::import(ctx, path, name.as_ref(), *reports).await.map(Response::count)
+            }
             Request::Ban(name, player) => moderation::ban(ctx, name, player).await.map(done),
             Request::Unban(name, player) => moderation::unban(ctx, name, player).await.map(done),
             Request::IsBanned(name, player) => moderation::is_banned(ctx, name, player).await.map(Response::Bool),

@@ -103,9 +103,12 @@ impl Settler<'_> {
         let mut about = periods::describe(ranking);
         about.push(("count", Response::count(ranking.size(ctx).await?)));
         about.extend((!ranking.id.scope.is_empty()).then(|| ("scope", Response::text(&ranking.id.scope[..]))));
+        // The cap goes by the places that the payout has counted, which bans and unbans do not shift.
+        let uncapped = Ranking { max_entries: None, ..ranking.clone() };
         loop {
             let (anchor, mut numberer) = resume(board, progress)?;
-            let rows = window(ctx, ranking, &anchor, self.options.page_size).await?.rows;
+            let mut rows = window(ctx, &uncapped, &anchor, self.options.page_size).await?.rows;
+            rows.truncate(ranking.cap().saturating_sub(numberer.place).min(rows.len() as u64) as usize);
             let last = rows.last().map(|row| row.position.clone());
             let mut entries = numberer.entries(board, rows)?;
             entries.retain(|entry| entry.rank <= top);

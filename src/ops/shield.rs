@@ -32,6 +32,11 @@ impl Call {
     }
 }
 
+/// The whole part of a value. The low 16 bits of one past 64 are 0.
+pub fn whole(value: f64) -> i64 {
+    if value.abs() < i64::MAX as f64 { value as i64 } else { 0 }
+}
+
 pub async fn run(ctx: &Context, name: &Name, call: &Call) -> Result<Response> {
     let boards = &ctx.memory.shield_boards;
     let fields = lock(boards).get(name).cloned().unwrap_or_else(|| Definition::default().fields);

@@ -13,7 +13,7 @@ for name in
   get_entry get_rank top_n range page around among count percentile rank_for_fields estimate_rank
   get_period list_periods list_scopes close_board merge_boards settle set_time
   ban_player unban_player is_banned erase_player
-  ping stats flush
+  export_board import_board ping stats flush
 ]]):gmatch("%S+")
 do
   METHODS[name] = true

@@ -186,18 +186,15 @@ local function start(options, more, is_sentinel)
     local dir = output_of("mktemp -d /tmp/shield-leaderboard.XXXXXX")
     -- Below the ports that the system hands out, as is a Cluster's bus at 10000 more.
     local port = 11000 + tonumber(output_of("od -An -N2 -tu2 /dev/urandom")) % 10000
-    local self = setmetatable(
-      {
-        host = "127.0.0.1",
-        port = port,
-        tls_port = options.tls and port + 1,
-        dir = dir,
-        socket = dir .. "/redis.sock",
-        options = options,
-        is_sentinel = is_sentinel,
-      },
-      Server
-    )
+    local self = setmetatable({
+      host = "127.0.0.1",
+      port = port,
+      tls_port = options.tls and port + 1,
+      dir = dir,
+      socket = dir .. "/redis.sock",
+      options = options,
+      is_sentinel = is_sentinel,
+    }, Server)
     local login = options.password
       and ":" .. options.password:gsub("%W", function(c) return ("%%%02X"):format(c:byte()) end) .. "@"
     self.url = ("redis://%s127.0.0.1:%d"):format(login or "", port)

@@ -156,7 +156,7 @@ pub fn flush(runtime: &Arc<Runtime>, stream: &Arc<Stream>, timeout: Duration) ->
     } else {
         start(runtime, Event::Flush(ticket.clone(), Instant::now() + timeout));
     }
-    Ticket::new(ticket, false)
+    Ticket::new(ticket, false).giving_up_at(Instant::now() + timeout + Duration::from_millis(20))
 }
 
 /// Hands the event to the driver, which is started if it is not running.

@@ -72,17 +72,25 @@ pub struct Ticket {
     shared: Arc<Shared>,
     awaited: Option<oneshot::Sender<Answer>>,
     calls_back: bool,
+    /// When to stop waiting for the driver, which may be busy finding the masters.
+    gives_up_at: Option<Instant>,
 }
 
 impl Ticket {
     pub fn new(shared: Arc<Shared>, calls_back: bool) -> Ticket {
-        Ticket { shared, awaited: None, calls_back }
+        Ticket { shared, awaited: None, calls_back, gives_up_at: None }
+    }
+
+    pub fn giving_up_at(mut self, moment: Instant) -> Ticket {
+        self.gives_up_at = Some(moment);
+        self
     }
 
     /// Whether `step` has something to say.
     pub fn is_ready(&self) -> bool {
         self.shared.is_done()
             || self.shared.runtime.is_inherited()
+            || self.gives_up_at.is_some_and(|moment| moment <= Instant::now())
             || self.calls_back && lock(&self.shared.state).question.is_some()
     }
 
@@ -115,7 +123,7 @@ impl Ticket {
                 Code::Unsupported.error("the ticket belongs to the process that this one was forked from"),
             ));
         }
-        let deadline = timeout.map(|timeout| Instant::now() + timeout);
+        let deadline = timeout.map(|timeout| Instant::now() + timeout).or(self.gives_up_at);
         let mut state = lock(&shared.state);
         let outcome = loop {
             if let Some(outcome) = &state.outcome {

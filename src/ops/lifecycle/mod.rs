@@ -47,7 +47,7 @@ pub async fn create(ctx: &Context, name: &Name, definition: &Definition) -> Resu
     });
     created.await.inspect_err(|error| {
         if matches!(error.code, Code::ConnectionFailed | Code::QueryFailed | Code::BoardBusy) {
-            let origin = Origin::Unstored { root: None, zset_at_name: false, may_adopt: definition.can_adopt() };
+            let origin = Origin::Unstored { has_root: false, zset_at_name: false, may_adopt: definition.can_adopt() };
             ctx.memory.remember(Board::new(name, definition.clone(), origin));
         }
     })
@@ -63,25 +63,25 @@ async fn store(ctx: &Context, root: &mut Root, definition: &Definition, may_adop
         AtName::Zset if !may_adopt => return Err(not_adopted(&root.name)),
         _ => {}
     }
-    // Dense ranks need an index that an adopted ZSET lacks, and a rebuild makes it.
-    let lacks_levels = root.at_name == AtName::Zset && definition.numbering == Numbering::Dense;
-    let numbering = if lacks_levels { Numbering::Ordinal } else { definition.numbering };
-    let mut record = root.record.clone();
-    let first = Definition { numbering, ..definition.clone() };
-    record.current = Some(Version { definition: first.to_json(), generation: token(), epoch: token() });
-    let zset = if root.at_name == AtName::Zset { Zset::Keep } else { Zset::Refuse };
     // Before, in case this process dies; after, in case a deletion was just ending.
     register(ctx, &root.name).await?;
+    // Dense ranks need an index that an adopted ZSET lacks, and a rebuild makes it.
+    if root.at_name == AtName::Zset && definition.numbering == Numbering::Dense {
+        let origin = Origin::Unstored { has_root: root.text.is_some(), zset_at_name: true, may_adopt };
+        let as_it_is =
+            Board::new(&root.name, Definition { numbering: Numbering::Ordinal, ..definition.clone() }, origin);
+        rebuild(ctx, &as_it_is, definition, &mut Progress::silent()).await?;
+        *root = Root::load(ctx, &root.name).await?;
+        return Ok(());
+    }
+    let mut record = root.record.clone();
+    record.current = Some(Version { definition: definition.to_json(), generation: token(), epoch: token() });
+    let zset = if root.at_name == AtName::Zset { Zset::Keep } else { Zset::Refuse };
     if !root.swap(ctx, record, zset, None).await? {
         return Err(Error::outdated());
     }
     let board = learn(ctx, root, Intent::Redefine)?;
-    futures_util::future::try_join(register(ctx, &root.name), recovery::reopen(ctx, &board)).await?;
-    if lacks_levels {
-        rebuild(ctx, &board, definition, &mut Progress::silent()).await?;
-        *root = Root::load(ctx, &root.name).await?;
-    }
-    Ok(())
+    futures_util::future::try_join(register(ctx, &root.name), recovery::reopen(ctx, &board)).await.map(drop)
 }
 
 pub async fn alter(ctx: &Context, name: &Name, definition: &Definition, reports: bool) -> Result<()> {
@@ -115,7 +115,7 @@ fn goal<'a>(board: &Board, definition: &'a Definition, brief: bool) -> Goal<'a> 
 
 pub async fn delete(ctx: &Context, name: &Name) -> Result<()> {
     with_board(ctx, name, Intent::Redefine, async |board| match board.origin {
-        Origin::Unstored { root: None, zset_at_name: false, .. } => Ok(()),
+        Origin::Unstored { has_root: false, zset_at_name: false, .. } => Ok(()),
         _ => transition::change(ctx, board, Goal::Delete, async |_, _| Ok(())).await,
     })
     .await?;
@@ -157,9 +157,7 @@ pub async fn list(ctx: &Context) -> Result<Vec<Name>> {
         let get = |name: &Name| Command::read(slot_of(name.as_ref()), "GET").arg(keys::root(name));
         let roots = ctx.all(names.iter().map(get).collect()).await?;
         for (name, text) in names.into_iter().zip(roots) {
-            let is_defined =
-                |text: Vec<u8>| root::parse_record(&name, &text).map_or(true, |record| record.current.is_some());
-            if reply::optional(text)?.is_some_and(is_defined) {
+            if reply::optional(text)?.is_some_and(|text| root::is_defined(&name, &text)) {
                 listed.push(name);
             }
         }

@@ -64,11 +64,12 @@ pub enum AtName {
 }
 
 /// What a swap does about a ZSET at the board's name.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Zset {
     Keep,
     Refuse,
-    Drop,
+    /// With the state that vouches for it to readers, which must go in the same instant.
+    Drop(Key),
 }
 
 pub struct Root {
@@ -90,10 +91,17 @@ impl Root {
     pub async fn swap(&mut self, ctx: &Context, record: Record, zset: Zset, move_to_name: Option<Key>) -> Result<bool> {
         let is_empty = record.current.is_none() && record.lease.is_none() && record.retired.is_empty();
         let text = (!is_empty).then(|| serde_json::json!(Record { format: FORMAT, ..record }).to_string().into_bytes());
-        let keys: Vec<Key> = script_keys(&self.name).into_iter().chain(move_to_name).collect();
+        let (action, state) = match zset {
+            Zset::Keep => ("keep", None),
+            Zset::Refuse => ("refuse", None),
+            Zset::Drop(state) => ("drop", Some(state)),
+        };
+        let moves_in = u8::from(move_to_name.is_some());
+        let keys: Vec<Key> = script_keys(&self.name).into_iter().chain(state).chain(move_to_name).collect();
         let command = Command::writing_script(slot_of(self.name.as_ref()), &scripts::ROOT, &keys)
             .args([&self.text, &text].map(|text| text.as_deref().unwrap_or_default()))
-            .arg(["keep", "refuse", "drop"][zset as usize]);
+            .arg(action)
+            .arg(moves_in);
         *self = Root::parse(&self.name, ctx.one(command).await?)?;
         Ok(self.text == text)
     }
@@ -132,6 +140,11 @@ impl Root {
 
 fn script_keys(name: &Name) -> [Key; 2] {
     [keys::root(name), name.as_ref().to_vec()]
+}
+
+/// A root that cannot be read counts, so that its fault is reported and not overlooked.
+pub fn is_defined(name: &Name, text: &[u8]) -> bool {
+    parse_record(name, text).map_or(true, |record| record.current.is_some())
 }
 
 pub fn parse_record(name: &Name, text: &[u8]) -> Result<Record> {

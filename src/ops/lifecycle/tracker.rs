@@ -115,7 +115,7 @@ pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
     }
     let unstored = |definition, may_adopt| {
         let origin =
-            Origin::Unstored { root: root.text.clone(), zset_at_name: root.at_name == AtName::Zset, may_adopt };
+            Origin::Unstored { has_root: root.text.is_some(), zset_at_name: root.at_name == AtName::Zset, may_adopt };
         Board::new(&root.name, definition, origin)
     };
     match known {

@@ -127,8 +127,9 @@ impl Transition {
         let staged_zset = arrives_at_name.map(|new| new.partitions[0].key(Part::Ranks, &RankingId::total()));
         let zset = match goal {
             Goal::Relabel(_) => Zset::Keep,
-            Goal::Delete if !old.is_stored() => Zset::Drop,
-            _ if old.is_stored() && old.definition.lives_at_its_name() => Zset::Drop,
+            _ if old.owns_its_name() || matches!(goal, Goal::Delete) && !old.is_stored() => {
+                Zset::Drop(old.partitions[0].state.clone())
+            }
             _ if arrives_at_name.is_some() => Zset::Refuse,
             _ => Zset::Keep,
         };
@@ -147,7 +148,7 @@ impl Transition {
             {
                 record.current = Some(Version { definition: definition.to_json(), generation, epoch: epoch.clone() });
             }
-            if self.root.swap(ctx, record, zset, staged_zset.clone()).await? {
+            if self.root.swap(ctx, record, zset.clone(), staged_zset.clone()).await? {
                 return Ok(());
             }
         }
@@ -172,7 +173,7 @@ impl Transition {
 
 /// A board that is to live at its name must not overwrite somebody else's key.
 fn check_name(root: &Root, old: &Board, goal: &Goal) -> Result<()> {
-    let is_ours = root.at_name == AtName::Zset && old.is_stored() && old.definition.lives_at_its_name();
+    let is_ours = root.at_name == AtName::Zset && old.owns_its_name();
     match goal {
         Goal::Rebuild { definition, .. }
             if definition.lives_at_its_name() && root.at_name != AtName::Nothing && !is_ours =>

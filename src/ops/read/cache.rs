@@ -64,11 +64,15 @@ impl Default for TopCache {
 }
 
 impl TopCache {
-    /// Drops a board's snapshots, those being taken included.
     pub fn forget(&self, name: &Name) {
+        self.forget_if(|board| board == name);
+    }
+
+    /// Drops these boards' snapshots, those being taken included.
+    pub fn forget_if(&self, is_outdated: impl Fn(&Name) -> bool) {
         let state = &mut *lock(&self.state);
-        state.snapshots.retain(|(board, _), _| board != name);
-        state.spoiled.extend(state.refreshing.iter().filter(|(board, _)| board == name).cloned());
+        state.snapshots.retain(|(board, _), _| !is_outdated(board));
+        state.spoiled.extend(state.refreshing.iter().filter(|(board, _)| is_outdated(board)).cloned());
     }
 }
 

@@ -66,7 +66,7 @@ pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit
     {
         return Ok(window);
     }
-    of_shard(ctx, ranking, 0, Some(anchor), limit, board.definition.max_entries).await
+    of_shard(ctx, ranking, 0, Some(anchor), limit, ranking.max_entries).await
 }
 
 /// A plain range is about twice as fast as a script's. `None` if the entries turn out to have data.

@@ -5,6 +5,7 @@
 -- 32-bit halves, `high` and `low`. A packed one is all in `high`.
 local KEEP, ADD, BEST, BEST_TOGETHER, WORD, SIGN = 107, 97, 98, 103, 4294967296, 2147483648
 local rest, joined, wins, field_at = packed and tonumber(old), packed and 0 or "", nil, fields_at
+local competes, prevails = false, false
 for index = 1, field_bytes / 8 do
   local step, at = program:byte(index * 9 - 8), index * 9 - 7
   local integer, inverted, min, limit, scale, high, low, given_high, given_low
@@ -23,6 +24,7 @@ for index = 1, field_bytes / 8 do
       high, low = top - high, top - low
     end
     local fits
+    prevails = true
     if integer == 1 and not packed then
       high, low = high - SIGN + (given_high >= SIGN and given_high - WORD or given_high), low + given_low
       if low >= WORD then
@@ -66,10 +68,12 @@ for index = 1, field_bytes / 8 do
       if wins == nil and differs then wins = beats end
       lost, beats = not wins, wins
     end
+    competes = true
     if beats or step ~= BEST and step ~= BEST_TOGETHER then
-      high, low = given_high, given_low
+      high, low, prevails = given_high, given_low, true
     end
   end
   joined = packed and joined + high * scale or joined .. struct.pack(">I4I4", high, low)
 end
+lost = lost or competes and not prevails
 key = packed and string.format(joined % 1 == 0 and math.abs(joined) < 1e15 and "%d" or "%.17g", joined) or joined

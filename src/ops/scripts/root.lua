@@ -1,7 +1,7 @@
 -- Reads a board's root, after swapping it if asked to. This swap is the commit point of every change of definition.
--- KEYS: the root, the board's name, and perhaps a ZSET to move there.
--- ARGV: the expected root, the new one, and whether to "keep", "refuse" or "drop" a ZSET at the name.
-local root, name, staged = KEYS[1], KEYS[2], KEYS[3]
+-- KEYS: the root, the board's name, then the keys to unlink with the ZSET at the name, and perhaps one to move there.
+-- ARGV: the expected root, the new one, whether to "keep", "refuse" or "drop" that ZSET, and whether one moves in.
+local root, name, staged = KEYS[1], KEYS[2], ARGV[4] == "1" and KEYS[#KEYS]
 local text, at_name = redis.call("GET", root) or "", redis.call("TYPE", name).ok
 if text == ARGV[1] and not (at_name == "zset" and ARGV[3] == "refuse") then
   text = ARGV[2]
@@ -12,6 +12,9 @@ if text == ARGV[1] and not (at_name == "zset" and ARGV[3] == "refuse") then
   end
   -- RENAME would free the old ZSET while every client waits.
   if at_name == "zset" and ARGV[3] == "drop" then redis.call("UNLINK", name) end
+  for at = 3, #KEYS - (staged and 1 or 0) do
+    redis.call("UNLINK", KEYS[at])
+  end
   if staged and redis.call("EXISTS", staged) == 1 then redis.call("RENAME", staged, name) end
 end
 local time = redis.call("TIME")

@@ -82,16 +82,22 @@ pub async fn bulk(ctx: &Context, writes: &[Write], name_row: impl Fn(usize) -> S
     let mut failures: Vec<(usize, Error)> = failures.into_inner();
     failures.sort_by_key(|(at, _)| *at);
     let Some((at, first)) = failures.first() else { return Ok(()) };
+    let board = ctx.memory.board(&writes[0].ranking.name);
+    let would_count_twice = |(at, write): (usize, &&Write)| {
+        let row = board.as_ref().and_then(|board| plan::row(&board.definition, &board.codec, write).ok());
+        failures.binary_search_by_key(&at, |(failed, _)| *failed).is_err()
+            && row.is_none_or(|row| plan::accumulates(&row))
+    };
+    let mut first = first.clone();
+    let is_repeatable = !writes.iter().enumerate().any(would_count_twice);
+    if !is_repeatable {
+        first.message.push_str("; the other rows were added, so send only those in err.rows again");
+    }
     Err(Error {
-        retryable: failures.iter().all(|(_, error)| error.retryable),
+        retryable: is_repeatable && failures.iter().all(|(_, error)| error.retryable),
         maybe_applied: failures.iter().any(|(_, error)| error.maybe_applied),
         rows: failures.iter().map(|(at, _)| at + 1).collect(),
-        ..first.clone().at(format!(
-            "{} of {} rows failed, the first at {}",
-            failures.len(),
-            writes.len(),
-            name_row(*at)
-        ))
+        ..first.at(format!("{} of {} rows failed, the first at {}", failures.len(), writes.len(), name_row(*at)))
     })
 }
 

@@ -1,0 +1,91 @@
+local json = require("dkjson")
+local process = require("spec.support.process")
+local support = require("spec.support")
+
+local must, write = support.must, support.write
+
+describe("the command line #processes", function()
+  local lb, server
+  support.with_redis(function(...)
+    lb, server = ...
+    must(lb:create_board("b", { period = "year" }))
+    write(lb, "b", "玩家一", 300, "ada", 20, "bo", -1)
+  end)
+
+  local function run(words, input)
+    local command = "echo '%s' | SHIELD_LEADERBOARD_URL=%s target/bin/shield-leaderboard %s"
+    return process.shell(command:format(input or "", server.url, words))
+  end
+
+  local function status(...) return (select(2, run(...))) end
+  local function decoded(words) return (json.decode((run(words .. " --format json")))) end
+
+  it(
+    "prints a table that lines up with Chinese names",
+    function()
+      assert.equal("rank  player_id  score\n   1  玩家一       300\n   2  ada           20", (run("top b 2")))
+    end
+  )
+
+  it("reads boards, periods and scopes", function()
+    write(lb, { name = "b", period = 2001, scope = 7 }, "old", 1)
+    assert.same({ "b" }, decoded("boards"))
+    assert.same({ { rank = 2, player_id = "ada", fields = { score = 20 } } }, decoded("rank b ada"))
+    assert.same({ "ada", "bo" }, support.column(decoded("around b bo 2"), "player_id"))
+    assert.equal("old", decoded("top b --period 2001 --scope 7")[1].player_id)
+    local shown = decoded("show b --period 2001")
+    assert.same({ "packed", 0, { "7" }, 2 }, { shown.layout, shown.entries, shown.scopes, #shown.periods })
+  end)
+
+  it("keeps a player's text from becoming an escape or a formula", function()
+    must(lb:set_entry("b", "=cmd|x", { score = 999 }, { data = "\27[2J\194\155\226\128\174" }))
+    must(lb:set_entry("b", "\255\r\n", { score = 998 }, { data = " @SUM(1)" }))
+    for _, format in ipairs({ "table", "csv", "json" }) do
+      local output = run("top b --format " .. format)
+      for _, bytes in ipairs({ "\27", "\194\155", "\226\128\174", "\255", "\r" }) do
+        assert.falsy(output:find(bytes, 1, true), format)
+      end
+    end
+    local csv = run("top b --format csv")
+    for _, cell in ipairs({ [["'=cmd|x"]], [["' @SUM(1)"]], '"bo",-1,' }) do
+      assert.truthy(csv:find(cell, 1, true), csv)
+    end
+    local top = decoded("top b")
+    assert.same({ "\27[2J\194\155\226\128\174", { hex = "ff0d0a" } }, { top[1].data, top[2].player_id })
+  end)
+
+  it("asks before it destroys", function()
+    for _, words in ipairs({ "erase ada", "close b", "delete b" }) do
+      assert.same({ 5, 5 }, { status(words), status(words, "no") })
+    end
+    write(lb, "b", "still-open", 1)
+    assert.equal(4, must(lb:count("b")))
+    assert.same({ erased = 1 }, decoded("erase ada --board b --yes"))
+    assert.equal(0, status("close b", "y"))
+    support.fails("period_closed", "closed", lb:set_entry("b", "p", {}))
+    assert.equal(0, status("delete b", "YES"))
+    assert.same({}, must(lb:list_boards()))
+  end)
+
+  it("bans, unbans, exports and imports, through a configuration file", function()
+    local instance = { id = "i", package = "leaderboard.redis", config = server.config }
+    local config = process.write_file(json.encode({ plugins = { instances = { instance }, bindings = { ops = "i" } } }))
+    local backup, through = config .. ".jsonl", " --config " .. config .. " --binding ops"
+    finally(function() process.shell("rm -f " .. config .. " " .. backup) end)
+    assert.equal(0, status("ban b ada" .. through))
+    assert.same({ exported = 3 }, decoded("export b " .. backup .. through))
+    assert.equal(5, status("export b " .. backup))
+    assert.same({ imported = 3 }, decoded("import " .. backup .. " --name copy"))
+    assert.equal(0, status("unban copy ada"))
+    assert.same({ 2, 3 }, { must(lb:count("b")), must(lb:count("copy")) })
+    assert.equal(1, status("import " .. backup))
+  end)
+
+  it("says by its exit code what went wrong", function()
+    assert.same({ 3, 3, 3 }, { status("top typo"), status("ban typo p"), status("rank b nobody") })
+    assert.same({ "b" }, must(lb:list_boards()))
+    assert.same({ 2, 2, 2 }, { status("top b 0"), status("top b --period soon"), status("boards --binding nope") })
+    local output, code = run("boards --url redis://:hunter2@127.0.0.1:" .. process.free_port())
+    assert.same({ 4, nil }, { code, (output:find("hunter2")) })
+  end)
+end)

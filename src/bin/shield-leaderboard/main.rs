@@ -1,0 +1,50 @@
+//! The command line for whoever runs the game.
+
+mod arguments;
+mod commands;
+mod output;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use shield_leaderboard::error::{Code, Error};
+
+use self::arguments::Arguments;
+
+enum Failure {
+    Library(Error),
+    NotFound(String),
+    NotConfirmed,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::Library(error)
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let (code, message) = match commands::run(&arguments) {
+        Ok(report) => {
+            let mut text = Vec::new();
+            match report.write(arguments.format, &mut text).and_then(|()| io::stdout().write_all(&text)) {
+                Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                    (1, format!("cannot write the output: {cause}"))
+                }
+                _ => return ExitCode::SUCCESS,
+            }
+        }
+        Err(Failure::NotFound(what)) => (3, what),
+        Err(Failure::NotConfirmed) => {
+            (5, "not confirmed, so nothing was changed; pass --yes to skip the question".into())
+        }
+        Err(Failure::Library(error)) => match error.code {
+            Code::InvalidArgs | Code::InvalidConfig | Code::ModuleUnavailable => (2, error.to_string()),
+            _ => (if error.retryable { 4 } else { 1 }, error.to_string()),
+        },
+    };
+    eprintln!("shield-leaderboard: {}", output::printable(message.as_bytes()));
+    ExitCode::from(code)
+}

@@ -1,0 +1,154 @@
+//! Tables, JSON and CSV, in none of which a player's text can become an escape sequence or a formula.
+
+use std::io::{self, Write};
+
+use serde_json::{Map, Value, json};
+use shield_leaderboard::board::field::Number;
+use shield_leaderboard::ops::backup::format::Text;
+use shield_leaderboard::ops::response::{Entries, Entry};
+use unicode_width::UnicodeWidthStr;
+
+use crate::arguments::Format;
+
+pub enum Cell {
+    Number(String),
+    Text(Vec<u8>),
+}
+
+impl Cell {
+    /// A string as it is, and anything else as JSON.
+    fn of(value: &Value) -> Cell {
+        match value {
+            Value::Null => Cell::Text(Vec::new()),
+            Value::Number(number) => Cell::Number(number.to_string()),
+            Value::String(text) => Cell::Text(text.clone().into()),
+            _ => Cell::Text(value.to_string().into()),
+        }
+    }
+
+    fn shown(&self) -> String {
+        match self {
+            Cell::Number(digits) => digits.clone(),
+            Cell::Text(bytes) => printable(bytes),
+        }
+    }
+}
+
+pub struct Report {
+    header: Vec<String>,
+    rows: Vec<Vec<Cell>>,
+    json: Value,
+}
+
+impl Report {
+    pub fn names(title: &str, names: Vec<Vec<u8>>) -> Report {
+        let json = names.iter().map(|name| text(name)).collect();
+        Report {
+            header: vec![title.into()],
+            rows: names.into_iter().map(|name| vec![Cell::Text(name)]).collect(),
+            json,
+        }
+    }
+
+    pub fn facts(facts: Vec<(String, Value)>) -> Report {
+        let rows = facts.iter().map(|(key, value)| vec![Cell::Text(key.clone().into()), Cell::of(value)]).collect();
+        Report { header: vec!["key".into(), "value".into()], rows, json: Value::Object(facts.into_iter().collect()) }
+    }
+
+    pub fn entries(entries: &Entries) -> Report {
+        let has_data = entries.as_slice().iter().any(|entry| entry.data.is_some());
+        let names = entries.fields.iter().map(|field| field.name.as_str());
+        let row = |entry: &Entry| {
+            let values = entry.values.iter().map(|value| Cell::Number(value.to_string()));
+            let data = has_data.then(|| Cell::of(entry.data.as_ref().unwrap_or(&Value::Null)));
+            [Cell::Number(entry.rank.to_string()), Cell::Text(entry.player.clone())]
+                .into_iter()
+                .chain(values)
+                .chain(data)
+                .collect()
+        };
+        let document = |entry: &Entry| {
+            let fields = names.clone().zip(&entry.values).map(|(name, value)| match *value {
+                Number::Int(whole) => (name.to_owned(), json!(whole)),
+                Number::Float(float) => (name.to_owned(), json!(float)),
+            });
+            json!({ "rank": entry.rank, "player_id": text(&entry.player), "fields": fields.collect::<Map<_, _>>(), "data": entry.data })
+        };
+        Report {
+            json: entries.as_slice().iter().map(document).collect(),
+            header: ["rank", "player_id"]
+                .into_iter()
+                .chain(names)
+                .chain(has_data.then_some("data"))
+                .map(str::to_owned)
+                .collect(),
+            rows: entries.as_slice().iter().map(row).collect(),
+        }
+    }
+
+    pub fn write(self, format: Format, out: &mut impl Write) -> io::Result<()> {
+        let header = self.header.into_iter().map(|title| Cell::Text(title.into())).collect();
+        let rows: Vec<Vec<Cell>> = [header].into_iter().chain(self.rows).collect();
+        match format {
+            Format::Table => write_table(&rows, out),
+            Format::Csv => write_csv(&rows, out),
+            Format::Json => {
+                // serde_json escapes only the controls below the space.
+                let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+                writeln!(out, "{}", self.json.to_string().chars().map(escape).collect::<String>())
+            }
+        }
+    }
+}
+
+pub fn text(bytes: &[u8]) -> Value {
+    json!(Text::new(bytes.to_vec()))
+}
+
+/// Controls, line separators, and the marks that reorder the text around them.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub fn printable(bytes: &[u8]) -> String {
+    let mut shown = String::new();
+    for chunk in bytes.utf8_chunks() {
+        chunk.valid().chars().for_each(|c| if is_unsafe(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+        shown.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    shown
+}
+
+fn write_table(rows: &[Vec<Cell>], out: &mut impl Write) -> io::Result<()> {
+    let columns: Vec<(usize, bool)> = (0..rows[0].len())
+        .map(|at| {
+            let width = rows.iter().map(|row| row[at].shown().width()).max().unwrap_or(0);
+            (width, rows[1..].iter().all(|row| matches!(row[at], Cell::Number(_))))
+        })
+        .collect();
+    for row in rows {
+        let pad = |(cell, &(width, is_numeric)): (&Cell, &(usize, bool))| {
+            let shown = cell.shown();
+            let padding = " ".repeat(width - shown.width());
+            if is_numeric { padding + &shown } else { shown + &padding }
+        };
+        writeln!(out, "{}", row.iter().zip(&columns).map(pad).collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
+fn write_csv(rows: &[Vec<Cell>], out: &mut impl Write) -> io::Result<()> {
+    // Quoted, so that a spreadsheet that splits at semicolons cannot find a formula inside a cell.
+    let mut csv = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out);
+    for row in rows {
+        csv.write_record(row.iter().map(|cell| match (cell, cell.shown()) {
+            (Cell::Text(_), shown) if shown.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) =>
+            {
+                format!("'{shown}")
+            }
+            (_, shown) => shown,
+        }))?;
+    }
+    csv.flush()
+}

@@ -1,0 +1,149 @@
+//! Reads a backup file as the items that a scan of its board would give.
+
+use std::io::{BufRead, Read};
+
+use super::format::Line;
+use crate::board::calendar::TOTAL;
+use crate::board::definition::Definition;
+use crate::board::selector::{Name, RankingId};
+use crate::error::{Code, Error, Result, quote};
+use crate::limits;
+use crate::ops::copy::scan::PAGE;
+use crate::ops::copy::{Item, Stored};
+use crate::ops::index::Status;
+use crate::ops::lifecycle::root::FORMAT;
+
+/// Several times the longest entry, even with every character escaped.
+const LONGEST_LINE: u64 = 1 << 20;
+
+pub struct Header {
+    pub name: Name,
+    pub definition: Definition,
+    pub entries: u64,
+}
+
+pub struct Reader<R> {
+    source: R,
+    buffer: Vec<u8>,
+    number: u64,
+    ranking: Option<RankingId>,
+    page: Vec<Stored>,
+    entries: u64,
+    has_ended: bool,
+}
+
+impl<R: BufRead> Reader<R> {
+    pub fn open(source: R) -> Result<(Header, Reader<R>)> {
+        let mut reader = Reader {
+            source,
+            buffer: Vec::new(),
+            number: 0,
+            ranking: None,
+            page: Vec::new(),
+            entries: 0,
+            has_ended: false,
+        };
+        let header = reader.header().map_err(|error| reader.locate(error))?;
+        Ok((header, reader))
+    }
+
+    /// `None` only after a complete file.
+    pub fn next(&mut self, definition: &Definition) -> Result<Option<Item>> {
+        self.item(definition).map_err(|error| self.locate(error))
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        let code = if error.code == Code::BoardConflict { error.code } else { Code::IoFailed };
+        error.with_code(code).at(format!("line {}", self.number))
+    }
+
+    fn header(&mut self) -> Result<Header> {
+        match self.line()? {
+            Some(Line::Board { format, .. }) if format > FORMAT => {
+                Err(Code::BoardConflict.error(format!("the backup has format {format}; upgrade the library")))
+            }
+            Some(Line::Board { name, definition, entries, .. }) => {
+                let name = Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?;
+                Ok(Header { name, definition: Definition::parse(&definition)?, entries })
+            }
+            _ => Err(Error::invalid("a backup starts with a \"board\" line")),
+        }
+    }
+
+    fn item(&mut self, definition: &Definition) -> Result<Option<Item>> {
+        let period = |id: &str| match &definition.calendar {
+            Some(calendar) => calendar.named(id).map(|period| period.id),
+            None if id == TOTAL => Ok(id.to_owned()),
+            None => Err(Error::invalid(format!("the board has no periods, so none is {}", quote(id)))),
+        };
+        let ranking = |id: RankingId| Ok::<_, Error>(RankingId { period: period(&id.period)?, ..id });
+        while !self.has_ended {
+            match self.line()?.ok_or_else(|| Error::invalid("the file is truncated: it has no \"end\" line"))? {
+                Line::Entry(entry) if self.ranking.is_some() => {
+                    self.page.push(entry.into_stored(definition)?);
+                    self.entries += 1;
+                    if self.page.len() == PAGE {
+                        return Ok(self.take_page());
+                    }
+                }
+                Line::Ranking(place) => {
+                    let finished = self.take_page();
+                    self.ranking = Some(ranking(place.into_id()?)?);
+                    if finished.is_some() {
+                        return Ok(finished);
+                    }
+                }
+                Line::Ban(player) if self.ranking.is_none() => {
+                    return Ok(Some(Item::Bans(vec![player.into_bytes("player_id", limits::ID_BYTES)?])));
+                }
+                Line::Period { status: Status::Open, .. } => {}
+                Line::Period { id, status } => return Ok(Some(Item::Period(period(&id)?, status))),
+                Line::Settled(place) => return Ok(Some(Item::Paid(ranking(place.into_id()?)?))),
+                Line::End { entries } if entries != self.entries => {
+                    return Err(Error::invalid(format!(
+                        "the file should hold {entries} entries, but has {}",
+                        self.entries
+                    )));
+                }
+                Line::End { .. } if self.line()?.is_some() => {
+                    return Err(Error::invalid("there is more after the \"end\" line"));
+                }
+                Line::End { .. } => self.has_ended = true,
+                _ => {
+                    return Err(Error::invalid(
+                        "out of order: one board comes first, then bans, then rankings with their entries",
+                    ));
+                }
+            }
+        }
+        Ok(self.take_page())
+    }
+
+    fn take_page(&mut self) -> Option<Item> {
+        let id = self.ranking.clone().filter(|_| !self.page.is_empty())?;
+        Some(Item::Entries(id, std::mem::take(&mut self.page)))
+    }
+
+    /// The next line that is not blank.
+    fn line(&mut self) -> Result<Option<Line>> {
+        loop {
+            self.buffer.clear();
+            self.number += 1;
+            let read = (&mut self.source).take(LONGEST_LINE).read_until(b'\n', &mut self.buffer);
+            match read.map_err(|cause| Error::invalid(cause.to_string()))? as u64 {
+                0 => return Ok(None),
+                LONGEST_LINE => return Err(Error::invalid(format!("the line is longer than {LONGEST_LINE} bytes"))),
+                _ => {}
+            }
+            let text = str::from_utf8(&self.buffer).map_err(|_| Error::invalid("the text is not UTF-8"))?;
+            let text = text.trim_start_matches('\u{feff}').trim();
+            if !text.is_empty() {
+                // serde counts lines within this one, and quotes what it does not know.
+                let cause = |cause: serde_json::Error| {
+                    cause.to_string().replace(" at line 1", " at").replace(char::is_control, "?")
+                };
+                return serde_json::from_str(text).map(Some).map_err(|error| Error::invalid(cause(error)));
+            }
+        }
+    }
+}

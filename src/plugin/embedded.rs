@@ -1,0 +1,62 @@
+//! Installs `shield.leaderboard.redis` in a host's Lua state, from the copy of the Lua layer in this library.
+
+use std::ffi::c_int;
+
+use mlua::{Function, Lua, Table, Value, ffi};
+
+use super::c;
+use crate::bindings;
+use crate::error::{Code, Result};
+
+/// Each comes after those that it requires.
+const MODULES: [(&str, &str); 4] = [
+    ("errors", include_str!("../../lua/shield/leaderboard/errors.lua")),
+    ("pending", include_str!("../../lua/shield/leaderboard/pending.lua")),
+    ("proxy", include_str!("../../lua/shield/leaderboard/proxy.lua")),
+    ("redis", include_str!("../../lua/shield/leaderboard/redis.lua")),
+];
+
+/// # Safety
+/// `state` is a live Lua state that no other thread is using.
+pub unsafe fn install(state: *mut ffi::lua_State) -> Result<()> {
+    unsafe extern "C-unwind" fn protected(state: *mut ffi::lua_State) -> c_int {
+        unsafe { Lua::entrypoint1(state, load) }
+    }
+    let failed =
+        |cause: &str| Code::ModuleUnavailable.error(format!("cannot install shield.leaderboard.redis: {cause}"));
+    unsafe {
+        if ffi::lua_checkstack(state, 3) == 0 {
+            return Err(failed("the Lua stack is full"));
+        }
+        let top = ffi::lua_gettop(state);
+        ffi::lua_pushcfunction(state, protected);
+        let outcome = match ffi::lua_pcall(state, 0, 0, 0) {
+            ffi::LUA_OK => Ok(()),
+            _ => Err(failed(c::text("", ffi::lua_tostring(state, -1)).ok().flatten().unwrap_or("Lua raised an error"))),
+        };
+        ffi::lua_settop(state, top);
+        outcome
+    }
+}
+
+/// The host calls this once for each instance, and may have no `require`, so the modules get one of their own.
+fn load(lua: &Lua) -> mlua::Result<bool> {
+    const INSTALLED: &str = "shield.leaderboard.installed";
+    if lua.named_registry_value(INSTALLED)? {
+        return Ok(true);
+    }
+    let loaded = lua.create_table_from([("shield.leaderboard.native", bindings::module(lua)?)])?;
+    let require: Function =
+        lua.load("local loaded = ... return function(name) return loaded[name] end").call(&loaded)?;
+    for (name, source) in MODULES {
+        let name = format!("shield.leaderboard.{name}");
+        let module: Value =
+            lua.load(format!("local require = ... {source}")).set_name(format!("={name}")).call(&require)?;
+        loaded.set(name, module)?;
+    }
+    // So that a script that is shared with other hosts can keep its `require`.
+    if let Some(hosts) = lua.named_registry_value::<Option<Table>>("_LOADED")? {
+        hosts.set("shield.leaderboard.redis", loaded.get::<Value>("shield.leaderboard.redis")?)?;
+    }
+    lua.set_named_registry_value(INSTALLED, true).map(|()| true)
+}
