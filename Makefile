@@ -12,7 +12,7 @@ PLUGIN = target/plugins/leaderboard.redis
 CARGO_OUT = $(or $(CARGO_TARGET_DIR),target)/release
 SOURCES = Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 
-.PHONY: plugin demo test lint spec spec-yielding smoke module bench rock install-rock
+.PHONY: plugin plugin-host fuzz demo test lint spec spec-yielding smoke module bench rock install-rock
 .NOTPARALLEL:
 
 demo:
@@ -34,7 +34,7 @@ lint:
 	luacheck --quiet .
 
 # SPEC takes busted's arguments: make spec SPEC=spec/write_spec.lua
-spec: $(MODULE) $(BUILD)/spec_system.so target/lua/luajit/shield/leaderboard/native.so $(CLI) target/plugin-host
+spec: $(MODULE) $(BUILD)/spec_system.so target/lua/luajit/shield/leaderboard/native.so $(CLI) plugin-host
 	$(RUN) $(LUA) $(BUSTED) $(SPEC)
 
 # The same specs through a yielding proxy, less those whose calls are made by other processes.
@@ -47,8 +47,16 @@ smoke: $(MODULE)
 
 bench:
 	@LUA='$(LUA)' scripts/setup bench
-	@$(MAKE) --no-print-directory module target/lua/luajit/shield/leaderboard/native.so target/plugin-host
+	@$(MAKE) --no-print-directory module target/lua/luajit/shield/leaderboard/native.so plugin-host
 	@$(RUN) $(LUA) bench/run.lua $(BENCH)
+
+# Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so no sanitizer is used, and stable Rust will do.
+FUZZ_SECONDS ?= 180
+fuzz:
+	cp Cargo.lock fuzz/
+	for parser in $(or $(PARSER),$(notdir $(wildcard fuzz/seeds/*))); do mkdir -p fuzz/corpus/$$parser; \
+		PARSER=$$parser cargo fuzz run --sanitizer none parser fuzz/corpus/$$parser fuzz/seeds/$$parser \
+		-- -max_total_time=$(FUZZ_SECONDS) -timeout=5 || exit; done
 
 module: $(MODULE)
 
@@ -78,12 +86,16 @@ plugin: target/plugin-$(LUA_VERSION).so
 	cp plugin/manifest.yaml $(PLUGIN)/
 	cp plugin/shield_leaderboard.h $(PLUGIN)/include/
 
-# Stands in for Shield: Lua is linked statically and not exported. The default is the system's 5.4; for another,
-# give LUA_VERSION and the folder that has its include/ and lib/liblua.a as HOST_LUA.
-HOST_PLUGIN = target/plugin-$(if $(HOST_LUA),$(LUA_VERSION),5.4).so
-HOST_FLAGS = $(if $(HOST_LUA),-I$(HOST_LUA)/include $(HOST_LUA)/lib/liblua.a,$(shell pkg-config --cflags lua5.4) -l:liblua5.4.a)
-target/plugin-host: spec/plugin/*.[ch] plugin/shield_leaderboard.h $(HOST_PLUGIN)
-	$(CC) -O1 -g -Wall -Wextra -Werror -pthread -Iplugin -DPLUGIN='"$(HOST_PLUGIN)"' -o $@ spec/plugin/*.c $(HOST_FLAGS) -lm -ldl
+# Stands in for Shield: it loads the package, and has Lua linked statically and not exported. That Lua is built from
+# the sources that cargo fetched for the plugin, since no system package has a static 5.5.
+LUA_CRATE = $(shell cargo metadata --locked --format-version 1 --features plugin | grep -o '/[^"]*/lua-src-[^/"]*/Cargo.toml')
+HOST_LUA = $(wildcard $(dir $(LUA_CRATE))lua-$(LUA_VERSION).*)
+plugin-host: plugin target/plugin-host-$(LUA_VERSION)
+	ln -sf plugin-host-$(LUA_VERSION) target/plugin-host
+
+target/plugin-host-$(LUA_VERSION): $(wildcard spec/plugin/*.[ch]) plugin/shield_leaderboard.h Cargo.lock
+	$(CC) -O1 -g -Wall -Wextra -Werror -pthread -DLUA_USE_LINUX -Iplugin -I$(HOST_LUA) -o $@ \
+		-DPLUGIN='"$(PLUGIN)/bin/libshield_leaderboard_redis.so"' spec/plugin/*.c $(HOST_LUA)/*.c -lm -ldl
 
 # LuaRocks calls these two, with its own LUA, LUADIR, LIBDIR and BINDIR.
 rock: $(CLI)

@@ -70,7 +70,8 @@ h.compare("among(100) / ZREVRANK", loop(function() return lb:among("packed", fri
 h.compare("set_entry, weekly / without a period", write("weekly"), write("packed"), 1.1)
 
 local function from_c(call)
-  return function() return assert(tonumber((h.shell(("target/plugin-host %d %s %d"):format(server.port, call, CALLS))))) end
+  local command = ("target/plugin-host %d %s %d"):format(server.port, call, CALLS)
+  return function() return assert(tonumber((h.shell(command)))) end
 end
 h.compare("set_entry from C / ZADD", from_c("set_entry"), zadd, 1.25)
 h.compare("get_rank from C / ZREVRANK", from_c("get_rank"), zrank, 1.25)

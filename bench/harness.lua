@@ -94,6 +94,9 @@ function harness.compare(name, ours, base, target)
   )
 end
 
-function harness.report(name, text, met) print(("  %-44s %s %s"):format(name, text, met == false and "MISSED" or "")) end
+function harness.report(name, text, met)
+  local verdict = met == false and "MISSED" or ""
+  print(("  %-44s %s %s"):format(name, text, verdict))
+end
 
 return harness

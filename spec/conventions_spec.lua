@@ -140,7 +140,7 @@ describe("every method", function()
         },
       },
       alter_board = { "b", { max_entries = 5, spare_factor = 2 }, { on_progress = handler } },
-      set_entry = { board, "p", { score = 1 }, { operator = "best", data = { 1 }, request_id = "r", with_rank = true } },
+      set_entry = { board, "p", { score = 1 }, { operator = "best", data = { 1 }, request_id = 1, with_rank = true } },
       set_entries = {
         "b",
         { { player_id = "p", fields = { score = 1 }, data = 1, request_id = 1 } },

@@ -99,14 +99,11 @@ describe("reading", function()
 
       it("counts, and tells where a score would land", function()
         support.fill(lb, "b", 10)
-        assert.same(
-          { 10, 3, 0 },
-          {
-            must(lb:count("b")),
-            must(lb:count("b", { min = 2.5, max = 5 })),
-            must(lb:count("b", { min = 5, max = 4 })),
-          }
-        )
+        assert.same({ 10, 3, 0 }, {
+          must(lb:count("b")),
+          must(lb:count("b", { min = 2.5, max = 5 })),
+          must(lb:count("b", { min = 5, max = 4 })),
+        })
         assert.same({ 90, 0 }, { must(lb:percentile("b", "p10")), must(lb:percentile("b", "p1")) })
         assert.same({ 3, 11 }, { must(lb:rank_for_fields("b", { score = 8 })), must(lb:rank_for_fields("b", {})) })
       end)

@@ -130,7 +130,10 @@ describe("writing", function()
         { name = "bits", bits = 60 },
       },
     }))
-    local function add(field, amount) return tostring(must(lb:set_entry("b", "p", { [field] = amount })).fields[field]) end
+    local function add(field, amount)
+      local written = must(lb:set_entry("b", "p", { [field] = amount }))
+      return tostring(written.fields[field])
+    end
     for _, field in ipairs({ "up", "down" }) do
       assert.equal("4294967295", add(field, 4294967295))
       assert.equal("4294967296", add(field, 1))

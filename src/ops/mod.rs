@@ -5,6 +5,8 @@ pub mod backup;
 mod board;
 pub mod context;
 pub mod copy;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod index;
 mod lifecycle;
 pub mod memory;

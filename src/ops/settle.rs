@@ -57,8 +57,8 @@ impl Settler<'_> {
                 periods::drop_expired(ctx, board).await;
                 continue;
             }
-            let is_over =
-                whole.period.as_ref().is_some_and(|period| period.ends_at + self.options.delay_s as i64 <= now_s);
+            let ends_at = whole.period.as_ref().map_or(i64::MAX, |period| period.ends_at);
+            let is_over = ends_at <= now_s - self.options.delay_s as i64;
             // A later period waits while someone else is still paying an earlier one.
             if (is_over || status == Status::Closed) && !self.period(&whole).await? {
                 break;

@@ -71,7 +71,10 @@ end
 
 ---@param options shield.leaderboard.testing.Options
 ---@return string
-local function binary(options) return options.server or os.getenv("SHIELD_LEADERBOARD_REDIS_SERVER") or "redis-server" end
+local function binary(options)
+  local chosen = options.server or os.getenv("SHIELD_LEADERBOARD_REDIS_SERVER")
+  return chosen or "redis-server"
+end
 
 ---Runs the server under a shell that kills it at the first line, or the end, of its input. Only "keep" saves the
 ---folder.
