@@ -29,7 +29,7 @@ describe("the examples #processes", function()
     support.with_redis(function(_, started) server = started end)
 
     -- Runs a page's Lua blocks as one program. A line that ends in `--> text` must print that text.
-    for _, page in ipairs({ "README.md" }) do
+    for _, page in ipairs({ "README.md", "docs/recipes.md" }) do
       it(page .. " prints what it says", function()
         local code, expected = {}, {}
         for block in process.read_file(page):gmatch("```lua\n(.-)```") do

@@ -43,15 +43,10 @@ for source, restore in pairs(sources) do
 
     local function column(board, key) return support.column(must(lb:top_n(board, 10)), key) end
 
-    it(
-      "lists its boards",
-      function()
-        assert.equal(
-          "capped closed cycle day dense hour interrupted latest month packed quarter season sharded {榜} weekly wide year",
-          table.concat(must(lb:list_boards()), " ")
-        )
-      end
-    )
+    it("lists its boards", function()
+      local names = "capped closed cycle day dense hour interrupted latest month packed quarter season sharded {榜}"
+      assert.equal(names .. " weekly wide year", table.concat(must(lb:list_boards()), " "))
+    end)
 
     it("has a packed board with data and a ban", function()
       local data = { name = "Ada", tags = { 1, 2 } }
@@ -119,13 +114,10 @@ for source, restore in pairs(sources) do
       end
       assert.equal(1, must(lb:settle("weekly", pay)))
       -- A backup knows which rankings are settled, but not how far an unfinished one had come.
-      assert.same(
-        {
-          ["e60a7903fb0938dd93a6dc046be23894"] = source == "backups" and 1 or nil,
-          ["80eca598f8f3d6792da21768f15ab5e4"] = 2,
-        },
-        paid
-      )
+      assert.same({
+        ["e60a7903fb0938dd93a6dc046be23894"] = source == "backups" and 1 or nil,
+        ["80eca598f8f3d6792da21768f15ab5e4"] = 2,
+      }, paid)
     end)
 
     it("frees a board whose rebuild was cut off", function()

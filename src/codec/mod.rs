@@ -99,7 +99,7 @@ impl Codec {
     }
 
     /// Splits a wide board's ZSET member.
-    pub fn split(&self, mut member: Vec<u8>) -> Position {
+    pub fn position_of(&self, mut member: Vec<u8>) -> Position {
         let player = member.split_off(self.key_bytes().min(member.len()));
         Position { key: member, player }
     }

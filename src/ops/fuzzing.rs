@@ -59,7 +59,7 @@ fn cursor(bytes: &[u8]) {
 fn sort_key(key: &[u8]) {
     for Board { codec, definition, .. } in BOARDS.iter() {
         codec.stamp(key);
-        let position = codec.split(key.to_vec());
+        let position = codec.position_of(key.to_vec());
         assert_eq!(codec.player_of(key), position.player);
         let Ok(values) = codec.decode(key, b"p") else { continue };
         for (field, &value) in definition.fields.iter().zip(&values) {

@@ -129,7 +129,7 @@ async fn seek(ctx: &Context, ranking: &Ranking<'_>, target: u64) -> Result<Optio
             high[shard] = index;
             continue;
         };
-        let pivot = board.codec.split(member);
+        let pivot = board.codec.position_of(member);
         let span = board.codec.ahead_of(&pivot, true);
         let counts =
             board.read(ctx, ranking.shards().map(|s| ranking.count_command(s, Part::Ranks, &span)).collect()).await?;
@@ -194,7 +194,7 @@ async fn merge(
         batch = (batch * 4).min(limit);
     }
     leaders.sort_unstable_by(order);
-    Ok(leaders.into_iter().map(|member| codec.split(member)).collect())
+    Ok(leaders.into_iter().map(|member| codec.position_of(member)).collect())
 }
 
 async fn data(ctx: &Context, ranking: &Ranking<'_>, positions: &[Position]) -> Result<Vec<Option<Vec<u8>>>> {

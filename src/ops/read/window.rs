@@ -116,7 +116,7 @@ fn rows(codec: &Codec, listed: Value, data: Vec<Value>) -> Result<Vec<Row>> {
             Layout::Packed => {
                 Position { player: reply::bytes(member)?, key: reply::bytes(listed.next().unwrap_or_default())? }
             }
-            Layout::Wide => codec.split(reply::bytes(member)?),
+            Layout::Wide => codec.position_of(reply::bytes(member)?),
         };
         rows.push(Row { position, data: reply::optional(data.next().unwrap_or_default())? });
     }
