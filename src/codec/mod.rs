@@ -15,7 +15,7 @@ use crate::board::field::{Field, Number, Order, Values};
 use crate::error::{Error, Result, quote};
 
 /// A player's place, as stored.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Position {
     pub key: Vec<u8>,
     pub player: Vec<u8>,

@@ -109,10 +109,10 @@ impl Settler<'_> {
             let (anchor, mut numberer) = resume(board, progress)?;
             let mut rows = window(ctx, &uncapped, &anchor, self.options.page_size).await?.rows;
             rows.truncate(ranking.cap().saturating_sub(numberer.place).min(rows.len() as u64) as usize);
-            let last = rows.last().map(|row| row.position.clone());
+            let last = rows.last().map(|row| row.position.clone()).unwrap_or_default();
             let mut entries = numberer.entries(board, rows)?;
             entries.retain(|entry| entry.rank <= top);
-            let last = last.filter(|_| entries.len() == self.options.page_size);
+            let may_have_more = entries.len() == self.options.page_size;
             for entry in &mut entries {
                 entry.extra = Extra::GrantId(grant_id(&board.name, &ranking.id, &entry.player));
             }
@@ -120,10 +120,10 @@ impl Settler<'_> {
                 let page = Response::Entries(Entries::new(&board.definition.fields, entries));
                 ctx.ask(Callback::Handler, vec![page, Response::Record(about.clone())]).await?;
             }
-            *progress = last.as_ref().map(|last| record_progress(&numberer, last)).unwrap_or_default();
-            let action = if last.is_some() { "advance" } else { "finish" };
+            *progress = if may_have_more { record_progress(&numberer, &last) } else { Vec::new() };
+            let action = if may_have_more { "advance" } else { "finish" };
             match self.claim(ranking, action, self.options.lease_ms, progress).await? {
-                Claim::Yours(_) if last.is_some() => {}
+                Claim::Yours(_) if may_have_more => {}
                 Claim::Yours(_) => {
                     self.settled.set(self.settled.get() + 1);
                     return Ok(true);
