@@ -144,7 +144,7 @@ fn selector(value: &Value, now_s: i64) -> Result<Selector> {
         (None, Some(at)) => When::At(value::unix_time("at", &at)? as i64),
         (None, None) => When::Current,
     };
-    let scope = optional(scope, |scope| value::id("scope", scope, limits::NAME_BYTES))?.unwrap_or_default();
+    let scope = optional(scope, |scope| value::id("scope", scope, limits::NAME_BYTES))?.unwrap_or_default().into();
     Ok(Selector { name: plain_name(&name.unwrap_or_default())?, when, scope, called_at_s: now_s })
 }
 

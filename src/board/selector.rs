@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::calendar::{Calendar, Period, TOTAL};
 use super::keys::PREFIX;
 use crate::error::{Error, Result, quote};
@@ -54,19 +56,22 @@ impl When {
     }
 }
 
+/// Empty for the ranking that has no scope. It is not a `Vec`, since every row compares it, and glibc's `memcmp`
+/// stalls on the dangling pointer of an empty one.
+pub type Scope = SmallVec<[u8; 16]>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Selector {
     pub name: Name,
     pub when: When,
-    /// Empty for the ranking that has no scope.
-    pub scope: Vec<u8>,
+    pub scope: Scope,
     /// The instance's clock when the call was made, which picks the period even for a queued call.
     pub called_at_s: i64,
 }
 
 impl Selector {
     pub fn current(name: Name, called_at_s: i64) -> Selector {
-        Selector { name, when: When::Current, scope: Vec::new(), called_at_s }
+        Selector { name, when: When::Current, scope: Scope::new(), called_at_s }
     }
 
     /// `None` on a board that never resets.
@@ -95,12 +100,12 @@ impl Selector {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RankingId {
     pub period: String,
-    pub scope: Vec<u8>,
+    pub scope: Scope,
 }
 
 impl RankingId {
     pub fn total() -> RankingId {
-        RankingId { period: TOTAL.into(), scope: Vec::new() }
+        RankingId { period: TOTAL.into(), scope: Scope::new() }
     }
 
     /// This ranking is not in the index, so that the simplest boards do not pay for one.

@@ -9,7 +9,7 @@ use super::lifecycle::tracker::{Intent, with_board};
 use super::ranking::Ranking;
 use super::response::Response;
 use crate::board::keys::{Part, Partition};
-use crate::board::selector::{RankingId, Selector};
+use crate::board::selector::{RankingId, Scope, Selector};
 use crate::error::Result;
 
 /// The period's id and, unless it is the total, its bounds.
@@ -62,14 +62,14 @@ pub async fn list(ctx: &Context, selector: &Selector) -> Result<Response> {
 pub async fn list_scopes(ctx: &Context, selector: &Selector) -> Result<Response> {
     on_ranking(ctx, selector, Intent::Read, async |ranking| {
         let mut scopes = scopes(ctx, ranking).await?;
-        scopes.remove(&Vec::new());
-        Ok(Response::texts(scopes))
+        scopes.remove(&Scope::new());
+        Ok(Response::texts(scopes.into_iter().map(Scope::into_vec)))
     })
     .await
 }
 
 /// The scopes of the ranking's period that hold entries. The empty one is the ranking without a scope.
-pub async fn scopes(ctx: &Context, ranking: &Ranking<'_>) -> Result<BTreeSet<Vec<u8>>> {
+pub async fn scopes(ctx: &Context, ranking: &Ranking<'_>) -> Result<BTreeSet<Scope>> {
     let (mut walk, mut scopes) = (Walk::period(ranking.board, &ranking.id.period), BTreeSet::new());
     while let Some(page) = walk.next_holding(ctx, &[Part::Ranks]).await? {
         scopes.extend(page.into_iter().map(|(_, id)| id.scope).filter(|_| !ranking.is_expired()));

@@ -6,7 +6,7 @@ use super::reply;
 use crate::board::calendar::{Period, TOTAL};
 use crate::board::definition::Layout;
 use crate::board::keys::{Key, Part};
-use crate::board::selector::{RankingId, Selector};
+use crate::board::selector::{RankingId, Scope, Selector};
 use crate::codec::Span;
 use crate::command::{Command, Script};
 use crate::error::{Code, Error, Result, quote};
@@ -36,7 +36,7 @@ impl<'a> Ranking<'a> {
         Ok(Ranking::new(ctx, board, period, id.scope.clone()))
     }
 
-    fn new(ctx: &Context, board: &'a Board, period: Option<Period>, scope: Vec<u8>) -> Ranking<'a> {
+    fn new(ctx: &Context, board: &'a Board, period: Option<Period>, scope: Scope) -> Ranking<'a> {
         let expires_at = board.definition.calendar.as_ref().and_then(|calendar| calendar.expires_at(period.as_ref()?));
         Ranking {
             board,
@@ -65,7 +65,7 @@ impl<'a> Ranking<'a> {
     pub fn key(&self, shard: usize, part: Part) -> Key {
         let partition = &self.board.partitions[shard];
         if self.is_expired() {
-            return partition.key(part, &RankingId { period: "expired".into(), scope: Vec::new() });
+            return partition.key(part, &RankingId { period: "expired".into(), scope: Scope::new() });
         }
         partition.key(part, &self.id)
     }

@@ -12,7 +12,7 @@ use super::ranking::Ranking;
 use super::read::window::{Anchor, Cut, Numberer, window};
 use super::response::{Entries, Extra, Response};
 use super::{periods, reply, scripts, token};
-use crate::board::selector::{Name, RankingId};
+use crate::board::selector::{Name, RankingId, Scope};
 use crate::codec::Position;
 use crate::command::Command;
 use crate::error::{Error, Result};
@@ -52,7 +52,7 @@ impl Settler<'_> {
         let ctx = self.ctx;
         let now_s = ctx.memory.clock.now_s();
         for (period, status) in index::periods(ctx, board, Status::Closed).await? {
-            let whole = Ranking::named(ctx, board, &RankingId { period, scope: Vec::new() })?;
+            let whole = Ranking::named(ctx, board, &RankingId { period, scope: Scope::new() })?;
             if whole.is_expired() {
                 periods::drop_expired(ctx, board).await;
                 continue;

@@ -162,7 +162,7 @@ impl Client {
 
     fn selector(&self, Ranking { board, period, scope }: &Ranking) -> Result<Selector> {
         scope.iter().try_for_each(|scope| check_length("--scope", scope.as_bytes(), limits::NAME_BYTES))?;
-        let scope = scope.as_deref().unwrap_or_default().as_bytes().to_vec();
+        let scope = scope.as_deref().unwrap_or_default().as_bytes().into();
         let called_at_s = self.runtime.memory.clock.now_s();
         Ok(Selector { name: self.board(board)?, when: When::parse(period.as_bytes()), scope, called_at_s })
     }

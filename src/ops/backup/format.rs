@@ -69,12 +69,12 @@ pub struct Place {
 
 impl Place {
     pub fn new(id: RankingId) -> Place {
-        Place { period: id.period, scope: Some(id.scope).filter(|scope| !scope.is_empty()).map(Text::new) }
+        Place { period: id.period, scope: Some(id.scope.into_vec()).filter(|scope| !scope.is_empty()).map(Text::new) }
     }
 
     pub fn into_id(self) -> Result<RankingId> {
         let scope = self.scope.map(|scope| scope.into_bytes("scope", limits::NAME_BYTES)).transpose()?;
-        Ok(RankingId { period: self.period, scope: scope.unwrap_or_default() })
+        Ok(RankingId { period: self.period, scope: scope.unwrap_or_default().into() })
     }
 }
 

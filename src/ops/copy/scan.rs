@@ -79,7 +79,7 @@ pub async fn board(ctx: &Context, board: &Board, sink: &mut impl AsyncFnMut(Item
         sink(Item::Period(period.clone(), status)).await?;
         while let Some(page) = marks.next(ctx).await? {
             for (scope, _) in page.into_iter().filter(|(_, mark)| mark == settle::DONE) {
-                sink(Item::Paid(RankingId { period: period.clone(), scope })).await?;
+                sink(Item::Paid(RankingId { period: period.clone(), scope: scope.into() })).await?;
             }
         }
     }
