@@ -102,6 +102,19 @@ describe("two processes", function()
     assert.equal(3, #must(lb:describe_board("b")).definition.fields)
   end)
 
+  it("go by a definition that is still queued, but not by one that was refused", function()
+    local plain = require("shield.leaderboard.redis")(server.config)
+    server:kill()
+    local created = must(plain.async:create_board("queued", NEW))
+    support.sleep(0.5)
+    server:restart()
+    must(plain:set_entry("queued", "p", { time = 7 }))
+    must(created:wait())
+    support.raw(server, "ZADD", "theirs", 5, "p")
+    fails("board_conflict", "adopt", must(plain.async:create_board("theirs", { shards = 2 })):wait())
+    assert.equal(5, support.score(plain, "theirs", "p"))
+  end)
+
   it("all succeed in creating and writing one board at once #processes", function()
     process.finish_all(process.start_many(
       6,

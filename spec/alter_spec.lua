@@ -96,6 +96,46 @@ describe("alter_board", function()
     )
   end
 
+  it("copies many small rankings in few round trips", function()
+    local calls = {}
+    for scope = 1, 2000 do
+      calls[scope] = { "set_entry", { name = "b", scope = scope }, scope % 7, { score = scope } }
+    end
+    must(lb:batch(calls))
+    must(lb:ban_player("b", 3))
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    assert.is_true(support.round_trips(lb, function()
+      must(lb:alter_board("b", { shards = 4 }))
+      assert.equal(2000, must(lb:export_board("b", path)))
+      assert.equal(2000, must(lb:import_board(path, { name = "copy" })))
+    end) < 600)
+    must(lb:unban_player("copy", 3))
+    for scope = 1, 2000, 97 do
+      assert.equal(scope, support.score(lb, { name = "copy", scope = scope }, scope % 7))
+    end
+  end)
+
+  for finisher, finish in pairs({
+    erase_player = function() return lb:erase_player("p") end,
+    create_board = function() return lb:create_board("b") end,
+  }) do
+    it("leaves the copy that a killed process made for " .. finisher .. " to remove #processes", function()
+      local calls = {}
+      for scope = 1, 3000 do
+        calls[scope] = { "set_entry", { name = "b", scope = scope }, "p", {} }
+      end
+      must(lb:batch(calls))
+      local generation = raw(server, "KEYS", "*:state")[1]:match(":b:(%x+):")
+      local code = "lb:alter_board('b', { shards = 2 }, { on_progress = function(n) if n == 3000 then die() end end })"
+      assert.equal(137, select(2, process.start(code, { config = server.config }):wait()))
+      local root = raw(server, "KEYS", "*:b:root")[1]
+      raw(server, "SET", root, (raw(server, "GET", root):gsub('"expires_at_ms":%d+', '"expires_at_ms":1')))
+      must(finish())
+      assert.equal(#raw(server, "KEYS", "*:ranks:*"), #raw(server, "KEYS", "*" .. generation .. "*:ranks:*"))
+    end)
+  end
+
   it("frees the board by itself after its process is killed #processes", function()
     support.fill(lb, "b", 3000)
     local keys = raw(server, "DBSIZE")

@@ -107,6 +107,22 @@ describe("faults", function()
     assert.equal(1, support.score(lb, "b", "p"))
   end)
 
+  it("a full Redis still lets a game start, undo an alter_board, and free memory", function()
+    must(lb:create_board("b", { shards = 2 }))
+    support.fill(lb, "b", 3000)
+    local keys = raw(server, "DBSIZE")
+    finally(function() raw(server, "CONFIG", "SET", "maxmemory", 0) end)
+    local function fill_up() raw(server, "CONFIG", "SET", "maxmemory", 1) end
+    fails("lb_query_failed", "OOM", lb:alter_board("b", { shards = 3 }, { on_progress = fill_up }))
+    assert.equal(keys, raw(server, "DBSIZE"))
+    must(lb:create_board("b", { shards = 2 }))
+    assert.is_true(must(lb:remove_entry("b", "p1")))
+    assert.equal(1, must(lb:erase_player("p2")))
+    must(lb:clear_board("b"))
+    must(lb:delete_board("b"))
+    assert.equal(0, raw(server, "DBSIZE"))
+  end)
+
   it("a damaged key gives an error or an answer, never a crash", function()
     local definition = { fields = { "score", "level" }, tiebreak = "earliest", operator = "add", ranking = "dense" }
     local board = { name = "b", scope = "s" }

@@ -66,6 +66,45 @@ describe("merge_boards", function()
     assert.same({ "m", "own", "z", "a", "x3", "x2", "x1" }, ids(lb:top_n("to", 9)))
   end)
 
+  it("keeps the order of ties among entries that replace newer ones, and dates a sum by its later part", function()
+    must(lb:create_board("from", { tiebreak = "earliest" }))
+    write(lb, "from", "a", 5, "b", 5)
+    for operator, order in pairs({ set = { "a", "b" }, best = { "a", "b" }, add = { "b", "a" } }) do
+      must(lb:create_board(operator, { tiebreak = "earliest", operator = operator }))
+      write(lb, operator, "b", 1, "a", 1)
+      must(lb:merge_boards("from", operator))
+      assert.same(order, ids(lb:top_n(operator, 2)))
+    end
+  end)
+
+  describe("whose source is altered meanwhile", function()
+    local function merge(request_ttl_s, altered)
+      must(lb:create_board("to", { operator = "add", request_ttl_s = request_ttl_s }))
+      support.fill(lb, "from", 3000, function() return 1 end)
+      local function alter_once()
+        if altered then must(support.open(server.config):alter_board("from", altered)) end
+        if altered and request_ttl_s == 1 then support.sleep(1.1) end
+        altered = nil
+      end
+      return lb:merge_boards("from", "to", { on_progress = alter_once })
+    end
+
+    it("goes on where it was, if the entries stayed in place", function()
+      assert.equal(3000, must(merge(1, { cache_ms = 5 })))
+      assert.equal(3000, must(lb:count("to", { max = 1 })))
+    end)
+
+    it("starts again after a rebuild, and adds no one twice", function()
+      assert.equal(3000, must(merge(3600, { shards = 2 })))
+      assert.equal(3000, must(lb:count("to", { max = 1 })))
+    end)
+
+    it("stops after a rebuild, if the target has forgotten who was merged", function()
+      assert.is_false(fails("board_busy", "request_ttl_s", merge(1, { shards = 2 })).retryable)
+      assert.equal(0, must(lb:count("to", { min = 2 })))
+    end)
+  end)
+
   it("refuses other fields, values that do not fit, and a closed target", function()
     write(lb, "from", "big", 300)
     must(lb:create_board("other", { fields = { "kills" } }))

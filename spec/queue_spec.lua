@@ -69,6 +69,19 @@ describe("the background queue", function()
     assert.same({ 1, 1, 0 }, { stats.unwatched_failures, stats.errors.invalid_args, stats.queue_depth })
   end)
 
+  it("reports no failure that was waited for, however many there are", function()
+    local tickets = {}
+    for n = 1, 10010 do
+      tickets[n] = must(lb.async:set_entry("b", n, { kills = 1 }))
+    end
+    support.eventually(function() return tickets[#tickets]:ready() end)
+    for _, ticket in ipairs(tickets) do
+      assert.is_false((ticket:wait()))
+    end
+    must(lb:flush())
+    assert.equal(0, must(lb:stats()).unwatched_failures)
+  end)
+
   it("fills to its limit while Redis is frozen, without blocking, and lands it all after", function()
     local small = support.open(server.config, { queue_limit = 500, command_timeout_ms = 200, queue_retry_ms = 120000 })
     must(small:create_board("b", { operator = "add" }))
@@ -106,6 +119,19 @@ describe("the background queue", function()
     server:pause()
     finally(function() server:resume() end)
     assert.is_true(fails("lb_query_failed", "timed out", must(hung.async:set_entry("b", "p", {})):wait()).maybe_applied)
+  end)
+
+  it("does not send a hung Redis the calls whose time ran out behind others", function()
+    local hung = support.open(server.config, { queue_retry_ms = 100, command_timeout_ms = 500 })
+    must(hung:create_board("b", { shards = 2 }))
+    server:pause()
+    finally(function() server:resume() end)
+    local last
+    for n = 1, 10 do
+      must(hung.async:count("b"))
+      last = must(hung.async:set_entry("b", n, {}))
+    end
+    assert.is_false(fails("lb_query_failed", "behind earlier ones", last:wait()).maybe_applied)
   end)
 
   describe("applies 100,000 writes exactly once and in order #processes", function()
@@ -168,24 +194,57 @@ describe("a yielding proxy", function()
     must(lb:delete_board("b"))
   end)
 
+  -- Starts each function as a coroutine while Redis is paused, then sees them all to their end.
+  local function together(bodies)
+    local yielding, threads = lb:yielding(coroutine.yield), {}
+    server:pause()
+    for n, body in ipairs(bodies) do
+      threads[n] = coroutine.create(function() must(body(yielding)) end)
+      assert(coroutine.resume(threads[n]))
+    end
+    server:resume()
+    for _, thread in ipairs(threads) do
+      while coroutine.status(thread) ~= "dead" do
+        assert(coroutine.resume(thread))
+      end
+    end
+  end
+
   it("yields until the answer is in, and coroutines share round trips", function()
-    local yielding, threads, ranks = lb:yielding(coroutine.yield), {}, {}
     support.fill(lb, "b", 200)
-    assert.is_true(support.round_trips(lb, function()
-      server:pause()
-      for n = 1, 200 do
-        threads[n] = coroutine.create(function() ranks[n] = must(yielding:get_rank("b", "p" .. n)) end)
-        assert(coroutine.resume(threads[n]))
-      end
-      assert.same({}, ranks)
-      server:resume()
-      for n, thread in ipairs(threads) do
-        while coroutine.status(thread) ~= "dead" do
-          assert(coroutine.resume(thread))
-        end
-        assert.equal(201 - n, ranks[n])
-      end
-    end) < 20)
+    local bodies = {}
+    for n = 1, 200 do
+      bodies[n] = function(proxy) return must(proxy:get_rank("b", "p" .. n)) == 201 - n, n end
+    end
+    assert.is_true(support.round_trips(lb, function() together(bodies) end) < 20)
+  end)
+
+  it("does not make one coroutine's writes of several steps wait for another's", function()
+    must(lb:create_board("b", { shards = 4 }))
+    local bodies = {}
+    for n = 1, 100 do
+      table.insert(bodies, function(proxy) return proxy:set_entry("b", n, { score = n }, { with_rank = true }) end)
+      table.insert(bodies, function(proxy) return proxy:set_entries("b", { { player_id = -n, fields = {} } }) end)
+      table.insert(bodies, function(proxy) return proxy:set_data("b", n, "name") end)
+    end
+    assert.is_true(support.round_trips(lb, function() together(bodies) end) < 50)
+    assert.equal(200, must(lb:count("b")))
+  end)
+
+  it("serves other calls while a backup waits for its file", function()
+    support.write(lb, "b", "p", 1)
+    local dir = process.shell("mktemp -d")
+    finally(function() process.shell("rm -r " .. dir) end)
+    must(lb:export_board("b", dir .. "/file"))
+    process.shell("mkfifo " .. dir .. "/pipe")
+    local import = coroutine.wrap(
+      function() return must(lb:yielding(coroutine.yield):import_board(dir .. "/pipe", { name = "copy" })) end
+    )
+    import()
+    local served = must(lb.async:ping()):wait(10000)
+    process.shell(("cat %s/file > %s/pipe"):format(dir, dir))
+    support.eventually(import)
+    assert.same({ true, 1 }, { served, must(lb:count("copy")) })
   end)
 
   it("yields in a ticket's wait and in flush", function()

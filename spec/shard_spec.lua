@@ -163,6 +163,28 @@ describe("large boards", function()
       end
     end)
 
+    it("share one refresh even when it is too large to keep", function()
+      local rows, threads = {}, {}
+      for n = 1, 300 do
+        rows[n] = { player_id = n, fields = {}, data = ("x"):rep(16000) }
+      end
+      must(lb:set_entries("large", rows))
+      local plain = require("shield.leaderboard.redis")(server.config)
+      local yielding = plain:yielding(coroutine.yield)
+      must(plain:count("large"))
+      server:pause()
+      for n = 1, 5 do
+        threads[n] = coroutine.wrap(function() return #must(yielding:top_n("large", 300, CACHED)) end)
+        threads[n]()
+      end
+      support.sleep(0.2)
+      server:resume()
+      for _, resume in ipairs(threads) do
+        support.eventually(resume)
+      end
+      assert.equal(1, must(plain:stats()).cache_refreshes)
+    end)
+
     it(
       "refresh once for many threads #processes",
       function()

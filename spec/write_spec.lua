@@ -223,6 +223,17 @@ describe("writing", function()
       end
       assert.same({ 2, 1 }, { score(lb, "b", "a"), score(lb, "b", "b") })
     end)
+
+    it("lists what must be sent again under that id, a player's earlier rows included", function()
+      must(lb:create_board("b", { fields = { { name = "score", bits = 4 } }, operator = "add" }))
+      local rows, options, again = { row("a", 9), row("b", 1), row("a", 8) }, { request_id = "m" }, {}
+      for index, failed in ipairs(fails("out_of_range", "row 3", lb:set_entries("b", rows, options)).rows) do
+        again[index] = rows[failed]
+      end
+      must(lb:alter_board("b", { operator = "add" }))
+      assert.equal(2, must(lb:set_entries("b", again, options)))
+      assert.same({ 17, 1 }, { score(lb, "b", "a"), score(lb, "b", "b") })
+    end)
   end)
 
   describe("batch", function()
@@ -267,6 +278,29 @@ describe("writing", function()
           end
         end)
       )
+    end)
+
+    it("keeps a later write from a read that needs several steps", function()
+      must(lb:set_entry("b", "a", { score = 1 }, { data = "Ann" }))
+      local function before_a_better_write(...)
+        local other = support.open(server.config)
+        must(other:remove_entry("b", "late"))
+        return must(other:batch({ { ... }, { "set_entry", "b", "late", { score = 9 } } }))[1][2]
+      end
+      assert.equal(1, #before_a_better_write("top_n", "b", 5))
+      assert.equal(1, #before_a_better_write("page", "b").entries)
+      assert.equal(0, before_a_better_write("get_rank", "b", "late", { cached = true }))
+      assert.equal(50, before_a_better_write("estimate_rank", "b", "nobody", { score = 0.5 }, 98).rank)
+    end)
+
+    it("sends the reads of a sharded board in portions", function()
+      must(lb:create_board("b", { shards = 128 }))
+      write(lb, "b", "a", 1)
+      local calls = {}
+      for n = 1, 512 do
+        calls[n] = { "count", "b" }
+      end
+      assert.equal(4, support.round_trips(lb, function() assert.same({ true, 1 }, must(lb:batch(calls))[512]) end))
     end)
 
     it("reads again when a write before it had to be re-sent", function()

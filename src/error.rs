@@ -73,6 +73,10 @@ impl Error {
         Code::Outdated.error("the board was changed during the call; retry")
     }
 
+    pub fn internal(what: &str) -> Error {
+        Code::QueryFailed.error(format!("internal error: {what}"))
+    }
+
     pub fn damaged(what: impl fmt::Display) -> Error {
         Code::QueryFailed.error(format!("{what}; was a key of this board changed outside the library?"))
     }

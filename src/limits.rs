@@ -8,6 +8,8 @@ pub const ROWS: usize = 10_000;
 pub const DATA_BYTES: usize = 16 * 1024;
 pub const DATA_DEPTH: usize = 16;
 pub const SHARDS: u16 = 1024;
+/// The longest that any setting or timeout may be.
+pub const YEAR_S: u64 = 366 * 86_400;
 
 /// A double holds every integer up to this magnitude.
 pub const EXACT: i64 = 1 << 53;

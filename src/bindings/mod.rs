@@ -73,19 +73,19 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let loaded_at = Instant::now();
     module.set("elapsed_ms", lua.create_function(move |_, ()| Ok(loaded_at.elapsed().as_secs_f64() * 1000.0))?)?;
     let [opens, connects, rearms] = [(); 3].map(|()| state.clone());
-    module.set("open_bell", lua.create_function(move |_, ()| Ok(opens.stream().open_bell().ok()))?)?;
-    module.set("connect_bell", lua.create_function(move |_, ()| Ok(connects.stream().connect_bell().is_ok()))?)?;
+    module.set("open_bell", lua.create_function(move |_, ()| Ok(opens.stream().bell.open().ok()))?)?;
+    module.set("connect_bell", lua.create_function(move |_, ()| Ok(connects.stream().bell.connect().is_ok()))?)?;
     module.set(
         "rearm_bell",
         lua.create_function(move |_, ()| {
-            rearms.stream().rearm_bell();
+            rearms.stream().bell.rearm();
             Ok(())
         })?,
     )?;
     module.set(
         "close_bell",
         lua.create_function(move |_, ()| {
-            state.stream().close_bell();
+            state.stream().bell.close();
             Ok(())
         })?,
     )?;
@@ -176,9 +176,8 @@ fn start(
 }
 
 fn timeout(milliseconds: &Value) -> Result<Option<Duration>> {
-    const YEAR_MS: f64 = 366.0 * 86_400_000.0;
     let parse = || {
-        value::within("timeout_ms", milliseconds, "milliseconds", YEAR_MS)
+        value::within("timeout_ms", milliseconds, "milliseconds", crate::limits::YEAR_S as f64 * 1000.0)
             .map(|ms| Duration::from_secs_f64(ms / 1000.0))
     };
     (!milliseconds.is_nil()).then(parse).transpose()

@@ -9,14 +9,14 @@ use super::value::{self, flag, function, how_many, optional, options, player, wh
 use crate::board::definition::Definition;
 use crate::board::selector::{Name, Selector, When};
 use crate::error::{Error, Result, quote, unknown};
-use crate::limits::{self, EXACT};
+use crate::limits::{self, EXACT, YEAR_S};
 use crate::ops::copy::merge::Merge;
 use crate::ops::read::Read;
 use crate::ops::read::window::Anchor;
 use crate::ops::request::Request;
 use crate::ops::settle;
 use crate::ops::write::plan::Named;
-use crate::ops::write::{self, Change, Update, Write};
+use crate::ops::write::{Change, Update, Write, bulk};
 
 /// No method takes more than four. The fifth is there to be refused.
 pub type Arguments = [Value; 5];
@@ -31,7 +31,6 @@ pub const ENTRY_METHODS: [&str; 15] = [
 const DEFAULT_PAGE: usize = 20;
 /// How many entries the reads of one batch may ask for together.
 const BATCH_ENTRIES: usize = 1_000_000;
-const YEAR_S: u64 = 366 * 86_400;
 
 /// `now_s` is the instance's clock, which picks the current period.
 pub fn parse(method: &str, arguments: &Arguments, now_s: i64) -> Result<Request> {
@@ -97,7 +96,7 @@ pub fn parse(method: &str, arguments: &Arguments, now_s: i64) -> Result<Request>
         }
         "import_board" => {
             let [new_name, on_progress] = options(b, ["name", "on_progress"])?;
-            let reports = optional(on_progress, |callback| function("on_progress", callback))?.is_some();
+            let reports = has_function("on_progress", on_progress)?;
             (2, Request::Import { path: value::path("the path", a)?, name: optional(new_name, plain_name)?, reports })
         }
         "ban_player" => (2, Request::Ban(name(a)?, player(b)?)),
@@ -178,7 +177,7 @@ fn update(values: &Value, chosen: &Value) -> Result<Change> {
         values: fields(values)?,
         operator: optional(operator, |operator| word("operator", operator))?,
         data: optional(data, json::data)?,
-        request_id: optional(id, request_id)?.map(|id| write::request_id(&id, 0)),
+        request_id: optional(id, request_id)?.map(|id| bulk::request_id(&id, 0)),
         with_rank: optional(with_rank, |with_rank| flag("with_rank", with_rank))?.unwrap_or(false),
         stamp: 0,
     }))
@@ -194,7 +193,7 @@ fn set_entries(ranking: Selector, rows: &Value, chosen: &Value) -> Result<Reques
             values: fields(&values.unwrap_or_default())?,
             operator,
             data: optional(data, json::data)?.or_else(|| common_data.clone()),
-            request_id: optional(own_id, request_id)?.map(|id| write::request_id(&id, 0)),
+            request_id: optional(own_id, request_id)?.map(|id| bulk::request_id(&id, 0)),
             ..Update::default()
         };
         Ok(Write { ranking: ranking.clone(), player: player(&id.unwrap_or_default())?, change: Change::Update(update) })
@@ -205,7 +204,7 @@ fn set_entries(ranking: Selector, rows: &Value, chosen: &Value) -> Result<Reques
         let mut rows_so_far: HashMap<&[u8], u16> = HashMap::new();
         for Write { player, change, .. } in &mut writes {
             if let Change::Update(Update { request_id: own @ None, .. }) = change {
-                *own = Some(write::request_id(
+                *own = Some(bulk::request_id(
                     &id,
                     *rows_so_far.entry(player).and_modify(|count| *count += 1).or_default(),
                 ));
@@ -222,7 +221,11 @@ fn cached(chosen: &Value) -> Result<bool> {
 
 fn reports(chosen: &Value) -> Result<bool> {
     let [on_progress] = options(chosen, ["on_progress"])?;
-    Ok(optional(on_progress, |callback| function("on_progress", callback))?.is_some())
+    has_function("on_progress", on_progress)
+}
+
+fn has_function(what: &str, option: Option<Value>) -> Result<bool> {
+    Ok(optional(option, |callback| function(what, callback))?.is_some())
 }
 
 fn range(first: &Value, last: &Value) -> Result<Read> {
@@ -246,8 +249,8 @@ fn merge(from: Selector, to: Selector, chosen: &Value) -> Result<Request> {
         to,
         operator: optional(operator, |operator| word("operator", operator))?,
         merge_id: optional(merge_id, |id| value::id("merge_id", id, limits::ID_BYTES))?,
-        maps_ids: optional(map_id, |callback| function("map_id", callback))?.is_some(),
-        reports: optional(on_progress, |callback| function("on_progress", callback))?.is_some(),
+        maps_ids: has_function("map_id", map_id)?,
+        reports: has_function("on_progress", on_progress)?,
     })))
 }
 

@@ -13,7 +13,6 @@ use crate::settings::{Settings, Word};
 /// The bits of a plain field after the first in a packed score, as in Shield.
 pub const SHIELD_BITS: u32 = 16;
 const SCORE_BITS: u32 = 53;
-const YEAR_S: u64 = 366 * 86_400;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
@@ -110,8 +109,8 @@ impl Definition {
             shards,
             max_entries: settings.integer("max_entries", 1..=u32::MAX.into())?,
             spare_factor: settings.number("spare_factor", 2.0..=1000.0)?.unwrap_or(default.spare_factor),
-            cache_ms: settings.integer("cache_ms", 0..=YEAR_S * 1000)?.unwrap_or(default.cache_ms),
-            request_ttl_s: settings.integer("request_ttl_s", 1..=YEAR_S)?.unwrap_or(default.request_ttl_s),
+            cache_ms: settings.integer("cache_ms", 0..=limits::YEAR_S * 1000)?.unwrap_or(default.cache_ms),
+            request_ttl_s: settings.integer("request_ttl_s", 1..=limits::YEAR_S)?.unwrap_or(default.request_ttl_s),
         };
         definition.check_combination()?;
         Ok(definition)

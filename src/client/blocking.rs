@@ -80,6 +80,7 @@ impl Executor for Blocking {
         match need {
             Need::Round(round) => self.rounds.borrow_mut().push(round),
             Need::Pause { until, over } => self.pauses.borrow_mut().push((until, over)),
+            Need::Aside(work) => work(),
         }
     }
 

@@ -5,11 +5,12 @@ use std::sync::atomic::AtomicBool;
 use redis::Value;
 
 use super::context::Context;
+use super::guarded::Guarded;
 use super::lifecycle::root::is_defined;
-use super::{reply, scripts};
+use super::reply;
 use crate::board::definition::Definition;
 use crate::board::field::{Field, Kind};
-use crate::board::keys::{self, Key, Partition};
+use crate::board::keys::{self, Partition};
 use crate::board::selector::Name;
 use crate::codec::Codec;
 use crate::command::Command;
@@ -67,6 +68,10 @@ impl Board {
 
     pub fn is_stored(&self) -> bool {
         matches!(self.origin, Origin::Stored { .. })
+    }
+
+    pub fn is_defined_as(&self, definition: &Definition) -> bool {
+        self.definition.difference(definition).is_none()
     }
 
     /// Whether Redis holds nothing of this board, so that there is nothing to remove or amend.
@@ -142,55 +147,12 @@ impl Board {
 
     /// Starts a change to one partition that happens only while this definition is open to writes.
     pub fn change(&self, shard: usize) -> Result<Guarded> {
-        Ok(Guarded::new(&self.partitions[shard], self.epoch()?.as_bytes()))
+        Ok(Guarded::new(&self.partitions[shard]).expect(b"open", self.epoch()?.as_bytes()))
     }
 
     pub async fn change_each(&self, ctx: &Context, build: impl Fn(Guarded, &Partition) -> Guarded) -> Result<()> {
         let change = |(shard, partition)| Ok(build(self.change(shard)?, partition));
         Guarded::send(ctx, self.partitions.iter().enumerate().map(change).collect::<Result<_>>()?).await.map(drop)
-    }
-}
-
-/// Commands that one partition runs together, provided that its state is as expected.
-pub struct Guarded {
-    slot: u16,
-    keys: Vec<Key>,
-    checks: Vec<Vec<u8>>,
-    words: Vec<Vec<u8>>,
-}
-
-impl Guarded {
-    pub fn new(partition: &Partition, open: &[u8]) -> Guarded {
-        let keys = vec![partition.state.clone()];
-        Guarded { slot: partition.slot, keys, checks: Vec::new(), words: Vec::new() }.expect(b"open", open)
-    }
-
-    pub fn expect(mut self, field: &[u8], value: &[u8]) -> Guarded {
-        self.checks.extend([field.to_vec(), value.to_vec()]);
-        self
-    }
-
-    pub fn run(mut self, name: &str, key: &[u8], args: &[&[u8]]) -> Guarded {
-        if !self.keys.iter().any(|known| known == key) {
-            self.keys.push(key.to_vec());
-        }
-        self.words.extend([(args.len() + 2).to_string().into(), name.into(), key.to_vec()]);
-        self.words.extend(args.iter().map(|arg| arg.to_vec()));
-        self
-    }
-
-    pub fn into_command(self) -> Command {
-        let command = Command::writing_script(self.slot, &scripts::GUARDED, &self.keys);
-        command.arg(self.checks.len() / 2).args(&self.checks).args(&self.words)
-    }
-
-    /// False if some further expectation was not met.
-    pub async fn send(ctx: &Context, changes: Vec<Guarded>) -> Result<bool> {
-        let replies = ctx.all(changes.into_iter().map(Guarded::into_command).collect()).await?;
-        if replies.contains(&Value::Int(1)) {
-            return Err(Error::outdated());
-        }
-        Ok(reply::sum(&replies)? == 0)
     }
 }
 

@@ -15,7 +15,12 @@ use crate::error::{Code, Error, Result};
 
 pub enum Need {
     Round(Round),
-    Pause { until: Instant, over: oneshot::Sender<()> },
+    Pause {
+        until: Instant,
+        over: oneshot::Sender<()>,
+    },
+    /// Work that may block, which other calls must not wait for.
+    Aside(Box<dyn FnOnce() + Send>),
 }
 
 pub struct Round {
@@ -53,6 +58,8 @@ pub struct Context {
     executor: Rc<dyn Executor>,
     pub memory: Arc<Memory>,
     pub strict: bool,
+    /// Writes go out right behind this read, and a second round would see them.
+    pub precedes_writes: bool,
     timeout: Duration,
     deadline: Cell<Instant>,
     /// Until when a queued write waits out faults.
@@ -64,7 +71,8 @@ pub struct Context {
 impl Context {
     pub fn new(executor: Rc<dyn Executor>, memory: Arc<Memory>, strict: bool, timeout: Duration) -> Context {
         let deadline = Cell::new(Instant::now() + timeout);
-        Context { executor, memory, strict, timeout, deadline, patience: None, rounds: Cell::new(0), caller: None }
+        let (precedes_writes, patience, rounds, caller) = Default::default();
+        Context { executor, memory, strict, precedes_writes, timeout, deadline, patience, rounds, caller }
     }
 
     pub fn until(self, deadline: Instant) -> Context {
@@ -207,6 +215,15 @@ impl Context {
         let (over, paused) = oneshot::channel();
         self.executor.provide(Need::Pause { until: Instant::now() + length, over });
         paused.await.is_ok()
+    }
+
+    /// Runs work on a file.
+    pub async fn aside<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let (done, outcome) = oneshot::channel();
+        self.executor.provide(Need::Aside(Box::new(move || drop(done.send(work())))));
+        let outcome = outcome.await.unwrap_or_else(|_| Err(Code::IoFailed.error("no thread could work on the file")));
+        self.next_page();
+        outcome
     }
 
     pub async fn ask(&self, function: Callback, arguments: Vec<Response>) -> Answer {

@@ -110,8 +110,8 @@ fn backup(file: &[u8]) {
         let (header, mut reader) = Reader::open(file)?;
         let board = board(header.definition);
         while let Some(item) = reader.next(&board.definition)? {
-            let Item::Entries(_, page) = item else { continue };
-            for entry in page {
+            let Item::Entries(pages) = item else { continue };
+            for entry in pages.into_iter().flat_map(|(_, page)| page) {
                 let stamp = vec![0; if board.codec.stamp_sign == 0 { 0 } else { 8 }];
                 let key = [board.codec.encode(&entry.values), stamp].concat();
                 assert_eq!(board.codec.decode(&key, &entry.player), Ok(entry.values));

@@ -1,16 +1,18 @@
-//! Each partition's index of its rankings and periods: walking it, and dropping what it lists.
+//! Each partition's index of its rankings and periods: their status, and dropping what it lists.
 
 use std::collections::BTreeMap;
 
-use super::board::{Board, Guarded};
+use super::board::Board;
 use super::context::Context;
+use super::guarded::Guarded;
 use super::reply;
 use crate::board::keys::{Part, Partition};
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::Result;
 
-const PAGE: usize = 256;
+pub const PAGE: usize = 256;
+pub const ALL_PAGES: usize = usize::MAX;
 
 /// A period's score in the index. It only ever rises.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, serde::Serialize, serde::Deserialize)]
@@ -21,82 +23,7 @@ pub enum Status {
     Settled,
 }
 
-/// Pages through the rankings that some partitions have held entries for, in order of period and scope.
-pub struct Walk<'a> {
-    board: &'a Board,
-    /// Each unfinished shard, and the bound from which it goes on.
-    cursors: Vec<(usize, Vec<u8>)>,
-    end: Vec<u8>,
-    total_is_due: bool,
-}
-
-impl<'a> Walk<'a> {
-    pub fn all(board: &'a Board) -> Walk<'a> {
-        Walk::shards(board, 0..board.partitions.len())
-    }
-
-    pub fn shards(board: &'a Board, shards: impl IntoIterator<Item = usize>) -> Walk<'a> {
-        let cursors = shards.into_iter().map(|shard| (shard, b"-".to_vec())).collect();
-        Walk { board, cursors, end: b"+".into(), total_is_due: board.definition.calendar.is_none() }
-    }
-
-    /// Leaves out the periods before this one.
-    pub fn starting_at(mut self, period: Option<&str>) -> Walk<'a> {
-        for (_, cursor) in &mut self.cursors {
-            *cursor = period.map_or(b"-".into(), |period| format!("[{period}:").into());
-        }
-        self
-    }
-
-    pub fn period(board: &'a Board, period: &str) -> Walk<'a> {
-        Walk { end: format!("({period};").into(), ..Walk::all(board).starting_at(Some(period)) }
-    }
-
-    /// Moves the shards that are within this period on to the next.
-    pub fn skip_period(&mut self, period: &str) {
-        let within = format!("({period}:");
-        for (_, cursor) in self.cursors.iter_mut().filter(|(_, cursor)| cursor.starts_with(within.as_bytes())) {
-            *cursor = format!("[{period};").into();
-        }
-    }
-
-    /// Some rankings, each with the shard that lists it. A ranking comes once for each such shard.
-    pub async fn next(&mut self, ctx: &Context) -> Result<Option<Vec<(usize, RankingId)>>> {
-        if self.cursors.is_empty() {
-            return Ok(None);
-        }
-        let limit = (PAGE / self.cursors.len()).max(8);
-        let read = |(shard, cursor): &(usize, Vec<u8>)| {
-            (*shard, list_rankings(&self.board.partitions[*shard], cursor, &self.end, limit))
-        };
-        let replies = self.board.read(ctx, self.cursors.iter().map(read).collect()).await?;
-        ctx.next_page();
-        let mut page = Vec::new();
-        for ((shard, _), listed) in std::mem::take(&mut self.cursors).into_iter().zip(replies) {
-            let listed = reply::strings(listed)?;
-            page.extend(self.total_is_due.then(|| (shard, RankingId::total())));
-            for member in &listed {
-                page.push((shard, RankingId::from_bytes(member)?));
-            }
-            self.cursors.extend(listed.get(limit - 1).map(|last| (shard, [b"(", &last[..]].concat())));
-        }
-        self.total_is_due = false;
-        Ok(Some(page))
-    }
-
-    /// The next page, less the rankings in which none of these `parts` holds anything.
-    pub async fn next_holding(&mut self, ctx: &Context, parts: &[Part]) -> Result<Option<Vec<(usize, RankingId)>>> {
-        let Some(page) = self.next(ctx).await? else { return Ok(None) };
-        let exists = |(shard, id): &(usize, RankingId)| {
-            let partition = &self.board.partitions[*shard];
-            (*shard, Command::read(partition.slot, "EXISTS").args(parts.iter().map(|&part| partition.key(part, id))))
-        };
-        let found = self.board.read(ctx, page.iter().map(exists).collect()).await?;
-        Ok(Some(page.into_iter().zip(found).filter(|(_, n)| *n != redis::Value::Int(0)).map(|(one, _)| one).collect()))
-    }
-}
-
-fn list_rankings(partition: &Partition, from: &[u8], to: &[u8], limit: usize) -> Command {
+pub fn list_rankings(partition: &Partition, from: &[u8], to: &[u8], limit: usize) -> Command {
     let command = Command::read(partition.slot, "ZRANGEBYLEX").arg(partition.rankings());
     command.arg(from).arg(to).arg("LIMIT").arg(0).arg(limit)
 }
@@ -171,7 +98,7 @@ pub async fn drop_rankings(ctx: &Context, partitions: &[Partition], kept: Option
         if !more {
             return drop_periods(ctx, partitions, kept).await.map(|()| true);
         }
-        if pages == usize::MAX {
+        if pages == ALL_PAGES {
             ctx.next_page();
         }
     }

@@ -7,6 +7,7 @@ pub mod context;
 pub mod copy;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod guarded;
 mod index;
 mod lifecycle;
 pub mod memory;
@@ -21,6 +22,7 @@ mod scripts;
 pub mod sequence;
 pub mod settle;
 pub mod shield;
+mod walk;
 pub mod write;
 
 /// 64 random bits, from the system so that a forked child does not repeat its parent's.

@@ -1,10 +1,12 @@
 //! Bans, erasure and renames: changes to one player across every ranking of a board.
 
-use super::board::{Board, Guarded};
+use super::board::Board;
 use super::context::Context;
-use super::index::Walk;
+use super::guarded::Guarded;
 use super::lifecycle::tracker::{Intent, with_board};
-use super::{lifecycle, reply, scripts, token};
+use super::lifecycle::{catalogue, recovery};
+use super::walk::Walk;
+use super::{reply, scripts, token};
 use crate::board::keys::Part;
 use crate::board::selector::Name;
 use crate::command::Command;
@@ -71,12 +73,12 @@ pub async fn set_data(ctx: &Context, name: &Name, player: &[u8], data: &[u8]) ->
 /// Returns how many entries there were.
 pub async fn erase(ctx: &Context, player: &[u8], boards: Option<&[Name]>) -> Result<u64> {
     let names = match boards {
-        Some(names) => names.to_vec(),
-        None => lifecycle::list(ctx).await?,
+        Some(names) => names.iter().map(|name| (name.clone(), true)).collect(),
+        None => catalogue::roots(ctx).await?,
     };
     let mut erased = 0;
-    for name in &names {
-        moderate(ctx, name, async |board| {
+    for (name, is_a_board) in &names {
+        let erase = async |board: &Board| {
             if board.is_absent() {
                 return Ok(());
             }
@@ -84,8 +86,13 @@ pub async fn erase(ctx: &Context, player: &[u8], boards: Option<&[Name]>) -> Res
             let shard = board.shard_of(player);
             let lift = board.change(shard)?.run("HDEL", &board.partitions[shard].state, &[&ban_field(player)]);
             Guarded::send(ctx, vec![lift]).await.map(drop)
-        })
-        .await?;
+        };
+        if *is_a_board {
+            moderate(ctx, name, erase).await?;
+        }
+        // An interrupted change may have left a copy of the player.
+        recovery::tidy(ctx, name).await?;
+        ctx.next_page();
     }
     Ok(erased)
 }
@@ -109,7 +116,7 @@ async fn amend(ctx: &Context, board: &Board, player: &[u8], action: &str, operan
     const OVERRULED: i64 = -2;
     let (shard, epoch) = (board.shard_of(player), board.epoch()?);
     let partition = &board.partitions[shard];
-    let (mut walk, mut met) = (Walk::shards(board, [shard]), 0);
+    let (mut walk, mut met) = (Walk::shard(board, shard), 0);
     while let Some(page) = walk.next(ctx).await? {
         let ranking_keys = page.iter().flat_map(|(_, id)| Part::ALL.map(|part| partition.key(part, id)));
         let keys: Vec<_> = [partition.state.clone()].into_iter().chain(ranking_keys).collect();

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::board::{Board, Guarded};
+use super::board::Board;
 use super::context::Context;
-use super::index::{self, Status, Walk};
+use super::guarded::Guarded;
+use super::index::{self, Status};
 use super::lifecycle::tracker::{Intent, with_board};
 use super::ranking::Ranking;
 use super::response::Response;
+use super::walk::Walk;
 use crate::board::keys::{Part, Partition};
 use crate::board::selector::{RankingId, Scope, Selector};
 use crate::error::Result;
@@ -36,10 +38,9 @@ pub async fn get(ctx: &Context, selector: &Selector) -> Result<Response> {
 /// The periods in which the selector's scope holds entries; with no scope, in which any does.
 pub async fn list(ctx: &Context, selector: &Selector) -> Result<Response> {
     with_board(ctx, &selector.name, Intent::Read, async |board| {
-        let kept = index::oldest_kept(ctx, board);
         let mut found = BTreeSet::new();
         if selector.scope.is_empty() {
-            let mut walk = Walk::all(board).starting_at(kept.as_deref());
+            let mut walk = Walk::kept(ctx, board);
             while let Some(page) = walk.next_holding(ctx, &[Part::Ranks]).await? {
                 for (_, id) in page {
                     if found.insert(id.period.clone()) {
@@ -104,7 +105,7 @@ pub async fn clear(ctx: &Context, selector: &Selector) -> Result<()> {
 /// It is housekeeping: whatever fails here, Redis expires the keys, and a later call tidies the index.
 pub async fn drop_expired(ctx: &Context, board: &Board) {
     if let Some(kept) = index::oldest_kept(ctx, board) {
-        index::drop_rankings(ctx, &board.partitions, Some(&kept), usize::MAX).await.ok();
+        index::drop_rankings(ctx, &board.partitions, Some(&kept), index::ALL_PAGES).await.ok();
     }
 }
 

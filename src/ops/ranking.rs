@@ -11,6 +11,9 @@ use crate::codec::Span;
 use crate::command::{Command, Script};
 use crate::error::{Code, Error, Result, quote};
 
+/// Bounds the memory of a read that fans out over shards.
+pub const COMMANDS_PER_ROUND: usize = 16_384;
+
 #[derive(Clone)]
 pub struct Ranking<'a> {
     pub board: &'a Board,
@@ -102,7 +105,6 @@ impl<'a> Ranking<'a> {
 
     /// For each span, how many members of `part` lie in it over all shards but the one named beside it.
     pub async fn count(&self, ctx: &Context, part: Part, spans: &[(Span, Option<usize>)]) -> Result<Vec<u64>> {
-        const COMMANDS_PER_ROUND: usize = 16_384;
         let mut counts = Vec::with_capacity(spans.len());
         for spans in spans.chunks(COMMANDS_PER_ROUND / self.shards().len()) {
             if !counts.is_empty() {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::context::Context;
 use super::copy::merge::{Merge, merge};
+use super::memory::Memory;
 use super::read::{self, Read};
 use super::response::Response;
 use super::write::{self, Write};
@@ -95,6 +96,13 @@ impl Request {
         }
     }
 
+    /// For a call that is about to be queued: what the process must know of it before it runs.
+    pub fn announce(&self, memory: &Memory) {
+        if let Request::Create(name, definition) = self {
+            lifecycle::declare(memory, name, definition);
+        }
+    }
+
     pub async fn run(&self, ctx: &Context) -> Result<Response> {
         match self {
             Request::Write(write) => write::one(ctx, write).await,
@@ -108,10 +116,10 @@ impl Request {
     async fn run_other(&self, ctx: &Context) -> Result<Response> {
         let done = |()| Response::Done;
         match self {
-            Request::Write(_) | Request::Read(..) => Box::pin(self.run(ctx)).await,
+            Request::Write(_) | Request::Read(..) => unreachable!("`run` takes these"),
             Request::Ping => ctx.one(Command::read(0, "PING")).await.map(|_| Response::Done),
             Request::SetEntries(_, rows) => {
-                write::bulk(ctx, rows, |at| format!("row {}", at + 1)).await.map(|()| Response::count(rows.len()))
+                write::bulk::all(ctx, rows, |at| format!("row {}", at + 1)).await.map(|()| Response::count(rows.len()))
             }
             Request::SetData { name, player, data } => moderation::set_data(ctx, name, player, data).await.map(done),
             Request::Batch(calls) => Ok(sequence::batch(ctx, calls).await),
@@ -121,7 +129,9 @@ impl Request {
             }
             Request::Describe(name) => lifecycle::describe(ctx, name).await,
             Request::Delete(name) => lifecycle::delete(ctx, name).await.map(done),
-            Request::ListBoards => Ok(Response::texts(lifecycle::list(ctx).await?.iter().map(Name::as_ref))),
+            Request::ListBoards => {
+                Ok(Response::texts(lifecycle::catalogue::boards(ctx).await?.iter().map(Name::as_ref)))
+            }
             Request::Clear(selector) => periods::clear(ctx, selector).await.map(done),
             Request::Close(selector) => periods::close(ctx, selector).await.map(done),
             Request::GetPeriod(selector) => periods::get(ctx, selector).await,

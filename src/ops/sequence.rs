@@ -6,14 +6,20 @@ use std::collections::{HashMap, HashSet};
 use futures_util::future::join_all;
 
 use super::context::Context;
+use super::memory::Memory;
+use super::ranking::COMMANDS_PER_ROUND;
 use super::request::Request;
 use super::response::Response;
 use super::write::{self, Deliver};
 use crate::board::selector::Name;
 use crate::error::{Error, Result};
 
+/// What the reads of a board are portioned for, before its definition is known.
+const SHARDS_UNTIL_KNOWN: usize = 64;
+
 pub async fn batch(ctx: &Context, calls: &[Result<Request>]) -> Response {
-    let unanswered = |call: &Result<Request>| Err(call.as_ref().err().cloned().unwrap_or_else(Error::outdated));
+    let unanswered =
+        |call: &Result<Request>| Err(call.as_ref().err().cloned().unwrap_or_else(|| Error::internal("no answer")));
     let outcomes = RefCell::new(calls.iter().map(unanswered).collect::<Vec<_>>());
     let mut by_board: HashMap<Option<&Name>, (Vec<usize>, Vec<&Request>)> = HashMap::new();
     for (at, request) in calls.iter().enumerate().filter_map(|(at, call)| Some((at, call.as_ref().ok()?))) {
@@ -28,6 +34,11 @@ pub async fn batch(ctx: &Context, calls: &[Result<Request>]) -> Response {
             let end = start + flight_length(ctx, requests[start..].iter().copied());
             fly(ctx, &requests[start..end], &|at, outcome| outcomes_ref.borrow_mut()[places[start + at]] = outcome)
                 .await;
+            // Work that grows with the shards gets the timeout anew, as long as Redis answers.
+            let was_cut_short = requests[end - 1..].iter().take(2).filter(|request| !request.writes()).count() == 2;
+            if was_cut_short && outcomes_ref.borrow()[places[end - 1]].is_ok() {
+                ctx.next_page();
+            }
             start = end;
         }
     }))
@@ -36,26 +47,43 @@ pub async fn batch(ctx: &Context, calls: &[Result<Request>]) -> Response {
 }
 
 /// `None` while the stored definition of the request's board is not known.
-pub fn is_sharded(ctx: &Context, request: &Request) -> Option<bool> {
-    ctx.memory.board(request.board()?).filter(|board| board.is_stored()).map(|board| board.is_sharded())
+pub fn shards(memory: &Memory, request: &Request) -> Option<usize> {
+    memory.board(request.board()?).filter(|board| board.is_stored()).map(|board| board.partitions.len())
+}
+
+/// Whether it can go to Redis in one script with other writes.
+pub fn is_one_step_write(request: &Request, shards: Option<usize>) -> bool {
+    matches!(request, Request::Write(write) if shards == Some(1) || !write.wants_rank())
 }
 
 /// How many of these calls, all for one board, can be in flight together. It is at least one.
 ///
-/// Reads go with reads and writes with writes. The two mix only on a known, unsharded board, where each call is
-/// one command on one connection, and only while no player is written twice, since a write may have to be re-sent.
+/// Reads go with reads, as many as make a round, and writes with writes. The two mix only on a known, unsharded
+/// board, where each call is one command on one connection, and only while no player is written twice, since a write
+/// may have to be re-sent.
 pub fn flight_length<'a>(ctx: &Context, requests: impl Iterator<Item = &'a Request> + Clone) -> usize {
-    let may_mix = requests.clone().next().is_some_and(|first| is_sharded(ctx, first) == Some(false));
-    let is_write = |request: &&Request| matches!(request, Request::Write(write) if may_mix || !write.wants_rank());
-    let is_read = |request: &&Request| matches!(request, Request::Read(..) | Request::Ping);
-    let alike = requests.clone().take_while(is_write).count().max(requests.clone().take_while(is_read).count());
-    if !may_mix || requests.clone().nth(alike).is_none() {
+    let shards = requests.clone().next().and_then(|first| shards(&ctx.memory, first));
+    let writes = requests.clone().take_while(|request| is_one_step_write(request, shards)).count();
+    let mut commands = 0;
+    let fits_the_round = |request: &&Request| {
+        commands += match request {
+            Request::Read(_, read) if shards != Some(1) => read.breadth() * shards.unwrap_or(SHARDS_UNTIL_KNOWN),
+            _ => 0,
+        };
+        !request.writes() && commands <= COMMANDS_PER_ROUND
+    };
+    let alike = writes.max(requests.clone().take_while(fits_the_round).count());
+    if shards != Some(1) || requests.clone().nth(alike).is_none() {
         return alike.max(1);
     }
-    let mut written = HashSet::new();
+    let (mut written, mut takes_writes) = (HashSet::new(), true);
     let fits = |request: &&'a Request| match request {
-        Request::Write(write) => written.insert(&write.player),
-        other => is_read(other),
+        Request::Write(write) => takes_writes && written.insert(&write.player),
+        Request::Read(_, read) => {
+            takes_writes &= !read.has_steps();
+            true
+        }
+        _ => false,
     };
     requests.take_while(fits).count().max(alike).max(1)
 }
@@ -67,9 +95,10 @@ pub async fn fly(ctx: &Context, requests: &[&Request], deliver: Deliver<'_>) {
         start += group.len();
         (start - group.len(), group)
     });
-    let has_writes = requests.iter().any(|request| request.writes());
+    let last_write = requests.iter().rposition(|request| request.writes());
     let run = async |(start, group): (usize, &[&Request])| {
-        let ctx = ctx.branch(group[0].writes());
+        let mut ctx = ctx.branch(group[0].writes());
+        ctx.precedes_writes = last_write > Some(start);
         let writes: Vec<_> =
             group.iter().filter_map(|r| if let Request::Write(write) = r { Some(write) } else { None }).collect();
         if !writes.is_empty() {
@@ -77,7 +106,7 @@ pub async fn fly(ctx: &Context, requests: &[&Request], deliver: Deliver<'_>) {
             return (ctx.rounds() > 1, None);
         }
         let outcome = Box::pin(group[0].run(&ctx)).await;
-        if has_writes && !group[0].writes() {
+        if last_write.is_some() && !group[0].writes() {
             return (false, Some((start, outcome)));
         }
         deliver(start, outcome);

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -21,14 +21,18 @@ use super::ticket::Shared;
 use super::{Call, Event};
 use crate::board::selector::Name;
 use crate::client::instance::Runtime;
-use crate::error::Code;
+use crate::error::{Code, Result};
+use crate::lock;
 use crate::ops::context::{Context, Executor, Need};
 use crate::ops::request::Request;
+use crate::ops::response::Response;
 use crate::ops::sequence;
-use crate::transport::config::Topology;
+use crate::transport::{self, config::Topology};
 
 /// After this long, the unanswered part of a flight to several nodes stops holding up its line.
 const STRAGGLES_AFTER: Duration = Duration::from_millis(25);
+
+const UNANSWERED: [Code; 2] = [Code::ConnectionFailed, Code::QueryFailed];
 
 /// A stream's address, whether its calls are awaited, and the board.
 type LineKey = (usize, bool, Name);
@@ -77,7 +81,7 @@ pub fn run(runtime: Arc<Runtime>) {
         runtime,
     };
     let mut wake_at = None;
-    while let Some(events) = driver.runtime.queue.next_events(wake_at, driver.is_idle()) {
+    while let Some(events) = driver.runtime.queue.inbox.next_events(wake_at, driver.is_idle()) {
         events.into_iter().for_each(|event| driver.accept(event));
         wake_at = driver.work();
     }
@@ -98,21 +102,35 @@ impl Driver {
             Event::Arrival(address, answers) => self.lanes.arrive(&address, answers),
             Event::Answer(awaited, answer) => drop(awaited.send(answer)),
             Event::Flush(ticket, deadline) => self.flushes.push((ticket, deadline)),
-            // A coroutine has waited for its own writes before it reads, so only its writes need a place in line.
-            Event::Call(call) => {
-                match call.request.board().filter(|_| !call.ticket.is_awaited || call.request.writes()) {
-                    Some(board) => {
-                        let key = (Arc::as_ptr(&call.ticket.stream) as usize, call.ticket.is_awaited, board.clone());
-                        self.lines.entry(key).or_default().borrow_mut().push(call);
-                    }
-                    None => {
-                        let ticket = call.ticket.clone();
-                        let ctx = self.context().until(call.deadline).with_caller(move |question| ticket.ask(question));
-                        self.spawn(async move { call.finish(call.request.run(&ctx).await) });
-                    }
+            Event::Nudge => {}
+            Event::Call(call) => match call.request.board().filter(|_| self.needs_a_line(&call)) {
+                Some(board) => {
+                    let key = (Arc::as_ptr(&call.ticket.stream) as usize, call.ticket.is_awaited, board.clone());
+                    self.lines.entry(key).or_default().borrow_mut().push(call);
                 }
-            }
+                None => {
+                    let ticket = call.ticket.clone();
+                    let ctx = self.context().until(call.deadline).with_caller(move |question| ticket.ask(question));
+                    self.spawn(async move { call.finish(call.request.run(&ctx).await) });
+                }
+            },
         }
+    }
+
+    /// A coroutine has waited for its earlier calls, so it has no order to keep. It lines up only to share a script.
+    fn needs_a_line(&self, call: &Call) -> bool {
+        !call.ticket.is_awaited
+            || sequence::is_one_step_write(&call.request, sequence::shards(&self.runtime.memory, &call.request))
+    }
+
+    /// If there is no thread to be had, the work is dropped, which tells its call.
+    fn set_aside(&self, work: Box<dyn FnOnce() + Send>) {
+        let runtime = self.runtime.clone();
+        let work = move || {
+            catch_unwind(AssertUnwindSafe(work)).ok();
+            runtime.queue.inbox.post(Event::Nudge);
+        };
+        transport::spawn("slb-file", work).ok();
     }
 
     /// A task that panics drops its calls, which tells their tickets.
@@ -136,6 +154,7 @@ impl Driver {
                 match need {
                     Need::Round(round) => self.lanes.board(round),
                     Need::Pause { until, over } => self.pauses.entry(until).or_default().push(over),
+                    Need::Aside(work) => self.set_aside(work),
                 }
             }
             if !self.launch_flights() && !woken.0.load(Relaxed) {
@@ -171,10 +190,16 @@ impl Driver {
         };
         let may_straggle = matches!(self.runtime.config().topology, Topology::Cluster(_))
             && flight.calls.iter().all(|call| matches!(call.request, Request::Write(_)))
-            && sequence::is_sharded(&ctx, &first.request) != Some(false);
+            && sequence::shards(&ctx.memory, &first.request) != Some(1);
+        let hung_at = Instant::now() + self.runtime.config().command_timeout / 2;
         async move {
             let requests: Vec<&Request> = flight.calls.iter().map(|call| &call.request).collect();
-            let deliver = |at: usize, outcome| flight.calls[at].finish(outcome);
+            let deliver = |at: usize, outcome: Result<Response>| {
+                if outcome.as_ref().is_err_and(|error| UNANSWERED.contains(&error.code)) && Instant::now() > hung_at {
+                    flight.line.borrow_mut().note_hang(&flight.calls);
+                }
+                flight.calls[at].finish(outcome);
+            };
             let mut flying = pin!(sequence::fly(&ctx, &requests, &deliver));
             if may_straggle {
                 match select(flying.as_mut(), pin!(ctx.pause(STRAGGLES_AFTER))).await {
@@ -193,7 +218,7 @@ impl Driver {
             if queue.is_done_before(ticket.id) {
                 // A caller who has stopped waiting must not take the failures with them.
                 if Arc::strong_count(ticket) > 1 {
-                    ticket.finish(queue.report_failures());
+                    ticket.finish(lock(&queue.ledger).report_failures());
                 }
             } else if *deadline <= now {
                 let message = format!("flush timed out with {} calls still queued; flush again", queue.depth());

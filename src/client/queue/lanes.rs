@@ -11,7 +11,7 @@ use futures_channel::oneshot;
 use super::Event;
 use crate::client::instance::Runtime;
 use crate::command::{Answered, Cause, Command, Failure};
-use crate::error::{Code, Error};
+use crate::error::Error;
 use crate::ops::context::Round;
 use crate::transport::config::Address;
 use crate::transport::node::{Node, timed_out};
@@ -94,6 +94,7 @@ impl Lanes {
 
     /// Sends off each lane that is in and has commands waiting.
     pub fn depart(&mut self) {
+        let mut any_left = false;
         for lane in self.lanes.values_mut().filter(|lane| lane.out.is_none()) {
             let Some((transport, node)) = lane.bound_for.take() else { continue };
             let (mut seats, mut commands, mut deadline) = (Vec::new(), Vec::new(), Instant::now());
@@ -108,10 +109,13 @@ impl Lanes {
                 }
             }
             if !commands.is_empty() {
-                self.runtime.stats.count_round_trip();
+                any_left = true;
                 lane.trips.send(Trip { transport, node, commands, deadline }).ok();
                 lane.out = Some(seats);
             }
+        }
+        if any_left {
+            self.runtime.stats.count_round_trip();
         }
     }
 
@@ -152,7 +156,7 @@ impl Lanes {
             let travel = move || {
                 for Trip { transport, node, commands, deadline } in departures {
                     let answers = transport.exchange_with(&node, commands, deadline);
-                    runtime.queue.post(Event::Arrival(node.address.clone(), answers));
+                    runtime.queue.inbox.post(Event::Arrival(node.address.clone(), answers));
                 }
             };
             let thread = transport::spawn("slb-lane", travel).map_err(super::no_thread)?;
@@ -181,9 +185,7 @@ impl OpenRound {
                 (Command { writes, ..Command::read(0, "PING") }, Err(timed_out(&to.address)))
             }
             Passenger::Waiting(command) => {
-                let error =
-                    Code::QueryFailed.error("the call timed out behind earlier ones that Redis has not answered");
-                (command, Err(Failure { cause: Cause::Unreachable, error: error.retryable(true) }))
+                (command, Err(Failure { cause: Cause::Unreachable, error: super::never_sent() }))
             }
         };
         self.answers.send(self.passengers.into_iter().map(answer).collect()).ok();

@@ -30,6 +30,8 @@ pub struct Line {
     /// A held call concerns any player, so nothing may pass it.
     is_sealed: bool,
     reviewed_at: Option<Instant>,
+    /// When a flight last gave up on a Redis that kept it waiting.
+    hung_at: Option<Instant>,
 }
 
 impl Line {
@@ -53,12 +55,23 @@ impl Line {
         if self.reviewed_at.is_some_and(|at| self.stragglers.is_empty() || now > at + REVIEW_INTERVAL) {
             self.review(now);
         }
+        // An overdue call still gets its one attempt, but not if each such attempt would take the whole timeout.
+        while self.waiting.front().is_some_and(|call| Some(call.deadline) <= self.hung_at) {
+            self.waiting.pop_front().inspect(|call| call.finish(Err(super::never_sent())));
+        }
         let first = self.waiting.front().filter(|_| !self.is_flying)?;
         let latest = first.deadline.max(now) + DEADLINE_SPREAD;
         let candidates = self.waiting.iter().take(LARGEST_FLIGHT).take_while(|call| call.deadline <= latest);
         let length = flight_length(ctx, candidates.map(|call| &call.request));
         self.is_flying = true;
         Some(self.waiting.drain(..length).collect())
+    }
+
+    /// A straggler's node says nothing about the others.
+    pub fn note_hang(&mut self, flight: &Rc<[Call]>) {
+        if !self.stragglers.iter().any(|straggler| Rc::ptr_eq(straggler, flight)) {
+            self.hung_at = Some(Instant::now());
+        }
     }
 
     pub fn straggle(&mut self, flight: &Rc<[Call]>) {

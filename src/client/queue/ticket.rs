@@ -1,6 +1,6 @@
 //! The two ends of a background call: the ticket that its caller holds, and the call that the queue works on.
 
-use std::sync::atomic::{AtomicBool, Ordering::AcqRel, Ordering::Acquire};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::AcqRel, Ordering::Acquire};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -31,6 +31,8 @@ pub struct Shared {
     /// A coroutine is waiting for it, so it is neither retried like a queued call nor left to `flush` to report.
     pub is_awaited: bool,
     pub writes: bool,
+    /// Which of the ledger's reports is to tell of its failure; 0 for none.
+    pub due_in_report: AtomicU64,
     done: AtomicBool,
     state: Mutex<State>,
     changed: Condvar,
@@ -39,8 +41,8 @@ pub struct Shared {
 impl Shared {
     pub fn new(id: u64, runtime: &Arc<Runtime>, stream: &Arc<Stream>, is_awaited: bool, writes: bool) -> Arc<Shared> {
         let (runtime, stream) = (runtime.clone(), stream.clone());
-        let (done, state, changed) = Default::default();
-        Arc::new(Shared { id, runtime, stream, is_awaited, writes, done, state, changed })
+        let (due_in_report, done, state, changed) = Default::default();
+        Arc::new(Shared { id, runtime, stream, is_awaited, writes, due_in_report, done, state, changed })
     }
 
     pub fn is_done(&self) -> bool {
@@ -56,7 +58,7 @@ impl Shared {
         }
         drop(state);
         if self.is_awaited {
-            self.stream.ring();
+            self.stream.bell.ring();
         }
     }
 
@@ -64,7 +66,7 @@ impl Shared {
         let mut state = lock(&self.state);
         state.question = (!state.abandoned).then_some(question);
         drop(state);
-        self.stream.ring();
+        self.stream.bell.ring();
     }
 }
 
@@ -111,7 +113,7 @@ impl Ticket {
 
     pub fn answer(&mut self, answer: Answer) {
         if let Some(awaited) = self.awaited.take().filter(|_| !self.shared.runtime.is_inherited()) {
-            self.shared.runtime.queue.post(Event::Answer(awaited, answer));
+            self.shared.runtime.queue.inbox.post(Event::Answer(awaited, answer));
         }
     }
 
@@ -138,8 +140,8 @@ impl Ticket {
             state = shared.changed.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
         };
         drop(state);
-        if outcome.is_err() {
-            shared.runtime.queue.claim_failure(shared.id);
+        if let Err(error) = &outcome {
+            lock(&shared.runtime.queue.ledger).claim_failure(shared, error);
         }
         outcome
     }

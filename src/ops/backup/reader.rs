@@ -26,8 +26,10 @@ pub struct Reader<R> {
     source: R,
     buffer: Vec<u8>,
     number: u64,
-    ranking: Option<RankingId>,
-    page: Vec<Stored>,
+    /// The rankings met since the last item, each with its entries. The last is the one being read.
+    pages: Vec<(RankingId, Vec<Stored>)>,
+    /// How many lines those came from.
+    gathered: usize,
     entries: u64,
     has_ended: bool,
 }
@@ -38,8 +40,8 @@ impl<R: BufRead> Reader<R> {
             source,
             buffer: Vec::new(),
             number: 0,
-            ranking: None,
-            page: Vec::new(),
+            pages: Vec::new(),
+            gathered: 0,
             entries: 0,
             has_ended: false,
         };
@@ -77,23 +79,19 @@ impl<R: BufRead> Reader<R> {
             None => Err(Error::invalid(format!("the board has no periods, so none is {}", quote(id)))),
         };
         let ranking = |id: RankingId| Ok::<_, Error>(RankingId { period: period(&id.period)?, ..id });
-        while !self.has_ended {
+        while !self.has_ended && self.gathered < PAGE {
             match self.line()?.ok_or_else(|| Error::invalid("the file is truncated: it has no \"end\" line"))? {
-                Line::Entry(entry) if self.ranking.is_some() => {
-                    self.page.push(entry.into_stored(definition)?);
+                Line::Entry(entry) if !self.pages.is_empty() => {
+                    let last = self.pages.len() - 1;
+                    self.pages[last].1.push(entry.into_stored(definition)?);
                     self.entries += 1;
-                    if self.page.len() == PAGE {
-                        return Ok(self.take_page());
-                    }
+                    self.gathered += 1;
                 }
                 Line::Ranking(place) => {
-                    let finished = self.take_page();
-                    self.ranking = Some(ranking(place.into_id()?)?);
-                    if finished.is_some() {
-                        return Ok(finished);
-                    }
+                    self.pages.push((ranking(place.into_id()?)?, Vec::new()));
+                    self.gathered += 1;
                 }
-                Line::Ban(player) if self.ranking.is_none() => {
+                Line::Ban(player) if self.pages.is_empty() => {
                     return Ok(Some(Item::Bans(vec![player.into_bytes("player_id", limits::ID_BYTES)?])));
                 }
                 Line::Period { status: Status::Open, .. } => {}
@@ -116,12 +114,9 @@ impl<R: BufRead> Reader<R> {
                 }
             }
         }
-        Ok(self.take_page())
-    }
-
-    fn take_page(&mut self) -> Option<Item> {
-        let id = self.ranking.clone().filter(|_| !self.page.is_empty())?;
-        Some(Item::Entries(id, std::mem::take(&mut self.page)))
+        let going_on = self.pages.last().map(|(id, _)| (id.clone(), Vec::new()));
+        let pages = std::mem::replace(&mut self.pages, going_on.into_iter().collect());
+        Ok((std::mem::take(&mut self.gathered) > 0).then_some(Item::Entries(pages)))
     }
 
     /// The next line that is not blank.

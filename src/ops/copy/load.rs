@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use super::scan::Pair;
 use super::{Item, Stored};
 use crate::board::selector::RankingId;
+use crate::command::Command;
 use crate::error::{Error, Result};
-use crate::ops::board::{Board, Guarded};
+use crate::ops::board::Board;
 use crate::ops::context::Context;
+use crate::ops::guarded::Guarded;
 use crate::ops::ranking::Ranking;
 use crate::ops::write::chunk::{self, Mode, Row};
 use crate::ops::write::plan::player_of_request;
@@ -23,9 +25,13 @@ pub async fn load(ctx: &Context, board: &Board, item: Item, tie_stamp: u64) -> R
         Item::Period(period, status) => index::mark(ctx, board, &period, status).await,
         Item::Paid(id) => paid(ctx, board, &id).await,
         Item::Requests(page) => requests(ctx, board, page).await,
-        // A board that is being replaced lists its empty rankings, whose periods the new one may not have.
-        Item::Entries(_, page) if page.is_empty() => Ok(()),
-        Item::Entries(id, page) => entries(ctx, &Ranking::named(ctx, board, &id)?, &page, tie_stamp).await,
+        Item::Entries(pages) => {
+            let mut commands = Vec::new();
+            for (id, page) in pages.iter().filter(|(_, page)| !page.is_empty()) {
+                commands.extend(entries(ctx, &Ranking::named(ctx, board, id)?, page, tie_stamp)?);
+            }
+            ctx.all(commands).await?.into_iter().try_for_each(|applied| chunk::applied(applied).map(drop))
+        }
     }
 }
 
@@ -52,7 +58,7 @@ async fn requests(ctx: &Context, board: &Board, page: Vec<Pair>) -> Result<()> {
     Guarded::send(ctx, by_shard.into_iter().map(change).collect::<Result<_>>()?).await.map(drop)
 }
 
-async fn entries(ctx: &Context, ranking: &Ranking<'_>, page: &[Stored], tie_stamp: u64) -> Result<()> {
+fn entries(ctx: &Context, ranking: &Ranking, page: &[Stored], tie_stamp: u64) -> Result<Vec<Command>> {
     let board = ranking.board;
     let mut by_shard: BTreeMap<usize, Vec<Row>> = BTreeMap::new();
     for entry in page.iter().filter(|_| !ranking.is_expired()) {
@@ -69,5 +75,5 @@ async fn entries(ctx: &Context, ranking: &Ranking<'_>, page: &[Stored], tie_stam
             commands.push(chunk::command(ctx, ranking, shard, &rows.iter().collect::<Vec<_>>(), Mode::Restore, None)?);
         }
     }
-    ctx.all(commands).await?.into_iter().try_for_each(|applied| chunk::applied(applied).map(drop))
+    Ok(commands)
 }

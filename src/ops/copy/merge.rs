@@ -1,11 +1,14 @@
 //! Merging one ranking into another: a scan whose pages become ordinary writes.
 
+use std::time::{Duration, Instant};
+
 use sha2::{Digest, Sha256};
 
 use super::{Progress, Stored, scan, tie_stamp};
 use crate::board::field::Operator;
+use crate::board::keys::Key;
 use crate::board::selector::{Selector, When};
-use crate::error::{Error, Result, quote};
+use crate::error::{Code, Error, Result, quote};
 use crate::ops::board::Board;
 use crate::ops::context::{Callback, Context};
 use crate::ops::lifecycle::tracker::{Intent, Tracker, with_board};
@@ -27,41 +30,70 @@ pub async fn merge(ctx: &Context, merge: &Merge) -> Result<u64> {
     let target = Tracker::reload(ctx, &merge.to.name, Intent::Read).await?.board;
     let to = Ranking::select(ctx, &target, &merge.to)?;
     let selector = Selector { when: When::Id(to.id.period.clone()), ..merge.to.clone() };
+    let (started, tie_stamp) = (Instant::now(), tie_stamp(ctx, &target).await?);
+    let (mut pass, mut progress) = (Pass::default(), Progress::new(merge.reports));
     with_board(ctx, &merge.from.name, Intent::Read, async |source| {
         let from = Ranking::select(ctx, source, &merge.from)?;
         if source.name == target.name && from.id == to.id {
             return Ok(0);
         }
         check_fields(source, &target)?;
-        let mut progress = Progress::new(merge.reports);
-        progress.total = from.shard_sizes(ctx).await?.iter().sum();
-        let (tag, tie_stamp) = (request_tag(merge, &from, &to), tie_stamp(ctx, &target).await?);
-        for shard in from.shards() {
-            let mut entries = scan::Entries::new(&from, shard);
-            while let Some(page) = entries.next(ctx).await? {
-                let to_write = |(player, entry): (Vec<u8>, Stored)| {
-                    let names = source.definition.fields.iter().map(|field| field.name.as_bytes().into());
-                    let update = Update {
-                        values: names.zip(entry.values.into_iter().map(Into::into)).collect(),
-                        operator: merge.operator,
-                        data: entry.data,
-                        // The source's id, since two players may be mapped to one.
-                        request_id: Some([&tag[..], if player == entry.player { &[] } else { &entry.player }].concat()),
-                        with_rank: false,
-                        stamp: entry.stamp.unwrap_or(tie_stamp),
-                    };
-                    Write { ranking: selector.clone(), player, change: Change::Update(update) }
+        let storage = source.partitions[0].state.clone();
+        if pass.storage != storage {
+            progress.total = from.shard_sizes(ctx).await?.iter().sum();
+            let is_repeat = std::mem::take(&mut progress.done) > 0 || pass.is_repeat;
+            pass = Pass { storage, is_repeat, ..Pass::default() };
+        }
+        let tag = request_tag(merge, &from, &to);
+        while pass.shard < from.shards().len() {
+            let mut ahead = pass.entries.clone();
+            let page = ahead.next(ctx, &from, pass.shard).await?;
+            let to_write = |(player, entry): (Vec<u8>, Stored)| {
+                let names = source.definition.fields.iter().map(|field| field.name.as_bytes().into());
+                let update = Update {
+                    values: names.zip(entry.values.into_iter().map(Into::into)).collect(),
+                    operator: merge.operator,
+                    data: entry.data,
+                    // The source's id, since two players may be mapped to one.
+                    request_id: Some([&tag[..], if player == entry.player { &[] } else { &entry.player }].concat()),
+                    with_rank: false,
+                    stamp: entry.stamp.unwrap_or(tie_stamp),
                 };
-                let writes: Vec<Write> =
-                    new_ids(ctx, merge, &page).await?.into_iter().zip(page).map(to_write).collect();
-                let written = write::bulk(ctx, &writes, |at| format!("player {}", quote(&writes[at].player))).await;
-                written.map_err(|error| Error { rows: Vec::new(), ..error })?;
-                progress.advance(ctx, writes.len()).await?;
+                Write { ranking: selector.clone(), player, change: Change::Update(update) }
+            };
+            let writes: Vec<Write> = new_ids(ctx, merge, &page).await?.into_iter().zip(page).map(to_write).collect();
+            if pass.is_repeat {
+                check_ids_are_kept(&target, started.elapsed() + ctx.time_left())?;
             }
+            let written = write::bulk::all(ctx, &writes, |at| format!("player {}", quote(&writes[at].player))).await;
+            written.map_err(|error| Error { rows: Vec::new(), ..error })?;
+            pass.shard += usize::from(ahead.finished);
+            pass.entries = if ahead.finished { scan::Entries::default() } else { ahead };
+            progress.advance(ctx, writes.len()).await?;
         }
         Ok(progress.done)
     })
     .await
+}
+
+/// How far the merge has come through one copy of the source. It outlasts any change that leaves that copy in place.
+#[derive(Default)]
+struct Pass {
+    /// A key that only this copy has.
+    storage: Key,
+    shard: usize,
+    entries: scan::Entries,
+    /// Some entries were merged from an earlier copy, and only their request ids say which.
+    is_repeat: bool,
+}
+
+fn check_ids_are_kept(target: &Board, age: Duration) -> Result<()> {
+    if age.as_secs() < target.definition.request_ttl_s {
+        return Ok(());
+    }
+    let message = "the source was rebuilt during the merge, and after request_ttl_s the target no longer knows \
+                   who was merged; the merge is incomplete, and running it again would add some players twice";
+    Err(Code::BoardBusy.error(message).retryable(false))
 }
 
 fn check_fields(source: &Board, target: &Board) -> Result<()> {

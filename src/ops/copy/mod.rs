@@ -30,7 +30,14 @@ pub enum Item {
     /// A ranking that is settled, in a period that is not yet settled whole.
     Paid(RankingId),
     Requests(Vec<scan::Pair>),
-    Entries(RankingId, Vec<Stored>),
+    /// A page in all, of one ranking or of several small ones.
+    Entries(Vec<(RankingId, Vec<Stored>)>),
+}
+
+impl Item {
+    pub fn entries(&self) -> usize {
+        if let Item::Entries(pages) = self { pages.iter().map(|(_, page)| page.len()).sum() } else { 0 }
+    }
 }
 
 pub struct Progress {
@@ -72,7 +79,7 @@ pub async fn rebuild(
 ) -> Result<()> {
     let Some(new) = new else { return Ok(()) };
     if progress.reports {
-        progress.total = scan::size(ctx, old).await?;
+        progress.total = scan::size(ctx, old, async || transition.keep_alive(ctx).await).await?;
     }
     let tie_stamp = tie_stamp(ctx, new).await?;
     let same_periods = old.definition.calendar == new.definition.calendar;
@@ -88,12 +95,9 @@ pub async fn rebuild(
         Ok(())
     };
     let mut sink = async |mut item: Item| {
-        let mut entries = 0;
+        let entries = item.entries();
         match &mut item {
-            Item::Entries(_, page) => {
-                page.iter_mut().try_for_each(convert)?;
-                entries = page.len();
-            }
+            Item::Entries(pages) => pages.iter_mut().flat_map(|(_, page)| page).try_for_each(convert)?,
             Item::Period(..) | Item::Paid(_) if !same_periods => return Ok(()),
             _ => {}
         }

@@ -1,5 +1,9 @@
 //! Reads everything that a board stores, a page at a time.
 
+use std::collections::VecDeque;
+
+use futures_util::future::try_join_all;
+
 use super::{Item, Stored};
 use crate::board::keys::Part;
 use crate::board::selector::RankingId;
@@ -7,38 +11,81 @@ use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::ops::board::Board;
 use crate::ops::context::Context;
-use crate::ops::index::{self, Status, Walk};
+use crate::ops::index::{self, Status};
 use crate::ops::moderation::BAN_FIELD;
 use crate::ops::ranking::Ranking;
 use crate::ops::read::window::{Anchor, Cut, Row, of_shard};
+use crate::ops::walk::Walk;
 use crate::ops::{reply, settle};
 
 pub const PAGE: usize = 1024;
 
 /// Pages through one shard of a ranking. It goes from worst to best, so that a player who improves meanwhile is
 /// still ahead of it.
-pub struct Entries<'a> {
-    ranking: &'a Ranking<'a>,
-    shard: usize,
+#[derive(Clone, Default)]
+pub struct Entries {
     anchor: Option<Anchor>,
-    finished: bool,
+    pub finished: bool,
 }
 
-impl<'a> Entries<'a> {
-    pub fn new(ranking: &'a Ranking<'a>, shard: usize) -> Entries<'a> {
-        Entries { ranking, shard, anchor: None, finished: false }
-    }
-
-    pub async fn next(&mut self, ctx: &Context) -> Result<Option<Vec<Stored>>> {
-        if self.finished {
-            return Ok(None);
-        }
+impl Entries {
+    pub async fn next(&mut self, ctx: &Context, ranking: &Ranking<'_>, shard: usize) -> Result<Vec<Stored>> {
         ctx.next_page();
-        let window = of_shard(ctx, self.ranking, self.shard, self.anchor.as_ref(), PAGE, None).await?;
+        let window = of_shard(ctx, ranking, shard, self.anchor.as_ref(), PAGE, None).await?;
         self.finished = window.first == 0;
         self.anchor =
             window.rows.first().map(|row| Anchor::Before(Cut { position: row.position.clone(), past: false }));
-        window.rows.into_iter().rev().map(|row| stored(self.ranking.board, row)).collect::<Result<_>>().map(Some)
+        window.rows.into_iter().rev().map(|row| stored(ranking.board, row)).collect()
+    }
+}
+
+/// The ranked or the hidden entries of one shard of a ranking.
+struct Source<'a> {
+    ranking: Ranking<'a>,
+    shard: usize,
+    size: usize,
+    cursor: Cursor<'a>,
+}
+
+enum Cursor<'a> {
+    Ranked(Entries),
+    Hidden(Pairs<'a>),
+}
+
+impl<'a> Source<'a> {
+    /// Those of these rankings that hold something.
+    async fn list(ctx: &Context, board: &'a Board, listed: Vec<(usize, RankingId)>) -> Result<VecDeque<Source<'a>>> {
+        let (mut sources, mut reads) = (Vec::new(), Vec::new());
+        for (shard, id) in listed {
+            let ranking = Ranking::named(ctx, board, &id)?;
+            let hidden = Cursor::Hidden(Pairs::new(board, shard, "HSCAN", ranking.key(shard, Part::Hidden)));
+            let ranked = Cursor::Ranked(Entries::default());
+            for (cursor, size_of, part) in [(ranked, "ZCARD", Part::Ranks), (hidden, "HLEN", Part::Hidden)] {
+                reads.push((shard, ranking.read_command(shard, size_of, part)));
+                sources.push(Source { ranking: ranking.clone(), shard, size: 0, cursor });
+            }
+        }
+        for (source, size) in sources.iter_mut().zip(board.read(ctx, reads).await?) {
+            source.size = reply::count(&size)? as usize;
+        }
+        Ok(sources.into_iter().filter(|source| source.size > 0).collect())
+    }
+
+    async fn next(&mut self, ctx: &Context) -> Result<(RankingId, Vec<Stored>)> {
+        let page = match &mut self.cursor {
+            Cursor::Ranked(entries) => entries.next(ctx, &self.ranking, self.shard).await?,
+            Cursor::Hidden(pairs) => {
+                with_data(ctx, &self.ranking, self.shard, pairs.next(ctx).await?.unwrap_or_default()).await?
+            }
+        };
+        Ok((self.ranking.id.clone(), page))
+    }
+
+    fn is_finished(&self) -> bool {
+        match &self.cursor {
+            Cursor::Ranked(entries) => entries.finished,
+            Cursor::Hidden(pairs) => pairs.cursor.is_none(),
+        }
     }
 }
 
@@ -48,15 +95,11 @@ fn stored(board: &Board, Row { position, data }: Row) -> Result<Stored> {
 }
 
 /// How many entries `board` hands out, hidden ones included.
-pub async fn size(ctx: &Context, board: &Board) -> Result<u64> {
-    let (mut walk, mut total) = (Walk::all(board).starting_at(index::oldest_kept(ctx, board).as_deref()), 0);
-    while let Some(page) = walk.next(ctx).await? {
-        let sizes = |(shard, id): &(usize, RankingId)| {
-            let partition = &board.partitions[*shard];
-            [("ZCARD", Part::Ranks), ("HLEN", Part::Hidden)]
-                .map(|(name, part)| (*shard, Command::read(partition.slot, name).arg(partition.key(part, id))))
-        };
-        total += reply::sum(&board.read(ctx, page.iter().flat_map(sizes).collect()).await?)?;
+pub async fn size(ctx: &Context, board: &Board, mut between_pages: impl AsyncFnMut() -> Result<()>) -> Result<u64> {
+    let (mut walk, mut total) = (Walk::kept(ctx, board), 0);
+    while let Some(listed) = walk.next(ctx).await? {
+        total += Source::list(ctx, board, listed).await?.iter().map(|source| source.size as u64).sum::<u64>();
+        between_pages().await?;
     }
     Ok(total)
 }
@@ -83,17 +126,26 @@ pub async fn board(ctx: &Context, board: &Board, sink: &mut impl AsyncFnMut(Item
             }
         }
     }
-    let mut walk = Walk::all(board).starting_at(kept.as_deref());
-    while let Some(page) = walk.next(ctx).await? {
-        for (shard, id) in page {
-            let ranking = Ranking::named(ctx, board, &id)?;
-            let mut entries = Entries::new(&ranking, shard);
-            while let Some(page) = entries.next(ctx).await? {
-                sink(Item::Entries(id.clone(), page)).await?;
-            }
-            let mut hidden = Pairs::new(board, shard, "HSCAN", ranking.key(shard, Part::Hidden));
-            while let Some(page) = hidden.next(ctx).await? {
-                sink(Item::Entries(id.clone(), with_data(ctx, &ranking, shard, page).await?)).await?;
+    entries(ctx, board, sink).await
+}
+
+/// Small rankings are read side by side, as many as fill a page.
+async fn entries(ctx: &Context, board: &Board, sink: &mut impl AsyncFnMut(Item) -> Result<()>) -> Result<()> {
+    let mut walk = Walk::kept(ctx, board);
+    while let Some(listed) = walk.next(ctx).await? {
+        let mut sources = Source::list(ctx, board, listed).await?;
+        loop {
+            let mut room = Some(PAGE);
+            let fits = |source: &&Source| {
+                room = room.and_then(|room| room.checked_sub(source.size.min(PAGE)));
+                room.is_some()
+            };
+            let mut group: Vec<Source> = sources.drain(..sources.iter().take_while(fits).count()).collect();
+            // Even with nothing in it, so that the sink can keep its lease.
+            sink(Item::Entries(try_join_all(group.iter_mut().map(|source| source.next(ctx))).await?)).await?;
+            group.into_iter().filter(|source| !source.is_finished()).for_each(|source| sources.push_front(source));
+            if sources.is_empty() {
+                break;
             }
         }
     }

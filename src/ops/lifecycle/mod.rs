@@ -1,56 +1,64 @@
 //! Creating, describing, altering and deleting boards.
 
-mod recovery;
+pub mod catalogue;
+pub mod recovery;
 pub mod root;
 pub mod tracker;
 pub mod transition;
 
-use self::recovery::ALL_PAGES;
+use futures_util::future::try_join;
+
+use self::catalogue::{register, unregister};
 use self::root::{AtName, Root, Version, Zset};
 use self::tracker::{Intent, learn, not_found, with_board};
 use self::transition::Goal;
 use super::board::{Board, Origin};
 use super::context::Context;
 use super::copy::{self, Progress};
-use super::index::{Walk, oldest_kept};
+use super::index::ALL_PAGES;
+use super::memory::Memory;
 use super::response::Response;
-use super::{reply, token};
+use super::token;
+use super::walk::Walk;
 use crate::board::definition::{Definition, Numbering};
 use crate::board::field::Number;
-use crate::board::keys::{self, Part, REGISTRY};
+use crate::board::keys::Part;
 use crate::board::selector::Name;
-use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::settings::Word;
-use crate::slot::slot_of;
 
 pub async fn create(ctx: &Context, name: &Name, definition: &Definition) -> Result<()> {
     let created = with_board(ctx, name, Intent::Redefine, async |board| {
         if !board.is_stored() {
             return store(ctx, &mut Root::load(ctx, name).await?, definition, definition.can_adopt()).await;
         }
-        let Some(difference) = board.definition.difference(definition) else { return register(ctx, name).await };
-        let refuse_if_in_use = async || match holds_entries(ctx, board).await? {
-            true => Err(Code::BoardConflict.error(format!(
-                "board {} holds entries under another definition: {difference}; use alter_board, or delete it first",
-                quote(name)
-            ))),
-            false => Ok(()),
+        let Some(difference) = board.definition.difference(definition) else {
+            return try_join(register(ctx, name), recovery::tidy(ctx, name)).await.map(drop);
         };
+        let conflict = format!(" under another definition: {difference}; use alter_board, or delete it first");
         // First without freezing, so that a server on old code does not disturb the writers.
-        refuse_if_in_use().await?;
+        refuse_if_in_use(ctx, board, &conflict).await?;
         transition::change(ctx, board, goal(board, definition, true), async |transition, new| {
-            refuse_if_in_use().await?;
+            refuse_if_in_use(ctx, board, &conflict).await?;
             copy::rebuild(ctx, transition, board, new, &mut Progress::silent()).await
         })
         .await
     });
-    created.await.inspect_err(|error| {
-        if matches!(error.code, Code::ConnectionFailed | Code::QueryFailed | Code::BoardBusy) {
-            let origin = Origin::Unstored { has_root: false, zset_at_name: false, may_adopt: definition.can_adopt() };
-            ctx.memory.remember(Board::new(name, definition.clone(), origin));
+    created.await.inspect_err(|error| match error.code {
+        Code::ConnectionFailed | Code::QueryFailed | Code::BoardBusy => declare(&ctx.memory, name, definition),
+        _ if ctx.memory.board(name).is_some_and(|known| !known.is_stored() && known.is_defined_as(definition)) => {
+            ctx.memory.forget(name)
         }
+        _ => {}
     })
+}
+
+/// Remembers a definition that Redis has not heard of yet, so that a write which gets there first stores it.
+pub fn declare(memory: &Memory, name: &Name, definition: &Definition) {
+    if !memory.board(name).is_some_and(|known| known.is_stored() && known.is_defined_as(definition)) {
+        let origin = Origin::Unstored { has_root: false, zset_at_name: false, may_adopt: definition.can_adopt() };
+        memory.remember(Board::new(name, definition.clone(), origin));
+    }
 }
 
 /// Stores the first definition of a board that has none.
@@ -81,7 +89,7 @@ async fn store(ctx: &Context, root: &mut Root, definition: &Definition, may_adop
         return Err(Error::outdated());
     }
     let board = learn(ctx, root, Intent::Redefine)?;
-    futures_util::future::try_join(register(ctx, &root.name), recovery::reopen(ctx, &board)).await.map(drop)
+    try_join(register(ctx, &root.name), recovery::reopen(ctx, &board)).await.map(drop)
 }
 
 pub async fn alter(ctx: &Context, name: &Name, definition: &Definition, reports: bool) -> Result<()> {
@@ -120,7 +128,7 @@ pub async fn delete(ctx: &Context, name: &Name) -> Result<()> {
     })
     .await?;
     ctx.memory.forget(name);
-    ctx.one(Command::write(slot_of(REGISTRY), "SREM").arg(REGISTRY).arg(name.as_ref())).await?;
+    unregister(ctx, name).await?;
     // Another process may have stored the board again already.
     let mut root = Root::load(ctx, name).await?;
     if root.text.is_some() {
@@ -147,43 +155,17 @@ pub async fn describe(ctx: &Context, name: &Name) -> Result<Response> {
     ]))
 }
 
-/// The registry may list a board that is gone, so each name is checked against its root.
-pub async fn list(ctx: &Context) -> Result<Vec<Name>> {
-    let (mut listed, mut cursor) = (Vec::new(), b"0".to_vec());
-    loop {
-        let scan = Command::read(slot_of(REGISTRY), "SSCAN").arg(REGISTRY).arg(cursor).arg("COUNT").arg(1000);
-        let [next, page] = reply::tuple(ctx.one(scan).await?)?;
-        let names: Vec<Name> = reply::strings(page)?.iter().filter_map(|name| Name::new(name).ok()).collect();
-        let get = |name: &Name| Command::read(slot_of(name.as_ref()), "GET").arg(keys::root(name));
-        let roots = ctx.all(names.iter().map(get).collect()).await?;
-        for (name, text) in names.into_iter().zip(roots) {
-            if reply::optional(text)?.is_some_and(|text| root::is_defined(&name, &text)) {
-                listed.push(name);
-            }
-        }
-        cursor = reply::bytes(next)?;
-        if cursor == b"0" {
-            listed.sort();
-            listed.dedup();
-            return Ok(listed);
-        }
-        ctx.next_page();
-    }
-}
-
 /// Hidden entries count, since they can come back.
-pub async fn holds_entries(ctx: &Context, board: &Board) -> Result<bool> {
-    let mut walk = Walk::all(board).starting_at(oldest_kept(ctx, board).as_deref());
-    while let Some(page) = walk.next_holding(ctx, &[Part::Ranks, Part::Hidden]).await? {
+pub async fn refuse_if_in_use(ctx: &Context, board: &Board, advice: &str) -> Result<()> {
+    let mut walk = Walk::kept(ctx, board);
+    while board.is_stored()
+        && let Some(page) = walk.next_holding(ctx, &[Part::Ranks, Part::Hidden]).await?
+    {
         if !page.is_empty() {
-            return Ok(true);
+            return Err(Code::BoardConflict.error(format!("board {} holds entries{advice}", quote(&board.name))));
         }
     }
-    Ok(false)
-}
-
-pub async fn register(ctx: &Context, name: &Name) -> Result<()> {
-    ctx.one(Command::write(slot_of(REGISTRY), "SADD").arg(REGISTRY).arg(name.as_ref())).await.map(drop)
+    Ok(())
 }
 
 fn name_is_taken(name: &Name) -> Error {

@@ -5,16 +5,16 @@ use redis::Value;
 
 use super::root::{Generation, Root, Zset};
 use crate::board::keys::{Part, Partition};
-use crate::board::selector::RankingId;
+use crate::board::selector::{Name, RankingId};
 use crate::command::Command;
 use crate::error::Result;
-use crate::ops::board::{Board, Guarded, Origin};
+use crate::ops::board::{Board, Origin};
 use crate::ops::context::Context;
+use crate::ops::guarded::Guarded;
 use crate::ops::{index, reply, token};
 
 /// As much as a call that only came to write will sweep on its way.
 pub const SOME_PAGES: usize = 8;
-pub const ALL_PAGES: usize = usize::MAX;
 
 /// What a partition's `open` field holds while it takes no writes. Each hold is unique, so that whoever lifts one
 /// lifts the one they saw.
@@ -34,8 +34,8 @@ pub async fn reopen(ctx: &Context, board: &Board) -> Result<()> {
     let Origin::Stored { generation, epoch } = &board.origin else { return Ok(()) };
     // The holds are read before the root, so a change that begins in between has put others in their place.
     let hold = new_hold();
-    let create = |p: &Partition| Command::write(p.slot, "HSETNX").arg(&p.state).arg("open").arg(&hold);
-    ctx.all(board.partitions.iter().map(create).collect()).await?;
+    let create = |p: &Partition| Guarded::even_when_full(p).run("HSETNX", &p.state, &[b"open", hold.as_bytes()]);
+    Guarded::send(ctx, board.partitions.iter().map(create).collect()).await?;
     let read = |p: &Partition| Command::read(p.slot, "HGET").arg(&p.state).arg("open");
     let holds = ctx.all(board.partitions.iter().map(read).collect()).await?;
 
@@ -52,10 +52,19 @@ pub async fn reopen(ctx: &Context, board: &Board) -> Result<()> {
     }
     let epoch = epoch.as_bytes();
     let open = |(partition, hold): (&Partition, Value)| {
-        let guarded = Guarded::new(partition, &reply::optional(hold)?.unwrap_or_default());
+        let guarded = Guarded::even_when_full(partition).expect(b"open", &reply::optional(hold)?.unwrap_or_default());
         Ok(guarded.run("HSET", &partition.state, &[b"epoch", epoch, b"open", epoch]).into_command())
     };
     ctx.all(board.partitions.iter().zip(holds).map(open).collect::<Result<_>>()?).await.map(drop)
+}
+
+/// Removes all that a process which died in the middle of a change has left.
+pub async fn tidy(ctx: &Context, name: &Name) -> Result<()> {
+    let mut root = Root::load(ctx, name).await?;
+    while root.record.lease.is_some() && root.live_lease().is_none() {
+        abort(ctx, &mut root).await?;
+    }
+    sweep(ctx, &mut root, index::ALL_PAGES).await
 }
 
 /// Removes the keys of retired generations, then the root itself if it has nothing more to say.

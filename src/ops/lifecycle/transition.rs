@@ -3,16 +3,17 @@
 
 use std::time::{Duration, Instant};
 
-use super::recovery::{self, ALL_PAGES};
+use super::recovery;
 use super::root::{AtName, Generation, Lease, Root, Version, Zset};
 use super::tracker::{Intent, learn};
 use crate::board::definition::Definition;
 use crate::board::keys::{Part, Partition};
 use crate::board::selector::RankingId;
-use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::ops::board::{Board, Origin};
 use crate::ops::context::Context;
+use crate::ops::guarded::Guarded;
+use crate::ops::index::ALL_PAGES;
 use crate::ops::token;
 
 /// How long a dead process keeps a board from being written.
@@ -49,14 +50,15 @@ pub async fn change<T>(
     let mut transition = Transition::begin(ctx, old, &goal, staged.clone()).await?;
     let outcome = async {
         let (hold, epoch) = (recovery::new_hold(), token());
-        let freeze = |p: &Partition| Command::write(p.slot, "HSET").arg(&p.state).arg("open").arg(&hold);
-        ctx.all(old.partitions.iter().filter(|_| old.is_stored()).map(freeze).collect()).await?;
+        let freeze = |p: &Partition| Guarded::even_when_full(p).run("HSET", &p.state, &[b"open", hold.as_bytes()]);
+        Guarded::send(ctx, old.partitions.iter().filter(|_| old.is_stored()).map(freeze).collect()).await?;
         let new = match (&goal, &staged) {
             (Goal::Rebuild { definition, .. }, Some(generation)) => {
                 // It is written under the hold, and read under the epoch from the moment of the swap.
                 let origin = Origin::Stored { generation: generation.id.clone(), epoch: hold.clone() };
                 let partitions = generation.partitions(&old.name);
-                ctx.all(partitions.iter().map(|p| freeze(p).arg("epoch").arg(&epoch)).collect()).await?;
+                let stage = |p: &Partition| freeze(p).run("HSET", &p.state, &[b"epoch", epoch.as_bytes()]);
+                Guarded::send(ctx, partitions.iter().map(stage).collect()).await?;
                 Some(Board { partitions, ..Board::new(&old.name, (*definition).clone(), origin) })
             }
             _ => None,

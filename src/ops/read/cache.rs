@@ -1,8 +1,9 @@
 //! Snapshots of the top, shared by the process.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use quick_cache::Weighter;
@@ -44,9 +45,15 @@ impl Weighter<Key, Arc<Snapshot>> for BySize {
 
 struct State {
     snapshots: Cache<Key, Arc<Snapshot>, BySize>,
-    refreshing: HashSet<Key>,
-    /// Those of `refreshing` whose result is already known to be out of date.
-    spoiled: HashSet<Key>,
+    refreshing: HashMap<Key, Refresh>,
+}
+
+#[derive(Default)]
+struct Refresh {
+    /// For those who wait, since the cache may not keep it.
+    result: Arc<OnceLock<Arc<Snapshot>>>,
+    /// The result is already known to be out of date.
+    is_spoiled: bool,
 }
 
 pub struct TopCache {
@@ -58,7 +65,7 @@ pub struct TopCache {
 impl Default for TopCache {
     fn default() -> TopCache {
         let snapshots = Cache::with_weighter(256, CAPACITY_BYTES, BySize);
-        let state = Mutex::new(State { snapshots, refreshing: HashSet::new(), spoiled: HashSet::new() });
+        let state = Mutex::new(State { snapshots, refreshing: HashMap::new() });
         TopCache { state, hits: AtomicU64::new(0), refreshes: AtomicU64::new(0) }
     }
 }
@@ -72,7 +79,7 @@ impl TopCache {
     pub fn forget_if(&self, is_outdated: impl Fn(&Name) -> bool) {
         let state = &mut *lock(&self.state);
         state.snapshots.retain(|(board, _), _| !is_outdated(board));
-        state.spoiled.extend(state.refreshing.iter().filter(|(board, _)| is_outdated(board)).cloned());
+        state.refreshing.iter_mut().for_each(|((board, _), refresh)| refresh.is_spoiled |= is_outdated(board));
     }
 }
 
@@ -81,9 +88,7 @@ struct Turn<'a>(&'a TopCache, &'a Key);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
-        state.refreshing.remove(self.1);
-        state.spoiled.remove(self.1);
+        lock(&self.0.state).refreshing.remove(self.1);
     }
 }
 
@@ -92,19 +97,24 @@ pub async fn top(ctx: &Context, ranking: &Ranking<'_>, depth: usize) -> Result<A
     let (cache, clock) = (&ctx.memory.cache, &ctx.memory.clock);
     let key = (ranking.board.name.clone(), ranking.id.clone());
     let oldest_ms = clock.now_ms() - ranking.board.definition.cache_ms as i64;
-    let mut depth = depth;
+    let (mut depth, mut awaited) = (depth, None::<Arc<OnceLock<Arc<Snapshot>>>>);
     let _turn = loop {
         {
-            let mut state = lock(&cache.state);
-            if let Some(snapshot) = state.snapshots.get(&key).filter(|_| !ranking.is_expired()) {
+            let state = &mut *lock(&cache.state);
+            let handed_over = awaited.as_ref().and_then(|result| result.get());
+            if let Some(snapshot) = state.snapshots.get(&key).or(handed_over).filter(|_| !ranking.is_expired()) {
                 if snapshot.depth >= depth && (oldest_ms + 1..=clock.now_ms()).contains(&snapshot.taken_at_ms) {
                     cache.hits.fetch_add(1, Relaxed);
                     return Ok(snapshot.clone());
                 }
                 depth = depth.max(snapshot.entries.as_slice().len());
             }
-            if state.refreshing.insert(key.clone()) {
-                break Turn(cache, &key);
+            match state.refreshing.entry(key.clone()) {
+                Occupied(refresh) => awaited = Some(refresh.get().result.clone()),
+                Vacant(free) => {
+                    free.insert(Refresh::default());
+                    break Turn(cache, &key);
+                }
             }
         }
         if !ctx.pause(Duration::from_micros(500)).await {
@@ -116,7 +126,8 @@ pub async fn top(ctx: &Context, ranking: &Ranking<'_>, depth: usize) -> Result<A
     cache.refreshes.fetch_add(1, Relaxed);
     let snapshot = Arc::new(take(ctx, ranking, depth.max(LEAST_DEPTH)).await?);
     let mut state = lock(&cache.state);
-    if !state.spoiled.contains(&key) {
+    if let Some(refresh) = state.refreshing.get(&key).filter(|refresh| !refresh.is_spoiled) {
+        refresh.result.get_or_init(|| snapshot.clone());
         state.snapshots.insert(key.clone(), snapshot.clone());
     }
     drop(state);

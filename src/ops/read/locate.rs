@@ -3,7 +3,8 @@
 use futures_util::future::try_join_all;
 use redis::Value;
 
-use super::window::{Row, entry};
+use super::numberer::{Numberer, entry};
+use super::window::Row;
 use crate::board::definition::{Layout, Numbering};
 use crate::board::keys::Part;
 use crate::codec::Position;
@@ -58,7 +59,7 @@ pub async fn among(ctx: &Context, ranking: &Ranking<'_>, players: &[Vec<u8>]) ->
     players.sort_unstable();
     players.dedup();
     let mut found = entries(ctx, ranking, &players).await?;
-    let mut numberer = super::window::Numberer::new(ranking.board, 0, 0);
+    let mut numberer = Numberer::new(ranking.board, 0, 0);
     for entry in &mut found {
         entry.extra = Extra::GroupRank(numberer.next(&entry.values));
     }

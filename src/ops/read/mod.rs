@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod locate;
+pub mod numberer;
 pub mod page;
 mod shards;
 mod tally;
@@ -29,6 +30,18 @@ pub enum Read {
     Percentile(Vec<u8>),
     RankFor(Named),
     Estimate { player: Vec<u8>, values: Named, players: u64 },
+}
+
+impl Read {
+    /// Whether an unsharded board may take more than one round for it.
+    pub fn has_steps(&self) -> bool {
+        matches!(self, Read::Rank { cached: true, .. } | Read::CachedTop(_) | Read::Estimate { .. })
+    }
+
+    /// How many commands it sends to each shard at once.
+    pub fn breadth(&self) -> usize {
+        if let Read::Among(players) = self { players.len() } else { 1 }
+    }
 }
 
 pub async fn run(ctx: &Context, selector: &Selector, read: &Read) -> Result<Response> {

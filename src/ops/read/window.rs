@@ -4,16 +4,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use redis::Value;
 
+use super::numberer::Numberer;
 use super::shards;
 use crate::board::definition::{Layout, Numbering};
-use crate::board::field::Values;
 use crate::board::keys::Part;
 use crate::codec::{Codec, Position};
-use crate::error::{Error, Result, quote};
+use crate::error::Result;
 use crate::ops::board::Board;
 use crate::ops::context::Context;
 use crate::ops::ranking::Ranking;
-use crate::ops::response::{Entry, Extra};
+use crate::ops::response::Entry;
 use crate::ops::{reply, scripts};
 
 /// A gap between entries: just before a position, or just past it. It stays put when the player moves.
@@ -61,7 +61,7 @@ pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit
     }
     if let Anchor::Index(first) = *anchor
         && (first == 0 || board.definition.numbering == Numbering::Ordinal)
-        && !board.has_data.load(Relaxed)
+        && !(board.has_data.load(Relaxed) || ctx.precedes_writes)
         && let Some(window) = without_data(ctx, ranking, first, limit).await?
     {
         return Ok(window);
@@ -121,54 +121,4 @@ fn rows(codec: &Codec, listed: Value, data: Vec<Value>) -> Result<Vec<Row>> {
         rows.push(Row { position, data: reply::optional(data.next().unwrap_or_default())? });
     }
     Ok(rows)
-}
-
-/// The row as an entry that has no rank yet.
-pub fn entry(board: &Board, row: Row) -> Result<Entry> {
-    let Position { key, player } = row.position;
-    let parse = |text: Vec<u8>| {
-        serde_json::from_slice(&text)
-            .map_err(|_| Error::damaged(format!("the data of player {} is not JSON", quote(&player))))
-    };
-    let data = row.data.map(parse).transpose()?;
-    Ok(Entry { values: board.codec.decode(&key, &player)?, player, rank: 0, data, extra: Extra::None })
-}
-
-/// Gives ranks to entries that come best first.
-pub struct Numberer {
-    numbering: Numbering,
-    /// The place and the rank of the last entry; before the first, the rank that it is to get.
-    pub place: u64,
-    pub rank: u64,
-    pub last: Option<Values>,
-}
-
-impl Numberer {
-    pub fn new(board: &Board, first: u64, above: u64) -> Numberer {
-        Numberer { numbering: board.definition.numbering, place: first, rank: above + 1, last: None }
-    }
-
-    pub fn next(&mut self, values: &Values) -> u64 {
-        self.place += 1;
-        self.rank = match (self.numbering, &self.last) {
-            (Numbering::Ordinal, _) => self.place,
-            (Numbering::Competition, Some(last)) if last != values => self.place,
-            (Numbering::Dense, Some(last)) if last != values => self.rank + 1,
-            _ => self.rank,
-        };
-        if self.numbering != Numbering::Ordinal {
-            self.last = Some(values.clone());
-        }
-        self.rank
-    }
-
-    pub fn entries(&mut self, board: &Board, rows: Vec<Row>) -> Result<Vec<Entry>> {
-        let mut entries = Vec::with_capacity(rows.len());
-        for row in rows {
-            let mut entry = entry(board, row)?;
-            entry.rank = self.next(&entry.values);
-            entries.push(entry);
-        }
-        Ok(entries)
-    }
 }

@@ -5,11 +5,9 @@ local root, name, staged = KEYS[1], KEYS[2], ARGV[4] == "1" and KEYS[#KEYS]
 local text, at_name = redis.call("GET", root) or "", redis.call("TYPE", name).ok
 if text == ARGV[1] and not (at_name == "zset" and ARGV[3] == "refuse") then
   text = ARGV[2]
-  if text == "" then
-    redis.call("DEL", root)
-  else
-    redis.call("SET", root, text)
-  end
+  -- After a deletion Redis takes the write even past `maxmemory`, so a full one can still be made room in.
+  redis.call("DEL", root)
+  if text ~= "" then redis.call("SET", root, text) end
   -- RENAME would free the old ZSET while every client waits.
   if at_name == "zset" and ARGV[3] == "drop" then redis.call("UNLINK", name) end
   for at = 3, #KEYS - (staged and 1 or 0) do

@@ -24,7 +24,8 @@ if not (status or overflow) then
       -- Stamps never repeat or go back, even if the clock does.
       stamp = math.max(now_us, (last_stamp or tonumber(state[4]) or 0) + 1)
       last_stamp = stamp
-    elseif old and not restoring then
+    elseif old and key ~= ARGV[FIRST_ROW + 2 * row - 2] then
+      -- Fields that come from two entries were reached at the later of their times.
       local stored = struct.unpack(">d", old, field_bytes + 1)
       stamp = math.max(stamp, stamp_sign < 0 and LAST_STAMP - stored or stored)
     end

@@ -1,5 +1,6 @@
 //! Every write of an entry, one or many, takes this path: check, group by shard, send in waves.
 
+pub mod bulk;
 pub mod chunk;
 mod outcome;
 pub mod plan;
@@ -47,11 +48,6 @@ pub struct Update {
     pub stamp: u64,
 }
 
-/// `repeat` tells apart the rows for one player that share a call's id.
-pub fn request_id(callers_id: &[u8], repeat: u16) -> Vec<u8> {
-    if repeat == 0 { [b"r", callers_id].concat() } else { [b"n", &repeat.to_be_bytes()[..], callers_id].concat() }
-}
-
 impl Write {
     pub fn wants_rank(&self) -> bool {
         matches!(&self.change, Change::Update(update) if update.with_rank)
@@ -64,41 +60,13 @@ pub type Deliver<'a> = &'a dyn Fn(usize, Result<Response>);
 pub async fn one(ctx: &Context, write: &Write) -> Result<Response> {
     let result = Cell::new(None);
     each(ctx, &[write], &|_, outcome| result.set(Some(outcome))).await;
-    result.take().unwrap_or_else(|| Err(Error::outdated()))
+    result.take().unwrap_or_else(|| Err(Error::internal("the write got no answer")))
 }
 
 /// Writes to one board, each of which succeeds or fails by itself.
 pub async fn each(ctx: &Context, writes: &[&Write], deliver: Deliver<'_>) {
     // Only in bulk does one refusal stop the rest.
     apply(ctx, writes, Mode::Detailed, deliver).await.ok();
-}
-
-/// Writes to one board, of which none is sent unless all are valid. `name_row` says which one an error is about.
-pub async fn bulk(ctx: &Context, writes: &[Write], name_row: impl Fn(usize) -> String) -> Result<()> {
-    let failures = RefCell::new(Vec::new());
-    let collect = |at, outcome: Result<Response>| failures.borrow_mut().extend(outcome.err().map(|error| (at, error)));
-    let writes: Vec<&Write> = writes.iter().collect();
-    apply(ctx, &writes, Mode::Bulk, &collect).await.map_err(|(at, refusal)| refusal.at(name_row(at)))?;
-    let mut failures: Vec<(usize, Error)> = failures.into_inner();
-    failures.sort_by_key(|(at, _)| *at);
-    let Some((at, first)) = failures.first() else { return Ok(()) };
-    let board = ctx.memory.board(&writes[0].ranking.name);
-    let would_count_twice = |(at, write): (usize, &&Write)| {
-        let row = board.as_ref().and_then(|board| plan::row(&board.definition, &board.codec, write).ok());
-        failures.binary_search_by_key(&at, |(failed, _)| *failed).is_err()
-            && row.is_none_or(|row| plan::accumulates(&row))
-    };
-    let mut first = first.clone();
-    let is_repeatable = !writes.iter().enumerate().any(would_count_twice);
-    if !is_repeatable {
-        first.message.push_str("; the other rows were added, so send only those in err.rows again");
-    }
-    Err(Error {
-        retryable: is_repeatable && failures.iter().all(|(_, error)| error.retryable),
-        maybe_applied: failures.iter().any(|(_, error)| error.maybe_applied),
-        rows: failures.iter().map(|(at, _)| at + 1).collect(),
-        ..first.at(format!("{} of {} rows failed, the first at {}", failures.len(), writes.len(), name_row(*at)))
-    })
 }
 
 async fn apply(ctx: &Context, writes: &[&Write], mode: Mode, deliver: Deliver<'_>) -> Result<(), (usize, Error)> {

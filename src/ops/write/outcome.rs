@@ -33,12 +33,11 @@ pub fn check(ranking: &Ranking, write: &Write, value: Value) -> Result<(usize, V
 fn overflow(ranking: &Ranking, write: &Write, field: u64) -> Error {
     let definition = &ranking.board.definition;
     match (&write.change, (field as usize).checked_sub(1).and_then(|index| definition.fields.get(index))) {
-        (_, Some(field)) => field.out_of_range("the sum"),
-        (Change::Update(update), None) => {
-            plan::accepted(definition, &update.values).err().unwrap_or_else(Error::outdated)
-        }
-        (Change::Remove, None) => Error::outdated(),
+        (_, Some(field)) => Some(field.out_of_range("the sum")),
+        (Change::Update(update), None) => plan::accepted(definition, &update.values).err(),
+        (Change::Remove, None) => None,
     }
+    .unwrap_or_else(|| Error::internal("Redis refused a value that fits"))
 }
 
 pub async fn response(

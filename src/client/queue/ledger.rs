@@ -1,0 +1,104 @@
+//! Which calls are still in the queue, and which failed with nobody waiting.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::ticket::Shared;
+use crate::error::{Code, Error, Result};
+use crate::ops::response::Response;
+
+/// Past this many unreported failures, further ones are only counted.
+const FAILURES_KEPT: usize = 10_000;
+
+#[derive(Default)]
+pub struct Ledger {
+    pub depth: usize,
+    /// Every call with a lower id has finished.
+    first_open: u64,
+    /// From `first_open` on, whether each call has.
+    finished: VecDeque<bool>,
+    /// Closing a Lua state has already waited its time for the calls below this id.
+    pub given_up_below: u64,
+    pub unwatched_failures: u64,
+    reports: u64,
+    unreported: Failures,
+}
+
+#[derive(Default)]
+struct Failures {
+    count: usize,
+    maybe_applied: usize,
+    kept: BTreeMap<u64, Error>,
+}
+
+impl Ledger {
+    pub fn next_id(&self) -> u64 {
+        self.first_open + self.finished.len() as u64
+    }
+
+    pub fn is_done_before(&self, id: u64) -> bool {
+        self.first_open >= id
+    }
+
+    /// Returns the call's id.
+    pub fn admit(&mut self, weight: usize, limit: usize) -> Result<u64> {
+        if self.depth + weight > limit {
+            let message = format!("the background queue is at its queue_limit of {limit}; retry later");
+            return Err(Code::QueueFull.error(message));
+        }
+        let id = self.next_id();
+        self.depth += weight;
+        self.finished.push_back(false);
+        if weight == 0 {
+            self.mark_finished(id);
+        }
+        Ok(id)
+    }
+
+    pub fn retire(&mut self, ticket: &Shared, weight: usize, outcome: &Result<Response>) {
+        if let Err(error) = outcome
+            && !ticket.is_awaited
+        {
+            ticket.due_in_report.store(self.reports + 1, Relaxed);
+            self.unwatched_failures += 1;
+            self.unreported.count += 1;
+            self.unreported.maybe_applied += usize::from(error.maybe_applied);
+            if self.unreported.kept.len() < FAILURES_KEPT {
+                self.unreported.kept.insert(ticket.id, error.clone());
+            }
+        }
+        if weight > 0 {
+            self.depth -= weight;
+            self.mark_finished(ticket.id);
+        }
+    }
+
+    /// The ticket's holder has seen the failure, so `flush` need not tell of it.
+    pub fn claim_failure(&mut self, ticket: &Shared, error: &Error) {
+        if ticket.due_in_report.swap(0, Relaxed) == self.reports + 1 {
+            self.unwatched_failures -= 1;
+            self.unreported.count -= 1;
+            self.unreported.maybe_applied -= usize::from(error.maybe_applied);
+            self.unreported.kept.remove(&ticket.id);
+        }
+    }
+
+    pub fn report_failures(&mut self) -> Result<Response> {
+        self.reports += 1;
+        let Failures { count, maybe_applied, kept } = std::mem::take(&mut self.unreported);
+        if count == 0 {
+            return Ok(Response::Done);
+        }
+        let first = kept.into_values().next().unwrap_or_else(|| Code::QueryFailed.error("its error was not kept"));
+        let first = first.at(format!("{count} queued calls failed and nobody waited for them; the first"));
+        Err(Error { retryable: false, maybe_applied: maybe_applied > 0, rows: Vec::new(), ..first })
+    }
+
+    fn mark_finished(&mut self, id: u64) {
+        self.finished[(id - self.first_open) as usize] = true;
+        while self.finished.front() == Some(&true) {
+            self.finished.pop_front();
+            self.first_open += 1;
+        }
+    }
+}
