@@ -84,7 +84,7 @@ describe("a backup", function()
       local function with(line) return (text:gsub(entry, line)) end
       for _, case in ipairs({
         { { "line 1503", "truncated" }, (text:gsub('{"end[^\n]*\n', "")) },
-        { "line 1502", text:sub(1, -40) },
+        { { "line 1502", "one JSON object" }, text:sub(1, -40) },
         { { "line 1502", "1499" }, with("") },
         { { "line 1402", "kills" }, with((entry:gsub("score", "kills"))) },
         { { "line 1402", "not a number" }, with((entry:gsub(":1400", ":null"))) },

@@ -46,7 +46,7 @@ describe("merge_boards", function()
       must(lb:merge_boards("from", "to", { operator = "add", map_id = function(id) return id == "c" and 7 or "a" end }))
     end
     assert.same({ 3, 4 }, { score(lb, "to", "a"), score(lb, "to", "7") })
-    fails("handler_failed", "map_id", lb:merge_boards("from", "x", { map_id = function() end }))
+    fails("handler_failed", { "map_id", "nil" }, lb:merge_boards("from", "x", { map_id = function() end }))
     fails(
       "handler_failed",
       "no such account",

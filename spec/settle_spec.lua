@@ -74,10 +74,12 @@ describe("settle", function()
       calls = calls + 1
       if calls == 2 then error("mail is down") end
       if calls == 3 then return false, "still down" end
+      if calls == 4 then return nil, { message = "down again" } end
       record(...)
     end
     fails("handler_failed", "mail is down", lb:settle("b", flaky, { page_size = 2 }))
     fails("handler_failed", "still down", lb:settle("b", flaky, { page_size = 2 }))
+    fails("handler_failed", "down again", lb:settle("b", flaky, { page_size = 2 }))
     assert.equal(1, must(lb:settle("b", flaky, { page_size = 2 })))
     assert.same({ "2026-W52 p4=1 p3=2", "2026-W52 p2=3 p1=4" }, pages)
   end)

@@ -112,6 +112,7 @@ impl<'a> Settings<'a> {
             Value::Array(items) => Ok(items.as_slice()),
             // Lua has one empty table for both.
             Value::Object(map) if map.is_empty() => Ok(&[]),
+            Value::Object(_) => Err("must be a list, and has named keys; put each item in a table of its own".into()),
             _ => Err(format!("must be a list, not {}", kind(value))),
         })
     }

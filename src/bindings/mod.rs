@@ -95,6 +95,10 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
 fn configure(source: &Value) -> Result<()> {
     match source {
         Value::String(path) => registry::configure_from_file(Path::new(OsStr::from_bytes(&path.as_bytes()))),
+        Value::Table(document) if document.raw_get::<Value>("plugins")?.is_nil() => Err(Code::InvalidConfig.error(
+            "the configuration has no plugins.instances; \
+             for one server's settings, pass them to shield.leaderboard.redis itself",
+        )),
         // Other sections may hold anything, functions too.
         Value::Table(document) => json::settings("plugins", &document.raw_get("plugins")?)
             .map_err(|error| error.with_code(Code::InvalidConfig))

@@ -73,6 +73,8 @@ fn new_ids(ids: &Value) -> Answer {
     if ids.is_nil() {
         return Ok(Vec::new());
     }
-    let read = value::list("ids", ids, |_, id| value::player(&id));
+    // A list cannot hold nil, so it comes as false.
+    let read =
+        value::list("ids", ids, |_, id| value::player(if id == Value::Boolean(false) { &Value::Nil } else { &id }));
     read.map_err(|error| error.at("map_id returned no usable id").with_code(Code::HandlerFailed))
 }

@@ -159,6 +159,9 @@ fn fields(value: &Value) -> Result<Named> {
         if named.len() == limits::FIELDS {
             return Err(Error::invalid(format!("fields has more than the limit of {} fields", limits::FIELDS)));
         }
+        if &*name == b"data" && given.is_table() {
+            return Err(Error::invalid("data goes beside the fields, not among them: in the options, or in the row"));
+        }
         // One byte more than any field's name is enough to match none.
         let name = &name[..name.len().min(limits::FIELD_NAME_BYTES + 1)];
         named.push((name.into(), value::given(&given, || format!("field {}", quote(name)))?));

@@ -189,7 +189,7 @@ impl Field {
         let remedy = match self.kind {
             Kind::Number => "for larger integers use alter_board to give it type = \"int64\"",
             Kind::INT64 => "pass values beyond 2^53 as integers or decimal strings, or use type = \"number\"",
-            _ => "use alter_board to give it more bits, or type = \"number\" or \"int64\"",
+            _ => "use alter_board to give it type = \"number\" or \"int64\", or for a larger integer more bits",
         };
         Code::OutOfRange
             .error(format!("{value} does not fit field {}, which holds {holds}; {remedy}", quote(&self.name)))

@@ -171,8 +171,9 @@ impl Binding {
             let mut known: Vec<_> = registry.by_binding.keys().collect();
             known.sort();
             let name = quote(name);
-            Code::ModuleUnavailable
-                .error(format!("unknown binding {name}; add it to plugins.bindings, which has {known:?}"))
+            Code::ModuleUnavailable.error(format!(
+                "unknown binding {name}; add it to plugins.bindings, which has {known:?}, or pass a redis:// URL"
+            ))
         })
     }
 }

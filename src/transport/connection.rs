@@ -51,7 +51,13 @@ impl Connection {
         let mut connection =
             Connection { socket, tls, parser: Parser::new(), loaded: Vec::new(), preludes: Vec::new().into_iter() };
         for step in greeting(dialer) {
-            match connection.ask(&step).map_err(unreachable)? {
+            let unanswered = |cause: io::Error| match cause.kind() {
+                ErrorKind::TimedOut if dialer.tls.is_some() => {
+                    unreachable(io::Error::other("timed out, as it would on a port that does not speak TLS"))
+                }
+                _ => unreachable(cause),
+            };
+            match connection.ask(&step).map_err(unanswered)? {
                 Value::ServerError(refusal) => return Err(refused_login(address, &dialer.login, &refusal)),
                 Value::Array(role) if role.first() != Some(&Value::BulkString(b"master".into())) => {
                     return Err(unreachable(io::Error::other("it is no longer the master")));

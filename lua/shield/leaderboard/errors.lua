@@ -29,7 +29,8 @@ end
 ---@param raised any
 ---@return string
 function errors.describe(raised)
-  local ok, text = pcall(tostring, raised)
+  local is_plain_table = type(raised) == "table" and getmetatable(raised) == nil
+  local ok, text = pcall(tostring, is_plain_table and raised.message or raised)
   return ok and type(text) == "string" and text or "an error that cannot be shown"
 end
 

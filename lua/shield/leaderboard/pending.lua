@@ -33,8 +33,8 @@ local function answer(call, name, callback, first, second)
   local failure
   if not ok then
     failure = name .. " raised: " .. errors.describe(result)
-  elseif result == false and name == "handler" then
-    failure = "handler returned false" .. (reason ~= nil and ": " .. errors.describe(reason) or "")
+  elseif name == "handler" and (result == false or result == nil and reason ~= nil) then
+    failure = "handler returned " .. tostring(result) .. (reason ~= nil and ": " .. errors.describe(reason) or "")
   end
   pcall(call.answer, call, failure, ok and name == "map_id" and result or nil)
 end
@@ -81,19 +81,17 @@ function pending.finish(call, wait, second, third)
   return advance(call, wait, callbacks, errors.unwrap(pcall(call.step, call)))
 end
 
-local Ticket = {}
-Ticket.__index = Ticket
+local methods = {}
 
----@param self any
+---@param call shield.leaderboard.Pending
 ---@return boolean
-function Ticket.ready(self) return getmetatable(self) == Ticket and select(2, pcall(self[1].ready, self[1])) == true end
+function methods.ready(call) return select(2, pcall(call.ready, call)) == true end
 
----@param self any
+---@param call shield.leaderboard.Pending
+---@param wait shield.leaderboard.Wait?
 ---@param timeout_ms any
 ---@return boolean, any ...
-function Ticket.wait(self, timeout_ms)
-  if getmetatable(self) ~= Ticket then return errors.fail("invalid_args", "call it as ticket:wait(timeout_ms)") end
-  local call, wait = self[1], self[2]
+function methods.wait(call, wait, timeout_ms)
   if wait and (timeout_ms == nil or type(timeout_ms) == "number" and timeout_ms >= 0) then
     local deadline = native.elapsed_ms() + (timeout_ms or math.huge)
     while not call:ready() and native.elapsed_ms() < deadline do
@@ -103,6 +101,22 @@ function Ticket.wait(self, timeout_ms)
     timeout_ms = 0
   end
   return errors.unwrap(pcall(call.wait, call, timeout_ms))
+end
+
+local Ticket = {}
+
+---Methods are bound on first use, so that a dot works as a colon does, and a dropped ticket costs nothing more.
+---@param self table
+---@param name any
+---@return function?
+function Ticket.__index(self, name)
+  local method = methods[name]
+  if not method then return nil end
+  self[name] = function(first, second)
+    if rawequal(first, self) then first = second end
+    return method(self[1], self[2], first)
+  end
+  return self[name]
 end
 
 ---@param call shield.leaderboard.Pending

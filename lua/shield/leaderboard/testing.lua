@@ -128,6 +128,9 @@ function Server:kill() self:dismiss("keep") end
 
 ---Starts the server again on the same port, killing it first if it runs.
 function Server:restart()
+  if contents(self.dir .. "/redis.conf") == "" then
+    error("shield.leaderboard.testing: stop removed the server's files; use kill for one that is to restart", 0)
+  end
   self:kill()
   local started, log = self:launch()
   if not started then error("shield.leaderboard.testing: redis-server did not restart:\n" .. log, 0) end

@@ -45,7 +45,11 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
             fact("banned", text(player.as_bytes()))
         }
         Command::Unban { board, player } => {
-            client.work(Request::Unban(client.board(board)?, id(player)?))?;
+            let (name, id) = (client.board(board)?, id(player)?);
+            if !client.is_banned(&name, &id)? {
+                return Err(Failure::NotFound(format!("player {} is not banned", quote(id))));
+            }
+            client.work(Request::Unban(name, id))?;
             fact("unbanned", text(player.as_bytes()))
         }
         Command::Erase { player, boards } => {
@@ -167,11 +171,17 @@ impl Client {
         Ok(Selector { name: self.board(board)?, when: When::parse(period.as_bytes()), scope, called_at_s })
     }
 
+    fn is_banned(&self, name: &Name, player: &[u8]) -> Result<bool> {
+        Ok(matches!(self.call(Request::IsBanned(name.clone(), player.to_vec()))?, Response::Bool(true)))
+    }
+
     fn window(&self, ranking: &Ranking, anchor: Anchor, n: u16) -> Result<Report> {
-        let found = self.call(Request::Read(self.selector(ranking)?, Read::Window(anchor.clone(), n.into())))?;
+        let selector = self.selector(ranking)?;
+        let found = self.call(Request::Read(selector.clone(), Read::Window(anchor.clone(), n.into())))?;
         match (found, anchor) {
             (Response::Entries(entries), Anchor::Player(player)) if entries.as_slice().is_empty() => {
-                Err(Failure::NotFound(format!("player {} is not ranked there", quote(player))))
+                let state = if self.is_banned(&selector.name, &player)? { "banned" } else { "not ranked there" };
+                Err(Failure::NotFound(format!("player {} is {state}", quote(player))))
             }
             (Response::Entries(entries), _) => Ok(Report::entries(&entries)),
             _ => unreachable!("a window is answered with entries"),

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Call;
 use super::ticket::Shared;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, quote};
+use crate::ops::request::Request;
 use crate::ops::response::Response;
 
 /// Past this many unreported failures, further ones are only counted.
@@ -55,7 +57,7 @@ impl Ledger {
         Ok(id)
     }
 
-    pub fn retire(&mut self, ticket: &Shared, weight: usize, outcome: &Result<Response>) {
+    pub(super) fn retire(&mut self, Call { request, ticket, weight, .. }: &Call, outcome: &Result<Response>) {
         if let Err(error) = outcome
             && !ticket.is_awaited
         {
@@ -64,10 +66,10 @@ impl Ledger {
             self.unreported.count += 1;
             self.unreported.maybe_applied += usize::from(error.maybe_applied);
             if self.unreported.kept.len() < FAILURES_KEPT {
-                self.unreported.kept.insert(ticket.id, error.clone());
+                self.unreported.kept.insert(ticket.id, error.clone().at(subject(request)));
             }
         }
-        if weight > 0 {
+        if *weight > 0 {
             self.depth -= weight;
             self.mark_finished(ticket.id);
         }
@@ -90,7 +92,7 @@ impl Ledger {
             return Ok(Response::Done);
         }
         let first = kept.into_values().next().unwrap_or_else(|| Code::QueryFailed.error("its error was not kept"));
-        let first = first.at(format!("{count} queued calls failed and nobody waited for them; the first"));
+        let first = first.at(format!("queued calls that nobody waited for have failed: {count}; the first"));
         Err(Error { retryable: false, maybe_applied: maybe_applied > 0, rows: Vec::new(), ..first })
     }
 
@@ -100,5 +102,14 @@ impl Ledger {
             self.finished.pop_front();
             self.first_open += 1;
         }
+    }
+}
+
+/// Whose score was lost, which a dropped ticket can no longer say.
+fn subject(request: &Request) -> String {
+    let board = request.board().map_or("ping".into(), |name| format!("board {}", quote(name)));
+    match request {
+        Request::Write(write) => format!("{board}, player {}", quote(&write.player)),
+        _ => board,
     }
 }

@@ -64,7 +64,7 @@ impl Call {
         runtime.stats.count_outcome(&outcome);
         // Under one lock, so that the ticket, the depth and `flush` always agree.
         let mut ledger = lock(&runtime.queue.ledger);
-        ledger.retire(ticket, self.weight, &outcome);
+        ledger.retire(self, &outcome);
         ticket.finish(outcome);
         drop(ledger);
         ticket.stream.outstanding.fetch_sub(self.weight, SeqCst);

@@ -39,7 +39,7 @@ pub enum Line {
 
 /// JSON strings hold only Unicode, and ids may be any bytes.
 #[derive(Serialize, Deserialize)]
-#[serde(untagged, expecting = "a string, or {\"hex\": digits}")]
+#[serde(untagged, expecting = "expected a string, or {\"hex\": digits}")]
 pub enum Text {
     Plain(String),
     Hex { hex: String },

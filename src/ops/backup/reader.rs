@@ -133,12 +133,14 @@ impl<R: BufRead> Reader<R> {
             let text = str::from_utf8(&self.buffer).map_err(|_| Error::invalid("the text is not UTF-8"))?;
             let text = text.trim_start_matches('\u{feff}').trim();
             if !text.is_empty() {
-                // serde counts lines within this one, and quotes what it does not know.
-                let cause = |cause: serde_json::Error| {
-                    cause.to_string().replace(" at line 1", " at").replace(char::is_control, "?")
-                };
-                return serde_json::from_str(text).map(Some).map_err(|error| Error::invalid(cause(error)));
+                return serde_json::from_str(text).map(Some).map_err(malformed);
             }
         }
     }
+}
+
+fn malformed(cause: serde_json::Error) -> Error {
+    let rule = if cause.is_data() { "" } else { "each line must be one JSON object: " };
+    // serde counts lines within this one, and quotes what it does not know.
+    Error::invalid(format!("{rule}{cause}").replace(" at line 1", " at").replace(char::is_control, "?"))
 }
