@@ -119,6 +119,21 @@ describe("a Cluster with a node that does not answer", function()
   end)
   after_each(function() cluster:stop() end)
 
+  it("lands queued writes for the other nodes, however long reads wait for one that hangs", function()
+    local hasty = support.open(cluster.config, { command_timeout_ms = 1000, queue_retry_ms = 100 })
+    must(hasty:count("b"))
+    local healthy = raw(cluster.servers[1], "HKEYS", raw(cluster.servers[1], "KEYS", "*:positions:*")[1])[1]
+    cluster.servers[2]:pause()
+    local writes = {}
+    for n = 1, 5 do
+      must(hasty.async:count("b"))
+      writes[n] = must(hasty.async:set_entry("b", healthy, { score = 1 }))
+    end
+    for _, ticket in ipairs(writes) do
+      assert.equal("updated", must(ticket:wait()).status)
+    end
+  end)
+
   for fault, code in pairs({ kill = "connection_failed", pause = "lb_query_failed" }) do
     it("fails a read rather than answer in part, after a " .. fault, function()
       cluster.servers[2][fault](cluster.servers[2])

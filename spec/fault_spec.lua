@@ -194,6 +194,21 @@ describe("faults", function()
       assert.same({ 2000, 2000 }, { support.score(lb, "b", "plain"), support.score(lb, "b", "queued") })
     end)
 
+    it("its threads leave signals to the host's", function()
+      local code = [[
+        must(must(lb.async:ping()):wait())
+        local tasks, masks = "/proc/" .. require("spec_system").pid() .. "/task/", {}
+        for task in io.popen("ls " .. tasks):lines() do
+          local status = io.open(tasks .. task .. "/status"):read("*a")
+          local blocked = tonumber(status:match("SigBlk:%s+%x+(%x%x%x%x%x)"), 16)
+          -- SIGQUIT is 3, and SIGCHLD 17.
+          masks[#masks + 1] = math.floor(blocked / 2 ^ 2) % 2 .. math.floor(blocked / 2 ^ 16) % 2
+        end
+        table.sort(masks)
+        io.write(table.concat(masks, " "))]]
+      assert.equal("00 11 11 11", process.run(code, { config = server.config }))
+    end)
+
     it("many threads share a small pool", function()
       raw(server, "CONFIG", "RESETSTAT")
       process.run(

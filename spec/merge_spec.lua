@@ -99,6 +99,12 @@ describe("merge_boards", function()
       assert.equal(3000, must(lb:count("to", { max = 1 })))
     end)
 
+    it("does not call a part the whole, if the source is deleted", function()
+      support.fill(lb, "from", 3000)
+      local function delete() must(support.open(server.config):delete_board("from")) end
+      fails("board_not_found", "only a part", lb:merge_boards("from", "to", { on_progress = delete }))
+    end)
+
     it("stops after a rebuild, if the target has forgotten who was merged", function()
       assert.is_false(fails("board_busy", "request_ttl_s", merge(1, { shards = 2 })).retryable)
       assert.equal(0, must(lb:count("to", { min = 2 })))

@@ -20,6 +20,7 @@ pub mod ops;
 mod plugin;
 pub mod settings;
 mod slot;
+mod threads;
 pub mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

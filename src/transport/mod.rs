@@ -12,7 +12,6 @@ mod seats;
 mod socket;
 mod tls;
 
-use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -149,9 +148,4 @@ impl Transport {
             }
         }
     }
-}
-
-/// Starts a named thread, or says why the system would not.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<std::thread::JoinHandle<()>> {
-    std::thread::Builder::new().name(name.into()).spawn(work)
 }

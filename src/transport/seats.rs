@@ -12,7 +12,7 @@ use r2d2::{ManageConnection, Pool, PooledConnection};
 use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::connection::Connection;
-use crate::lock;
+use crate::{lock, threads};
 
 pub type Seat = PooledConnection<EmptySeats>;
 
@@ -59,7 +59,8 @@ impl Maker {
         static SHARED: LazyLock<ArcSwap<(u32, Weak<Maker>)>> = LazyLock::new(ArcSwap::default);
         let (pid, shared) = &**SHARED.load();
         (*pid == std::process::id()).then(|| shared.upgrade()).flatten().unwrap_or_else(|| {
-            let thread = ScheduledThreadPool::builder().num_threads(1).thread_name_pattern("slb-pool").build();
+            let one_thread = ScheduledThreadPool::builder().num_threads(1).thread_name_pattern("slb-pool");
+            let thread = threads::without_signals(|| one_thread.build());
             let maker = Arc::new(Maker { thread: thread.into(), resting: Mutex::default() });
             SHARED.store((std::process::id(), Arc::downgrade(&maker)).into());
             maker

@@ -95,7 +95,7 @@ fn resolve(host: &str, port: u16, deadline: Instant) -> io::Result<Vec<SocketAdd
     }
     let (sender, receiver) = mpsc::channel();
     let target = (host.to_owned(), port);
-    super::spawn("slb-resolver", move || drop(sender.send(target.to_socket_addrs())))?;
+    crate::threads::spawn("slb-resolver", move || drop(sender.send(target.to_socket_addrs())))?;
     let found =
         receiver.recv_timeout(time_left(deadline)?).map_err(|_| io::Error::other("looking up the host timed out"));
     Ok(found??.collect())

@@ -113,7 +113,7 @@ function Ticket.__index(self, name)
   local method = methods[name]
   if not method then return nil end
   self[name] = function(first, second)
-    if rawequal(first, self) then first = second end
+    if rawequal(getmetatable(first), Ticket) then return method(first[1], first[2], second) end
     return method(self[1], self[2], first)
   end
   return self[name]

@@ -27,7 +27,8 @@ use crate::ops::context::{Context, Executor, Need};
 use crate::ops::request::Request;
 use crate::ops::response::Response;
 use crate::ops::sequence;
-use crate::transport::{self, config::Topology};
+use crate::threads;
+use crate::transport::config::Topology;
 
 /// After this long, the unanswered part of a flight to several nodes stops holding up its line.
 const STRAGGLES_AFTER: Duration = Duration::from_millis(25);
@@ -130,7 +131,7 @@ impl Driver {
             catch_unwind(AssertUnwindSafe(work)).ok();
             runtime.queue.inbox.post(Event::Nudge);
         };
-        transport::spawn("slb-file", work).ok();
+        threads::spawn("slb-file", work).ok();
     }
 
     /// A task that panics drops its calls, which tells their tickets.
@@ -188,15 +189,15 @@ impl Driver {
         } else {
             self.context().patient_until(last.deadline)
         };
-        let may_straggle = matches!(self.runtime.config().topology, Topology::Cluster(_))
-            && flight.calls.iter().all(|call| matches!(call.request, Request::Write(_)))
+        let spans_nodes = matches!(self.runtime.config().topology, Topology::Cluster(_))
             && sequence::shards(&ctx.memory, &first.request) != Some(1);
+        let may_straggle = spans_nodes && flight.calls.iter().all(|call| matches!(call.request, Request::Write(_)));
         let hung_at = Instant::now() + self.runtime.config().command_timeout / 2;
         async move {
             let requests: Vec<&Request> = flight.calls.iter().map(|call| &call.request).collect();
             let deliver = |at: usize, outcome: Result<Response>| {
                 if outcome.as_ref().is_err_and(|error| UNANSWERED.contains(&error.code)) && Instant::now() > hung_at {
-                    flight.line.borrow_mut().note_hang(&flight.calls);
+                    flight.line.borrow_mut().note_hang(spans_nodes);
                 }
                 flight.calls[at].finish(outcome);
             };

@@ -13,9 +13,10 @@ use crate::client::instance::Runtime;
 use crate::command::{Answered, Cause, Command, Failure};
 use crate::error::Error;
 use crate::ops::context::Round;
+use crate::threads;
+use crate::transport::Transport;
 use crate::transport::config::Address;
 use crate::transport::node::{Node, timed_out};
-use crate::transport::{self, Transport};
 
 /// A round's number, and a command's place in it.
 type Seat = (u64, usize);
@@ -159,7 +160,7 @@ impl Lanes {
                     runtime.queue.inbox.post(Event::Arrival(node.address.clone(), answers));
                 }
             };
-            let thread = transport::spawn("slb-lane", travel).map_err(super::no_thread)?;
+            let thread = threads::spawn("slb-lane", travel).map_err(super::no_thread)?;
             self.lanes.insert(address.clone(), Lane { trips, thread, waiting: Vec::new(), bound_for: None, out: None });
         }
         Ok(self.lanes.get_mut(address).expect("it was just inserted"))

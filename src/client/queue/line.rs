@@ -32,6 +32,8 @@ pub struct Line {
     reviewed_at: Option<Instant>,
     /// When a flight last gave up on a Redis that kept it waiting.
     hung_at: Option<Instant>,
+    /// That flight went to several nodes, so a write may be for one that answers.
+    spares_writes: bool,
 }
 
 impl Line {
@@ -56,7 +58,9 @@ impl Line {
             self.review(now);
         }
         // An overdue call still gets its one attempt, but not if each such attempt would take the whole timeout.
-        while self.waiting.front().is_some_and(|call| Some(call.deadline) <= self.hung_at) {
+        let is_hopeless =
+            |call: &Call| Some(call.deadline) <= self.hung_at && !(self.spares_writes && call.request.writes());
+        while self.waiting.front().is_some_and(is_hopeless) {
             self.waiting.pop_front().inspect(|call| call.finish(Err(super::never_sent())));
         }
         let first = self.waiting.front().filter(|_| !self.is_flying)?;
@@ -67,11 +71,8 @@ impl Line {
         Some(self.waiting.drain(..length).collect())
     }
 
-    /// A straggler's node says nothing about the others.
-    pub fn note_hang(&mut self, flight: &Rc<[Call]>) {
-        if !self.stragglers.iter().any(|straggler| Rc::ptr_eq(straggler, flight)) {
-            self.hung_at = Some(Instant::now());
-        }
+    pub fn note_hang(&mut self, spans_nodes: bool) {
+        (self.hung_at, self.spares_writes) = (Some(Instant::now()), spans_nodes);
     }
 
     pub fn straggle(&mut self, flight: &Rc<[Call]>) {

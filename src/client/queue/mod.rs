@@ -27,7 +27,7 @@ use crate::ops::context::Answer;
 use crate::ops::request::Request;
 use crate::ops::response::Response;
 use crate::transport::config::Address;
-use crate::{lock, transport};
+use crate::{lock, threads};
 
 #[expect(clippy::large_enum_variant, reason = "calls are the common case, and a box would cost each an allocation")]
 enum Event {
@@ -124,7 +124,7 @@ fn start(runtime: &Arc<Runtime>, event: Event) {
         // SAFETY: the library is never unloaded, so the function outlives its registration.
         AT_EXIT.call_once(|| _ = unsafe { libc::atexit(drain_all) });
         let own = runtime.clone();
-        transport::spawn("slb-queue", move || driver::run(own)).map(drop)
+        threads::spawn("slb-queue", move || driver::run(own)).map(drop)
     });
 }
 

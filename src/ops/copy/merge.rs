@@ -44,6 +44,10 @@ pub async fn merge(ctx: &Context, merge: &Merge) -> Result<u64> {
             let is_repeat = std::mem::take(&mut progress.done) > 0 || pass.is_repeat;
             pass = Pass { storage, is_repeat, ..Pass::default() };
         }
+        if pass.is_repeat && source.is_absent() {
+            let message = format!("board {} was deleted when only a part of it was merged", quote(&source.name));
+            return Err(Code::BoardNotFound.error(message));
+        }
         let tag = request_tag(merge, &from, &to);
         while pass.shard < from.shards().len() {
             let mut ahead = pass.entries.clone();
@@ -63,7 +67,7 @@ pub async fn merge(ctx: &Context, merge: &Merge) -> Result<u64> {
             };
             let writes: Vec<Write> = new_ids(ctx, merge, &page).await?.into_iter().zip(page).map(to_write).collect();
             if pass.is_repeat {
-                check_ids_are_kept(&target, started.elapsed() + ctx.time_left())?;
+                check_ids_are_kept(&target, started.elapsed())?;
             }
             let written = write::bulk::all(ctx, &writes, |at| format!("player {}", quote(&writes[at].player))).await;
             written.map_err(|error| Error { rows: Vec::new(), ..error })?;
@@ -88,11 +92,12 @@ struct Pass {
 }
 
 fn check_ids_are_kept(target: &Board, age: Duration) -> Result<()> {
-    if age.as_secs() < target.definition.request_ttl_s {
+    // The rest is for the next page to reach Redis in.
+    if age < Duration::from_secs(target.definition.request_ttl_s).mul_f64(0.9) {
         return Ok(());
     }
-    let message = "the source was rebuilt during the merge, and after request_ttl_s the target no longer knows \
-                   who was merged; the merge is incomplete, and running it again would add some players twice";
+    let message = "the source was rebuilt during the merge, and request_ttl_s is ending, after which the target \
+                   forgets who was merged; the merge is incomplete, and running it again may add some players twice";
     Err(Code::BoardBusy.error(message).retryable(false))
 }
 

@@ -30,7 +30,8 @@ use crate::settings::Word;
 pub async fn create(ctx: &Context, name: &Name, definition: &Definition) -> Result<()> {
     let created = with_board(ctx, name, Intent::Redefine, async |board| {
         if !board.is_stored() {
-            return store(ctx, &mut Root::load(ctx, name).await?, definition, definition.can_adopt()).await;
+            let may_adopt = definition.can_adopt() || board.owns_its_name() && board.is_defined_as(definition);
+            return store(ctx, &mut Root::load(ctx, name).await?, definition, may_adopt).await;
         }
         let Some(difference) = board.definition.difference(definition) else {
             return try_join(register(ctx, name), recovery::tidy(ctx, name)).await.map(drop);
@@ -46,6 +47,7 @@ pub async fn create(ctx: &Context, name: &Name, definition: &Definition) -> Resu
     });
     created.await.inspect_err(|error| match error.code {
         Code::ConnectionFailed | Code::QueryFailed | Code::BoardBusy => declare(&ctx.memory, name, definition),
+        // It was declared when it was queued, and must not decide how somebody else's ZSET is read.
         _ if ctx.memory.board(name).is_some_and(|known| !known.is_stored() && known.is_defined_as(definition)) => {
             ctx.memory.forget(name)
         }
@@ -55,7 +57,7 @@ pub async fn create(ctx: &Context, name: &Name, definition: &Definition) -> Resu
 
 /// Remembers a definition that Redis has not heard of yet, so that a write which gets there first stores it.
 pub fn declare(memory: &Memory, name: &Name, definition: &Definition) {
-    if !memory.board(name).is_some_and(|known| known.is_stored() && known.is_defined_as(definition)) {
+    if !memory.board(name).is_some_and(|known| known.is_defined_as(definition)) {
         let origin = Origin::Unstored { has_root: false, zset_at_name: false, may_adopt: definition.can_adopt() };
         memory.remember(Board::new(name, definition.clone(), origin));
     }

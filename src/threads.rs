@@ -1,0 +1,39 @@
+//! Threads that leave the host's signals to the host.
+//!
+//! The system gives a signal to any thread that does not block it. A host that waits for one on its own thread, as
+//! nginx's master does, would never wake if one of ours took it.
+
+use std::io;
+use std::thread::{Builder, JoinHandle};
+
+use libc::{SIG_BLOCK, SIG_SETMASK, pthread_sigmask, sigdelset, sigfillset, sigset_t};
+
+/// A thread raises these at itself, and the host's crash handler must see them.
+const FAULTS: [libc::c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
+
+/// Starts a named thread, or says why the system would not.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    without_signals(|| Builder::new().name(name.into()).spawn(work))
+}
+
+/// Threads that `start` makes inherit the mask, so there is no instant at which they could take a signal.
+pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    // SAFETY: all zeros is a valid `sigset_t`, and each pointer is to a live one.
+    let _restore = unsafe {
+        let (mut blocked, mut before): (sigset_t, sigset_t) = std::mem::zeroed();
+        sigfillset(&mut blocked);
+        FAULTS.iter().for_each(|&fault| _ = sigdelset(&mut blocked, fault));
+        pthread_sigmask(SIG_BLOCK, &blocked, &mut before);
+        Restore(before)
+    };
+    start()
+}
+
+struct Restore(sigset_t);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        // SAFETY: the set is one that the system filled in.
+        unsafe { pthread_sigmask(SIG_SETMASK, &self.0, std::ptr::null_mut()) };
+    }
+}
