@@ -15,6 +15,7 @@ use futures_util::future::{Either, LocalBoxFuture, select};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
+use super::inbox::Load;
 use super::lanes::Lanes;
 use super::line::{Line, REVIEW_INTERVAL};
 use super::ticket::Shared;
@@ -82,7 +83,7 @@ pub fn run(runtime: Arc<Runtime>) {
         runtime,
     };
     let mut wake_at = None;
-    while let Some(events) = driver.runtime.queue.inbox.next_events(wake_at, driver.is_idle()) {
+    while let Some(events) = driver.runtime.queue.inbox.next_events(wake_at, driver.load()) {
         events.into_iter().for_each(|event| driver.accept(event));
         wake_at = driver.work();
     }
@@ -90,8 +91,12 @@ pub fn run(runtime: Arc<Runtime>) {
 }
 
 impl Driver {
-    fn is_idle(&self) -> bool {
-        self.tasks.is_empty() && self.flushes.is_empty() && !self.lanes.any_is_out()
+    fn load(&self) -> Load {
+        match self.lanes.out_and_all() {
+            (0, _) if self.tasks.is_empty() && self.flushes.is_empty() => Load::Idle,
+            (out, all) if out > 0 && out == all => Load::Full,
+            _ => Load::Busy,
+        }
     }
 
     fn context(&self) -> Context {

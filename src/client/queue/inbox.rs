@@ -10,6 +10,16 @@ use crate::lock;
 
 /// The threads end after this long with nothing to do.
 const IDLE_LIFE: Duration = Duration::from_secs(30);
+/// While every lane is out, waking the driver for each call would only cost its caller. It looks after this long.
+const DOZE: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Load {
+    Idle,
+    Busy,
+    /// Nothing can be sent until a lane is back.
+    Full,
+}
 
 #[derive(Default)]
 pub struct Inbox {
@@ -22,6 +32,7 @@ struct State {
     events: Vec<Event>,
     has_driver: bool,
     is_asleep: bool,
+    is_dozing: bool,
     is_idle: bool,
     must_stop: bool,
 }
@@ -57,7 +68,8 @@ impl Inbox {
     }
 
     /// Waits for events until `wake_at`. `None` tells the driver to end.
-    pub(super) fn next_events(&self, wake_at: Option<Instant>, is_idle: bool) -> Option<Vec<Event>> {
+    pub(super) fn next_events(&self, wake_at: Option<Instant>, load: Load) -> Option<Vec<Event>> {
+        let (is_idle, mut may_doze) = (load == Load::Idle, load == Load::Full);
         let wake_at = wake_at.filter(|_| !is_idle).unwrap_or_else(|| Instant::now() + IDLE_LIFE);
         let mut state = lock(&self.state);
         while state.events.is_empty() {
@@ -69,7 +81,8 @@ impl Inbox {
             if left.is_zero() {
                 break;
             }
-            (state.is_asleep, state.is_idle) = (true, is_idle);
+            (state.is_asleep, state.is_idle, state.is_dozing) = (true, is_idle, std::mem::take(&mut may_doze));
+            let left = if state.is_dozing { left.min(DOZE) } else { left };
             state = self.arrived.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
         }
         state.is_asleep = false;
@@ -77,9 +90,10 @@ impl Inbox {
     }
 
     fn deliver(&self, state: &mut State, event: Event) {
+        let can_wait = state.is_dozing && matches!(event, Event::Call(_));
         state.events.push(event);
         (state.is_idle, state.must_stop) = (false, false);
-        if std::mem::take(&mut state.is_asleep) {
+        if !can_wait && std::mem::take(&mut state.is_asleep) {
             self.arrived.notify_one();
         }
     }

@@ -173,8 +173,9 @@ impl Lanes {
         }
     }
 
-    pub fn any_is_out(&self) -> bool {
-        self.lanes.values().any(|lane| lane.out.is_some())
+    /// How many lanes are out, and how many there are.
+    pub fn out_and_all(&self) -> (usize, usize) {
+        (self.lanes.values().filter(|lane| lane.out.is_some()).count(), self.lanes.len())
     }
 }
 
