@@ -5,6 +5,13 @@ local native = require("shield.leaderboard.native")
 
 local pending = {}
 
+---A call under way in the native module.
+---@class shield.leaderboard.Pending
+---@field step fun(self): any
+---@field answer fun(self, failure?: string, ids?: any[])
+---@field ready fun(self): boolean
+---@field wait fun(self, timeout_ms?: number): boolean, any
+
 ---Pauses the coroutine. The bell rings when the call is ready, unless `is_silent`.
 ---@alias shield.leaderboard.Wait fun(call: shield.leaderboard.Pending, is_silent?: boolean)
 

@@ -12,7 +12,7 @@
 ---@field message string
 ---@field retryable boolean The same call may succeed later, and is safe to repeat.
 ---@field maybe_applied boolean A write was sent and not answered.
----@field rows? integer[] The rows of `set_entries` that failed.
+---@field rows? integer[] The rows of `set_entries` to send again.
 
 ---@class shield.leaderboard.Config
 ---@field host? string
@@ -137,13 +137,6 @@
 ---@class shield.leaderboard.Ticket
 ---@field ready fun(self): boolean Never blocks.
 ---@field wait fun(self, timeout_ms?: number): boolean, any What the plain method would return.
-
----A call under way in the native module.
----@class shield.leaderboard.Pending
----@field step fun(self): any
----@field answer fun(self, failure?: string, ids?: any[])
----@field ready fun(self): boolean
----@field wait fun(self, timeout_ms?: number): boolean, any
 
 ---@class shield.leaderboard.MergeOptions
 ---@field operator? shield.leaderboard.Operator
