@@ -201,11 +201,14 @@ describe("boards", function()
       support.write(lb, name, "p", index)
     end
     must(lb:delete_board("a*"))
+    must(lb:delete_board("*"))
     for index, name in ipairs(names) do
       assert.equal(name ~= "a*" and index or nil, support.score(lb, name, "p"))
     end
     assert.same({ "1:a", "a", "a\0b", "a:", "a:1", ("n"):rep(512), "{a}", "排行", "\255" }, must(lb:list_boards()))
     fails("invalid_args", "512", lb:create_board(("n"):rep(513)))
+    must(lb:set_entry({ name = "a", scope = ("s"):rep(512) }, "p", {}))
+    fails("invalid_args", "512", lb:set_entry({ name = "a", scope = ("s"):rep(513) }, "p", {}))
     fails("invalid_args", "__slb:", lb:create_board("__slb:boards"))
   end)
 

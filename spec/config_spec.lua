@@ -152,6 +152,7 @@ plugins:
       ["config.db"] = { db = 16 },
       prot = { prot = 1 },
       command_timeout_ms = { command_timeout_ms = 99 },
+      connect_timeout_ms = { connect_timeout_ms = 60001 },
       ["config.strict"] = { strict = "maybe" },
       ["config.compat"] = { compat = "zeze" },
       ["config.host"] = { host = "redis://:hunter2@host" },

@@ -201,6 +201,7 @@ describe("a yielding proxy", function()
     for n, body in ipairs(bodies) do
       threads[n] = coroutine.create(function() must(body(yielding)) end)
       assert(coroutine.resume(threads[n]))
+      assert.equal("suspended", coroutine.status(threads[n]))
     end
     server:resume()
     for _, thread in ipairs(threads) do
