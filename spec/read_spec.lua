@@ -125,6 +125,15 @@ describe("reading", function()
         assert.equal(1, must(lb:count(guild)))
       end)
 
+      it("erases a player from the named boards only", function()
+        write(lb, "b", "p", 1)
+        write(lb, "other", "p", 2)
+        assert.equal(1, must(lb:erase_player("p", { boards = { "b" } })))
+        assert.equal(0, must(lb:erase_player("p", { boards = {} })))
+        assert.is_nil(must(lb:get_entry("b", "p")))
+        assert.equal(2, support.score(lb, "other", "p"))
+      end)
+
       it("erases every trace of a player from every board", function()
         for scope = 1, 300 do
           must(lb:set_entry({ name = "b", scope = scope }, "gone-player", {}, { data = "x" }))
