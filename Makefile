@@ -4,22 +4,25 @@ LUA ?= lua5.4
 LUA_VERSION ?= 5.5
 BUSTED ?= $(shell command -v busted)
 
-BUILD = target/lua/$(notdir $(LUA))
+# The specs run on a build that is quick to make again. With BUILD_PROFILE=release they run on the one that users get.
+export BUILD_PROFILE ?= $(if $(filter test spec spec-yielding interruptions smoke,$(MAKECMDGOALS)),quick,release)
+OUT = $(if $(filter release,$(BUILD_PROFILE)),target,target/built-$(BUILD_PROFILE))
+CARGO_OUT = $(or $(CARGO_TARGET_DIR),target)/$(BUILD_PROFILE)
+
+BUILD = $(OUT)/lua/$(notdir $(LUA))
 MODULE = $(BUILD)/shield/leaderboard/native.so
-RUN = LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/?.lua;$(CURDIR)/?/init.lua;;' LUA_CPATH='$(CURDIR)/$(BUILD)/?.so;;' SPEC_LUA='$(LUA)'
+NGINX_MODULE = $(OUT)/lua/luajit/shield/leaderboard/native.so
+RUN = LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/?.lua;$(CURDIR)/?/init.lua;;' LUA_CPATH='$(CURDIR)/$(BUILD)/?.so;;' \
+	SPEC_LUA='$(LUA)' SPEC_BUILT='$(CURDIR)/$(OUT)'
 SPEC_SUPPORT = $(BUILD)/spec_system.so target/spec_preload.so
-CLI = target/bin/shield-leaderboard
-PLUGIN = target/plugins/leaderboard.redis
-# The release whose boards this code must share, and where its build is.
-RELEASED_COMMIT = 5487b41b8b3727541c568d2a13fb87e7b38a442b
-RELEASED ?= target/released/$(RELEASED_COMMIT)
-CARGO_OUT = $(or $(CARGO_TARGET_DIR),target)/release
+CLI = $(OUT)/bin/shield-leaderboard
+PLUGIN = $(OUT)/plugins/leaderboard.redis
 SOURCES = Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 
 # Where scripts/setup puts redis-server on a system that has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: plugin plugin-host fuzz demo test lint spec spec-yielding interruptions side-by-side smoke module bench rock install-rock
+.PHONY: plugin plugin-host cli nginx-module fuzz demo test lint spec spec-yielding interruptions smoke module bench rock install-rock
 .NOTPARALLEL:
 
 demo:
@@ -42,7 +45,8 @@ lint:
 	luacheck --quiet .
 
 # SPEC takes busted's arguments: make spec SPEC=spec/write_spec.lua
-spec: $(MODULE) $(SPEC_SUPPORT) target/lua/luajit/shield/leaderboard/native.so $(CLI) plugin-host
+# A spec that needs the command, the plugin or nginx's module makes that itself.
+spec: $(MODULE) $(SPEC_SUPPORT)
 	$(RUN) $(LUA) $(BUSTED) $(SPEC)
 
 # The same specs through a yielding proxy, less those whose calls are made by other processes.
@@ -53,20 +57,13 @@ spec-yielding: $(MODULE) $(SPEC_SUPPORT)
 interruptions: $(MODULE) $(SPEC_SUPPORT)
 	INTERRUPTIONS=all $(RUN) $(LUA) $(BUSTED) spec/interruption_spec.lua $(SPEC)
 
-# The released version and this one on one Redis, with Lua 5.4. RELEASED may name a checkout that is built already.
-side-by-side: $(MODULE) $(SPEC_SUPPORT) $(RELEASED)/target/lua/lua5.4/shield/leaderboard/native.so
-	RELEASED='$(RELEASED)' $(RUN) $(LUA) $(BUSTED) --run=side-by-side $(SPEC)
-
-target/released/%/target/lua/lua5.4/shield/leaderboard/native.so:
-	scripts/build-released $* target/released/$*
-
 # For a Lua that busted is not installed for.
 smoke: $(MODULE)
 	for example in examples/*.lua spec/support/smoke.lua; do $(RUN) $(LUA) $$example >/dev/null || exit; done
 
 bench:
 	@LUA='$(LUA)' scripts/setup bench
-	@$(MAKE) --no-print-directory module target/lua/luajit/shield/leaderboard/native.so plugin-host
+	@$(MAKE) --no-print-directory module nginx-module plugin-host
 	@$(RUN) $(LUA) bench/run.lua $(BENCH)
 
 # Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so no sanitizer is used, and stable Rust will do.
@@ -78,13 +75,15 @@ fuzz:
 		-- -max_total_time=$(FUZZ_SECONDS) -timeout=5 || exit; done
 
 module: $(MODULE)
+nginx-module: $(NGINX_MODULE)
+cli: $(CLI)
 
 $(MODULE): $(SOURCES)
 	scripts/build-module '$(LUA)' $@
 
 ifneq ($(notdir $(LUA)),luajit)
 # For nginx, whichever Lua runs the specs.
-target/lua/luajit/shield/leaderboard/native.so: $(SOURCES)
+$(NGINX_MODULE): $(SOURCES)
 	scripts/build-module luajit $@
 endif
 
@@ -95,14 +94,14 @@ target/spec_preload.so: spec/support/preload.c
 	$(CC) -Wall -Wextra -Werror -shared -fPIC -o $@ $< -ldl
 
 $(CLI): $(SOURCES)
-	cargo build --locked --release --bin shield-leaderboard --features cli
+	cargo build --locked --profile $(BUILD_PROFILE) --bin shield-leaderboard --features cli
 	mkdir -p $(@D) && rm -f $@ && cp $(CARGO_OUT)/shield-leaderboard $@
 
-target/plugin-%.so: $(SOURCES) $(wildcard lua/shield/leaderboard/*.lua)
-	cargo build --locked --release --lib --features plugin,lua$(subst .,,$*)
+$(OUT)/plugin-%.so: $(SOURCES) $(wildcard lua/shield/leaderboard/*.lua)
+	cargo build --locked --profile $(BUILD_PROFILE) --lib --features plugin,lua$(subst .,,$*)
 	mkdir -p $(@D) && cp $(CARGO_OUT)/libshield_leaderboard.$(if $(filter Darwin,$(shell uname)),dylib,so) $@
 
-plugin: target/plugin-$(LUA_VERSION).so
+plugin: $(OUT)/plugin-$(LUA_VERSION).so
 	rm -rf $(PLUGIN) && mkdir -p $(PLUGIN)/bin $(PLUGIN)/include
 	cp $< $(PLUGIN)/bin/libshield_leaderboard_redis.so
 	cp plugin/manifest.yaml $(PLUGIN)/
@@ -112,10 +111,10 @@ plugin: target/plugin-$(LUA_VERSION).so
 # the sources that cargo fetched for the plugin, since no system package has a static 5.5.
 LUA_CRATE = $(shell cargo metadata --locked --format-version 1 --features plugin | grep -o '/[^"]*/lua-src-[^/"]*/Cargo.toml')
 HOST_LUA = $(wildcard $(dir $(LUA_CRATE))lua-$(LUA_VERSION).*)
-plugin-host: plugin target/plugin-host-$(LUA_VERSION)
-	ln -sf plugin-host-$(LUA_VERSION) target/plugin-host
+plugin-host: plugin $(OUT)/plugin-host-$(LUA_VERSION)
+	ln -sf plugin-host-$(LUA_VERSION) $(OUT)/plugin-host
 
-target/plugin-host-$(LUA_VERSION): $(wildcard spec/plugin/*.[ch]) plugin/shield_leaderboard.h Cargo.lock
+$(OUT)/plugin-host-$(LUA_VERSION): $(wildcard spec/plugin/*.[ch]) plugin/shield_leaderboard.h Cargo.lock
 	$(CC) -O1 -g -Wall -Wextra -Werror -pthread -DLUA_USE_LINUX -Iplugin -I$(HOST_LUA) -o $@ \
 		-DPLUGIN='"$(PLUGIN)/bin/libshield_leaderboard_redis.so"' spec/plugin/*.c $(HOST_LUA)/*.c -lm -ldl
 

@@ -13,8 +13,8 @@ describe("the command line #processes", function()
   end)
 
   local function run(words, input)
-    local command = "echo '%s' | SHIELD_LEADERBOARD_URL=%s target/bin/shield-leaderboard %s"
-    return process.shell(command:format(input or "", server.url, words))
+    local command = "echo '%s' | SHIELD_LEADERBOARD_URL=%s %s %s"
+    return process.shell(command:format(input or "", server.url, process.command_line(), words))
   end
 
   local function status(...) return (select(2, run(...))) end

@@ -15,8 +15,8 @@ support.on_each_deployment("the doctor #processes", function(world)
   local function examine(more, prefix)
     local instance = { id = "i", package = "leaderboard.redis", config = support.merged(world.config, more or {}) }
     local path = process.write_file(json.encode({ plugins = { instances = { instance }, bindings = { ops = "i" } } }))
-    local command = "%s target/bin/shield-leaderboard doctor --format json --config %s --binding ops"
-    local output, code = process.shell(command:format(prefix or "", path))
+    local command = "%s %s doctor --format json --config %s --binding ops"
+    local output, code = process.shell(command:format(prefix or "", process.command_line(), path))
     os.remove(path)
     local findings = {}
     for _, finding in ipairs(json.decode(output) or error(output)) do

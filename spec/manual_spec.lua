@@ -26,10 +26,12 @@ describe("the manual's examples #processes", function()
 
   -- Runs the page in an empty folder, checks each example, and returns their reports.
   local function check(page)
+    local shows_commands = process.read_file(page.path):find("\n$ shield-leaderboard", 1, true)
+    local programs = shows_commands and process.built("cli", "bin") or folder
     local output = process.run(
       "require('spec.support.manual_run')(given.path, given.port, given.in_skynet)",
       { path = ROOT .. "/" .. page.path, port = server.port, in_skynet = page.path == SKYNET },
-      ("cd %s && PATH='%s/target/bin':$PATH SHIELD_LEADERBOARD_URL=%s"):format(folder, ROOT, server.url)
+      ("cd %s && PATH='%s':$PATH SHIELD_LEADERBOARD_URL=%s"):format(folder, programs, server.url)
     )
     local reports, examples = json.decode(output), manual.examples(page)
     assert.equal(#examples, #reports, output)
@@ -89,7 +91,7 @@ describe("the manual's examples #processes", function()
     local script = process.write_file(manual.text(examples[1], server.port), folder .. "/script.lua")
     -- The host first checks the C interface, which needs this key. Then it runs the script in two Lua states.
     support.raw(server, "SET", "not-a-board", "x")
-    local output, status = process.shell(("target/plugin-host %d %s"):format(server.port, script))
+    local output, status = process.shell(("%s %d %s"):format(process.plugin_host(), server.port, script))
 
     local expected = table.concat(manual.expected_output(examples[1]), "\n")
     assert.same({ expected .. "\n" .. expected, 0 }, { output:gsub("\t", " "), status })

@@ -5,7 +5,7 @@ local socket = require("socket")
 
 return function(folder, url, wrapper)
   local dir, port = process.shell("mktemp -d"), process.free_port()
-  for _, source in ipairs({ folder, "lua", "target/lua/luajit" }) do
+  for _, source in ipairs({ folder, "lua", process.built("nginx-module", "lua/luajit") }) do
     process.shell(("cp -r %s/. %s"):format(source, dir))
   end
   process.shell("chmod -R a+rX " .. dir)

@@ -18,6 +18,22 @@ function process.shell(command)
   return output, tonumber(status)
 end
 
+local made = {}
+
+-- The path of something that the Makefile's `goal` builds. It is built on first use, since most specs need none.
+function process.built(goal, path)
+  if not made[goal] then
+    local output, status = process.shell("make " .. goal)
+    assert(status == 0, output)
+    made[goal] = true
+  end
+  return os.getenv("SPEC_BUILT") .. "/" .. path
+end
+
+function process.command_line() return process.built("cli", "bin/shield-leaderboard") end
+
+function process.plugin_host() return process.built("plugin-host", "plugin-host") end
+
 function process.write_file(text, path)
   path = path or os.tmpname()
   local file = assert(io.open(path, "wb"))
