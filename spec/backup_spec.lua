@@ -102,7 +102,7 @@ describe("a backup", function()
       fails(
         "board_conflict",
         "upgrade",
-        lb:import_board(process.write_file(text:gsub('"format":1', '"format":3'), path))
+        lb:import_board(process.write_file(text:gsub('"format":3', '"format":4'), path))
       )
       fails("io_failed", "missing", lb:import_board(dir .. "/missing"))
     end)

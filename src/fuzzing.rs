@@ -61,7 +61,7 @@ static BOARDS: LazyLock<Vec<Board>> = LazyLock::new(|| {
 });
 
 fn board(definition: Definition) -> Board {
-    let origin = Origin::Stored { generation: "g".into(), epoch: "e".into(), logging: None };
+    let origin = Origin::Stored { generation: "g".into(), epoch: "e".into(), logging: None, is_in_older_format: false };
     Board::new(&Name::new(b"b").unwrap(), definition, origin)
 }
 

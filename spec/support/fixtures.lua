@@ -36,6 +36,15 @@ return function(format, recorded_at, body)
         busted.lazy_teardown(function() server:stop() end)
       end)
 
+      busted.it("is in format 3 once it is written, which earlier releases refuse", function()
+        for _, name in ipairs(support.must(lb:list_boards())) do
+          support.must(lb:ban_player(name, "nobody"))
+        end
+        for _, root in ipairs(support.raw(server, "KEYS", "*:root")) do
+          assert.matches('"format":3', support.raw(server, "GET", root))
+        end
+      end)
+
       busted.it("leaves no key when its boards are deleted", function()
         for _, name in ipairs(support.must(lb:list_boards())) do
           support.must(lb:delete_board(name))

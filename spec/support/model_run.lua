@@ -81,7 +81,6 @@ end
 
 function Run:version() return self.definition.versions and self.random(1, 3) == 1 and self.random(-2, 12) or nil end
 
--- Only for a run that `expects`, since the first release has no such option.
 function Run:expectation()
   if not self.expects or self.random(1, 5) > 1 then return nil end
   local field = self.random(self.definition.fields).name

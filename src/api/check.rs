@@ -191,11 +191,6 @@ pub fn options<'a, const N: usize>(value: Value<'a>, names: [&str; N]) -> Result
     if value.is_absent() { Ok([None; N]) } else { record("options", value, names) }
 }
 
-/// `options`, for a method that once had none. Programs may pass it a stray value, such as the count from `gsub`.
-pub fn added_options<'a, const N: usize>(value: Value<'a>, names: [&str; N]) -> Result<[Option<Value<'a>>; N]> {
-    if value.as_table().is_some() { options(value, names) } else { Ok([None; N]) }
-}
-
 pub fn optional<'a, T>(value: Option<Value<'a>>, read: impl FnOnce(Value<'a>) -> Result<T>) -> Result<Option<T>> {
     value.map(read).transpose()
 }

@@ -172,23 +172,6 @@ impl Definition {
         Ok(())
     }
 
-    /// The oldest stored format that can hold it.
-    pub fn format(&self) -> u64 {
-        let uses = [
-            self.is_ladder,
-            !self.bands.is_empty(),
-            self.snapshots.is_some(),
-            self.teams.is_some(),
-            self.league.is_some(),
-            self.rules != WriteRules::default(),
-            self.has_profiles,
-            self.journal_s.is_some(),
-            self.span().is_some() || self.open_s().is_some(),
-            self.fields.iter().any(|field| field.rounds || field.demands != Demands::default()),
-        ];
-        if uses.contains(&true) { 2 } else { 1 }
-    }
-
     /// Whether a team can hold this entry. A board without teams takes any.
     pub fn check_team_member(&self, scope: &[u8], values: &[Number]) -> Result<()> {
         if self.teams.is_none() {

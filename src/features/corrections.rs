@@ -73,7 +73,7 @@ async fn own_ranking<'a>(ctx: &Context, selected: &Ranking<'a>, player: &[u8]) -
     Ok(is_meant.then(|| Ranking { board: selected.board, ..selected.of_scope(scope.clone()) }))
 }
 
-/// The script goes by a mark, which neither the first release nor a copy of the board leaves.
+/// The script goes by a mark, which a payout that was begun in format 1 lacks.
 pub async fn has_payout_records(ctx: &Context, ranking: &Ranking<'_>) -> Result<bool> {
     let (partition, period) = (&ranking.board.partitions[0], &ranking.id.period);
     let read =

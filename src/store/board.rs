@@ -24,6 +24,8 @@ pub enum Origin {
         epoch: String,
         /// Set while `alter_board` copies it.
         logging: Option<Logging>,
+        /// It takes no writes until its root says that earlier releases cannot read it.
+        is_in_older_format: bool,
     },
     /// Redis has no definition, so this is the default or the one remembered.
     Unstored { has_root: bool, zset_at_name: bool, may_adopt: bool },
@@ -96,12 +98,12 @@ impl Board {
     }
 
     /// What a write must show, in a script that is composed from `kind`: the epoch, or the mark of the change log.
-    /// A board that is not stored has none, and has to be stored first.
+    /// A board that is not stored in the present format has none, and has to be stored first.
     pub fn epoch_for_writes(&self) -> Result<&str> {
         match &self.origin {
+            Origin::Unstored { .. } | Origin::Stored { is_in_older_format: true, .. } => Err(Error::outdated()),
             Origin::Stored { logging: Some(logging), .. } => Ok(&logging.mark),
             Origin::Stored { epoch, .. } => Ok(epoch),
-            Origin::Unstored { .. } => Err(Error::outdated()),
         }
     }
 

@@ -34,7 +34,12 @@ pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
         return Ok(known.clone());
     }
     if let (Some(version), Some(definition)) = (&root.record.current, root.definition()?) {
-        let origin = Origin::Stored { generation: version.generation.clone(), epoch: version.epoch.clone(), logging };
+        let origin = Origin::Stored {
+            generation: version.generation.clone(),
+            epoch: version.epoch.clone(),
+            logging,
+            is_in_older_format: root.record.is_in_older_format(),
+        };
         let mut board = Board::new(&root.name, definition, origin);
         board.snapshots_since_ms = version.snapshots_since_ms.unwrap_or_default();
         return Ok(ctx.memory.remember(board));

@@ -13,8 +13,8 @@ use crate::board::selector::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 
-/// The newest stored format. A board is in the oldest that can hold it, so that older servers can share it.
-pub const FORMAT: u64 = 2;
+/// What this release writes. It reads every earlier format as it stands.
+pub const FORMAT: u64 = 3;
 /// How long a dead process keeps a board from being written.
 pub const LEASE: Duration = Duration::from_secs(5);
 
@@ -31,12 +31,8 @@ pub struct Record {
 }
 
 impl Record {
-    /// It goes down only when no older generation is left, since an older release might not know all of its keys.
-    fn needed_format(&self) -> u64 {
-        let of_version =
-            |version: &Version| Definition::parse(&version.definition).map_or(self.format, |own| own.format());
-        let of_current = self.current.as_ref().map_or(1, of_version);
-        if self.lease.is_some() || !self.retired.is_empty() { of_current.max(self.format) } else { of_current }
+    pub fn is_in_older_format(&self) -> bool {
+        self.format < FORMAT
     }
 
     /// Whether the generation is current, staged or retired.
@@ -141,8 +137,7 @@ impl Root {
         move_to_name: Option<Key>,
     ) -> Result<bool> {
         let is_empty = record.current.is_none() && record.lease.is_none() && record.retired.is_empty();
-        let format = record.needed_format();
-        let text = (!is_empty).then(|| serde_json::json!(Record { format, ..record }).to_string().into_bytes());
+        let text = (!is_empty).then(|| serde_json::json!(Record { format: FORMAT, ..record }).to_string().into_bytes());
         let swap = Swap {
             expected: self.text.as_deref().unwrap_or_default(),
             new: text.as_deref().unwrap_or_default(),
@@ -153,6 +148,16 @@ impl Root {
         let command = swap.command(&self.name);
         *self = Root::parse(&self.name, ctx.one(command).await?)?;
         Ok(self.text == text)
+    }
+
+    /// Puts it in the present format. The new epoch turns away any server of an earlier release that is still running.
+    pub async fn upgrade(&mut self, ctx: &Context) -> Result<()> {
+        let mut record = self.record.clone();
+        if let Some(version) = record.current.as_mut().filter(|_| self.record.lease.is_none()) {
+            version.epoch = token();
+            self.swap(ctx, record, Zset::Keep, None).await?;
+        }
+        Ok(())
     }
 
     pub fn epoch(&self) -> Option<&str> {

@@ -99,6 +99,11 @@ impl Tracker {
                     _ => self.board = learn(ctx, &root, intent)?,
                 }
             }
+            Origin::Stored { is_in_older_format: true, .. } => {
+                root.upgrade(ctx).await?;
+                self.board = learn(ctx, &root, intent)?;
+                recovery::reopen(ctx, &self.board).await?;
+            }
             _ => recovery::reopen(ctx, &self.board).await?,
         }
         recovery::sweep(ctx, &mut root, SOME_PAGES).await

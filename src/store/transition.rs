@@ -182,7 +182,12 @@ impl<'a> Transition<'a> {
         let stage = |p: &Partition| freeze(p).run("HSET", &p.state, &[state::EPOCH, self.epoch.as_bytes()]);
         Guarded::send(ctx, partitions.iter().map(stage).collect()).await?;
         // It is written under the freeze mark, and read under the epoch from the moment of the swap.
-        let origin = Origin::Stored { generation: generation.id.clone(), epoch: mark.clone(), logging: None };
+        let origin = Origin::Stored {
+            generation: generation.id.clone(),
+            epoch: mark.clone(),
+            logging: None,
+            is_in_older_format: false,
+        };
         let mut new = Board::new(&self.old.name, (*definition).clone(), origin);
         new.partitions = partitions;
         new.kind = new.kind.with(Flag::CatchesUp, self.logs_writes());
@@ -263,7 +268,6 @@ impl<'a> Transition<'a> {
             }
             let mut record = self.root.record.clone();
             self.lease.expires_at_ms = (self.root.now_ms + LEASE.as_millis() as u64).max(self.lease.expires_at_ms + 1);
-            // All of it, since the first release drops the keys that it does not know.
             record.lease = Some(self.lease.clone());
             if self.root.swap(ctx, record, Zset::Keep, None).await? {
                 self.renewed_at = Instant::now();

@@ -69,7 +69,7 @@ impl EntryLine {
         if definition.is_ladder && !(1.0..=EXACT as f64 / 2.0).contains(&values[0].as_f64()) {
             return Err(Error::invalid("place is not one that a ladder gives out"));
         }
-        // The first release gave some entries of other boards a stamp that means nothing.
+        // A backup in format 1 may give an entry of another board a stamp that means nothing.
         let stamp = self.stamp.filter(|_| definition.tiebreak != Tiebreak::PlayerId);
         if stamp.is_some_and(|stamp| !(1..EXACT as u64).contains(&stamp)) {
             return Err(Error::invalid("stamp is not a time in microseconds"));

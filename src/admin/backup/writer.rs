@@ -22,6 +22,7 @@ use crate::exec::reply;
 use crate::limits::EXACT;
 use crate::store::board::Board;
 use crate::store::job::DONE;
+use crate::store::root::FORMAT;
 
 pub struct Writer {
     board: Arc<Board>,
@@ -37,9 +38,8 @@ impl Writer {
         let (path, file) = create_unfinished(&path).map_err(|cause| io_failed(&path, "write", cause))?;
         let out = BufWriter::new(file);
         let (name, definition) = (Text::new(board.name.as_ref().to_vec()), board.definition.to_json());
-        let format = board.definition.format();
         let mut writer = Writer { board, path, out, ranking: None, entries: 0 };
-        writer.line(Line::Board { format, name, definition, entries }).map(|()| writer)
+        writer.line(Line::Board { format: FORMAT, name, definition, entries }).map(|()| writer)
     }
 
     pub fn item(&mut self, item: Item) -> Result<()> {

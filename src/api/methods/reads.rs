@@ -149,7 +149,7 @@ pub fn count(call: &Call) -> Result<Action> {
 
 pub fn percentile(call: &Call) -> Result<Action> {
     let [board, player_id, options, ..] = call.arguments;
-    let [tolerance] = check::added_options(options, ["tolerance"])?;
+    let [tolerance] = check::options(options, ["tolerance"])?;
     let (player, tolerance) = (check::player(player_id)?, optional(tolerance, fraction)?);
     Ok(Action::read(check::selector(board, call.now_s)?, ReadCost::default(), async move |ctx, ranking| {
         let percent = match tolerance {
@@ -222,7 +222,7 @@ fn fraction(tolerance: Value) -> Result<f64> {
 
 /// For a method whose only option is `compare_to`.
 fn only_baseline(ranking: &Selector, options: Value) -> Result<Option<Selector>> {
-    let [compare_to] = check::added_options(options, ["compare_to"])?;
+    let [compare_to] = check::options(options, ["compare_to"])?;
     baseline(ranking, compare_to)
 }
 

@@ -88,7 +88,7 @@ pub fn set_entries(call: &Call) -> Result<Action> {
 pub fn remove_entry(call: &Call) -> Result<Action> {
     let [board, player_id, options, ..] = call.arguments;
     let (ranking, player) = (check::selector(board, call.now_s)?, check::player(player_id)?);
-    let [version] = check::added_options(options, ["version"])?;
+    let [version] = check::options(options, ["version"])?;
     Ok(Action::Write(Write { ranking, player, change: Change::Remove { version: optional(version, read_version)? } }))
 }
 
