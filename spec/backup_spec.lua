@@ -82,16 +82,17 @@ describe("a backup", function()
       raw(server, "FLUSHALL")
       local entry = '{"entry":{"player_id":"p1400","fields":{"score":1400}}}\n'
       local function with(line) return (text:gsub(entry, line)) end
+      local its_line = "line " .. select(2, text:sub(1, (text:find(entry, 1, true))):gsub("\n", "")) + 1
       for _, case in ipairs({
         { { "line 1503", "truncated" }, (text:gsub('{"end[^\n]*\n', "")) },
         { { "line 1502", "one JSON object" }, text:sub(1, -40) },
         { { "line 1502", "1499" }, with("") },
-        { { "line 1402", "kills" }, with((entry:gsub("score", "kills"))) },
-        { { "line 1402", "not a number" }, with((entry:gsub(":1400", ":null"))) },
-        { { "line 1402", "player_id" }, with((entry:gsub("p1400", ""))) },
-        { { "line 1402", "out of order" }, with('{"ban":"p1"}\n') },
-        { { "line 1402", "no periods" }, with('{"ranking":{"period":"2026"}}\n') },
-        { { "line 1402", "longer" }, with(("x"):rep(2000000)) },
+        { { its_line, "kills" }, with((entry:gsub("score", "kills"))) },
+        { { its_line, "not a number" }, with((entry:gsub(":1400", ":null"))) },
+        { { its_line, "player_id" }, with((entry:gsub("p1400", ""))) },
+        { { its_line, "out of order" }, with('{"ban":"p1"}\n') },
+        { { its_line, "no periods" }, with('{"ranking":{"period":"2026"}}\n') },
+        { { its_line, "longer" }, with(("x"):rep(2000000)) },
         { { "line 1504", "after" }, text .. text },
         { { "line 1", "UTF-8" }, "\255\254{\0" },
         { { "line 1", "board" }, "" },

@@ -1,4 +1,6 @@
+local faults = require("spec.support.faults")
 local process = require("spec.support.process")
+local stepped = require("spec.support.stepped")
 local support = require("spec.support")
 
 local fails, must, ids, score, write = support.fails, support.must, support.ids, support.score, support.write
@@ -97,38 +99,68 @@ describe("merge_boards", function()
     end
   end)
 
-  describe("whose source is altered meanwhile", function()
-    local function merge(request_ttl_s, altered)
-      must(lb:create_board("to", { operator = "add", request_ttl_s = request_ttl_s }))
+  for what, change in pairs({
+    rebuilt = function(other) return other:alter_board("from", { shards = 2 }) end,
+    deleted = function(other) return other:delete_board("from") end,
+  }) do
+    it("takes all of a source that is " .. what .. " once the writing has begun", function()
       support.fill(lb, "from", 3000, function() return 1 end)
-      local function alter_once()
-        if altered then must(support.open(server.config):alter_board("from", altered)) end
-        if altered and request_ttl_s == 1 then support.sleep(1.1) end
-        altered = nil
-      end
-      return lb:merge_boards("from", "to", { on_progress = alter_once })
+      local options = { operator = "add", on_progress = function() must(change(support.open(server.config))) end }
+      assert.equal(3000, must(lb:merge_boards("from", "to", options)))
+      assert.equal(3000, must(lb:count("to", { min = 1, max = 1 })))
+    end)
+  end
+
+  it("writes nothing if the source is deleted while it is read #processes", function()
+    support.fill(lb, "from", 3000)
+    support.raw(server, "CONFIG", "RESETSTAT")
+    local job = stepped("lb:merge_boards('from', 'to')", { config = server.config })
+    job:run_until(function() return faults.count_scans({ server }) > 0 end)
+    must(lb:delete_board("from"))
+    fails("board_not_found", "deleted", job:finish())
+    assert.equal(0, must(lb:count("to")))
+  end)
+
+  it("leaves out whom map_id gives false, and counts by reason all that it has left out", function()
+    write(lb, "from", "a", 1, "gone", 2, "cheat", 3, "unwanted", 4)
+    must(lb:ban_player("from", "cheat"))
+    must(lb:ban_player("to", "unwanted"))
+    local options = { operator = "add", map_id = function(id) return id ~= "gone" and id end }
+    assert.same({ true, 3, { banned = 2, dropped = 1 } }, { lb:merge_boards("from", "to", options) })
+    assert.same({ "a" }, ids(lb:top_n("to", 5)))
+    assert.equal(1, score(lb, "to", "a"))
+    write(lb, "whole", "a", 1)
+    assert.same({ true, 1 }, { lb:merge_boards("whole", "to") })
+  end)
+
+  it("lets a newer version in the target stand, and carries the source's own", function()
+    for _, name in ipairs({ "from", "to" }) do
+      must(lb:create_board(name, { versions = true }))
     end
+    must(lb:set_entry("from", "late", { score = 1 }, { version = 1 }))
+    must(lb:set_entry("from", "other", { score = 5 }, { version = 5 }))
+    local function map_id(id)
+      must(lb:set_entry("to", "late", { score = 2 }, { version = 2 }))
+      return id
+    end
+    assert.same({ true, 2, { stale = 1 } }, { lb:merge_boards("from", "to", { map_id = map_id }) })
+    assert.same({ 2, 5 }, { score(lb, "to", "late"), score(lb, "to", "other") })
+    assert.equal("stale", must(lb:set_entry("to", "other", { score = 4 }, { version = 4 })).status)
+    must(lb:merge_boards("from", "to", { map_fields = function() return { score = 50 } end }))
+    assert.same({ 2, 50 }, { score(lb, "to", "late"), score(lb, "to", "other") })
+    must(lb:merge_boards("from", "to", { operator = "add" }))
+    assert.equal(3, score(lb, "to", "late"))
+  end)
 
-    it("goes on where it was, if the entries stayed in place", function()
-      assert.equal(3000, must(merge(1, { cache_ms = 5 })))
-      assert.equal(3000, must(lb:count("to", { max = 1 })))
-    end)
-
-    it("starts again after a rebuild, and adds no one twice", function()
-      assert.equal(3000, must(merge(3600, { shards = 2 })))
-      assert.equal(3000, must(lb:count("to", { max = 1 })))
-    end)
-
-    it("does not call a part the whole, if the source is deleted", function()
-      support.fill(lb, "from", 3000)
-      local function delete() must(support.open(server.config):delete_board("from")) end
-      fails("board_not_found", "only a part", lb:merge_boards("from", "to", { on_progress = delete }))
-    end)
-
-    it("stops after a rebuild, if the target has forgotten who was merged", function()
-      assert.is_false(fails("board_busy", "request_ttl_s", merge(1, { shards = 2 })).retryable)
-      assert.equal(0, must(lb:count("to", { min = 2 })))
-    end)
+  it("refuses the name alone of a board whose entries all have scopes, as export_csv does", function()
+    write(lb, { name = "from", scope = "lions" }, "a", 1)
+    local path = os.tmpname()
+    fails("invalid_args", { 'scope = "lions"', "list_scopes" }, lb:merge_boards("from", "to"))
+    fails("invalid_args", { 'scope = "lions"', "list_scopes" }, lb:export_csv("from", path))
+    assert.equal(0, must(lb:merge_boards({ name = "from", scope = "tigers" }, "to")))
+    write(lb, "from", "b", 1)
+    assert.same({ 1, 1 }, { must(lb:merge_boards("from", "to")), (must(lb:export_csv("from", path))) })
+    os.remove(path)
   end)
 
   it("refuses other fields, values that do not fit, and a closed target", function()

@@ -306,7 +306,7 @@ describe("snapshots", function()
     create()
     fails("invalid_args", { "snapshot", '"latest"' }, lb:top_n(at(true), 1))
     fails("invalid_args", { "snapshot", "period" }, lb:top_n({ name = "b", snapshot = "x", period = "current" }, 1))
-    assert.same({}, must(lb:among("b", {}, "a stray value, as before there were options")))
+    fails("invalid_args", "options must be a table", lb:among("b", {}, "a stray value"))
     fails("invalid_args", "name alone", lb:ban_player(at("latest"), "p"))
     for _, baseline in ipairs({ "latest", {}, { snapshot = "x", period = "current" }, { period = "previous" } }) do
       fails("invalid_args", "compare_to", lb:top_n("b", 1, { compare_to = baseline }))

@@ -109,6 +109,11 @@ impl Error {
         self.code == Code::ConnectionFailed || self.code == Code::QueryFailed && self.retryable
     }
 
+    /// For a caller who has not seen the rows that it names.
+    pub fn without_rows(self) -> Error {
+        Error { rows: Vec::new(), ..self }
+    }
+
     pub fn with_code(self, code: Code) -> Error {
         Error { code, ..self }
     }

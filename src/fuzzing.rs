@@ -131,7 +131,7 @@ fn backup(file: &[u8]) {
     let read = || {
         let (header, mut reader) = Reader::open(file)?;
         let board = board(header.definition);
-        while let Some(item) = reader.next(&board.definition)? {
+        while let Some(item) = reader.next(1)? {
             let Item::Entries(pages) = item else { continue };
             for entry in pages.into_iter().flat_map(|(_, page)| page) {
                 let stamp = vec![0; if board.codec.stamp_sign == 0 { 0 } else { 8 }];

@@ -36,6 +36,13 @@ function faults.expire_leases(servers)
   end
 end
 
+-- Saves waiting for `request_ttl_s`. The keys stay, as they do while later writes renew them.
+function faults.expire_request_ids(servers)
+  for _, key in ipairs(faults.keys(servers, "*:requests")) do
+    raw(key.server, "ZUNIONSTORE", key.name, 1, key.name, "WEIGHTS", 0)
+  end
+end
+
 -- A message about one move that arrives during the next can leave a slot with no owner.
 local function await_quiet_bus(masters)
   support.eventually(function()
@@ -88,6 +95,25 @@ function faults.migrate(servers, share)
       faults.hand_over(masters, slot, move.to)
     end
   end
+end
+
+-- Redis starts again with all that it had, and with another hash seed.
+function faults.restart_whole(servers)
+  for _, server in ipairs(servers) do
+    raw(server, "SAVE")
+    server:restart()
+  end
+end
+
+-- How many commands that take a cursor the servers have run, in scripts or not.
+function faults.count_scans(servers)
+  local count = 0
+  for _, server in ipairs(servers) do
+    for calls in raw(server, "INFO", "commandstats"):gmatch("cmdstat_[hzs]scan:calls=(%d+)") do
+      count = count + tonumber(calls)
+    end
+  end
+  return count
 end
 
 function faults.master_of(servers, replica)

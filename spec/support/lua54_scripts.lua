@@ -89,6 +89,7 @@ local packed_replies = {}
 local environment = setmetatable({
   unpack = table.unpack,
   redis = {
+    sha1hex = function(text) return ask({ "EVAL", "return redis.sha1hex(ARGV[1])", "0", text }) end,
     call = function(...)
       local reply = ask({ ... })
       return type(reply) == "table" and reply.err and error(reply.err) or reply

@@ -271,7 +271,7 @@ function steps.rows(run)
     rows[index].operator, rows[index].with_rank, options.operator = nil, nil, operator
     local status = run.model:write(board, rows[index].player_id, rows[index].fields, options)
     if run.is_failure(status) then failed[#failed + 1] = index end
-    if status == "stale" or status == "no_attempts" then
+    if status == "stale" or status == "no_attempts" or status == "banned" or status == "duplicate" then
       ignored = support.merged(ignored or {}, { [index] = status })
     end
   end

@@ -1,7 +1,9 @@
 //! Pages through a board's banned players.
 //!
-//! They are fields of each partition's state, and HSCAN gives as many as it likes. So a cursor may lie within one of
-//! its replies. If that reply or the board has changed by the next call, some players come again, and none is missed.
+//! They are fields of each partition's state, and a scan gives as many as it likes. So a cursor may lie within one of
+//! its pages. If that page, the board or Redis has changed by the next call, some players come again, and none is missed.
+
+use std::collections::BTreeSet;
 
 use crate::board::selector::Name;
 use crate::error::{Error, Result};
@@ -10,17 +12,18 @@ use crate::store::bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
+use crate::store::scan;
 use crate::store::tracker::with_board;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct BanCursor {
     /// Tells one copy of the board from another.
     storage: u32,
     shard: usize,
-    /// What HSCAN was given, and what it gave back.
-    scan_from: u64,
-    scan_to: u64,
-    /// The first player of that reply who is still to be listed.
+    /// Where the scan stood before the page, and a checksum of where it stood after it.
+    scan_from: String,
+    scan_to: u32,
+    /// The first player of that page who is still to be listed.
     first: Vec<u8>,
 }
 
@@ -32,7 +35,7 @@ impl BanCursor {
             Some(BanCursor {
                 storage: storage.parse().ok()?,
                 shard: shard.parse().ok()?,
-                scan_from: scan_from.parse().ok()?,
+                scan_from: scan::is_place(scan_from).then(|| scan_from.into())?,
                 scan_to: scan_to.parse().ok()?,
                 first: hex::decode(first).ok()?,
             })
@@ -60,26 +63,31 @@ async fn read_page(
     board: &Board,
     limit: usize,
     cursor: Option<&BanCursor>,
-) -> Result<(Vec<Vec<u8>>, Option<BanCursor>)> {
+) -> Result<(BTreeSet<Vec<u8>>, Option<BanCursor>)> {
     let storage = crc32fast::hash(&board.partitions[0].state);
-    let (start, mut players) =
-        (cursor.filter(|cursor| cursor.storage == storage).cloned().unwrap_or_default(), Vec::new());
-    for shard in bans::shards(ctx, board).await?.into_iter().filter(|&shard| shard >= start.shard) {
-        let mut from = Some(if shard == start.shard { start.scan_from } else { 0 });
-        while let Some(scan_from) = from {
-            let bans::Page { bans, next: scan_to } = bans::scan(ctx, board, shard, scan_from).await?;
-            let mut found: Vec<_> = bans.into_iter().map(|(player, _)| player).collect();
+    let (start, mut players) = (cursor.filter(|cursor| cursor.storage == storage), BTreeSet::new());
+    for shard in bans::shards(ctx, board).await?.into_iter().filter(|&shard| shard >= start.map_or(0, |at| at.shard)) {
+        let (mut scan, mut start) = (bans::scan(board, shard), start.filter(|start| start.shard == shard));
+        if let Some(start) = start {
+            scan.place = Some(start.scan_from.clone());
+        }
+        while let Some(mut scan_from) = scan.place.clone() {
+            let starts_before = scan.starts;
+            let mut found = bans::next(ctx, board, shard, &mut scan).await?;
             found.sort_unstable();
-            if (shard, scan_from, scan_to) == (start.shard, start.scan_from, start.scan_to) {
+            let scan_to = crc32fast::hash(scan.place.as_deref().unwrap_or_default().as_bytes());
+            if scan.starts > starts_before {
+                (scan_from, start) = (scan::START.into(), None);
+            }
+            if let Some(start) = start.take().filter(|start| start.scan_to == scan_to) {
                 found.retain(|player| *player >= start.first);
             }
             for player in found {
                 if players.len() == limit {
                     return Ok((players, Some(BanCursor { storage, shard, scan_from, scan_to, first: player })));
                 }
-                players.push(player);
+                players.insert(player);
             }
-            from = Some(scan_to).filter(|&next| next != 0);
         }
     }
     Ok((players, None))

@@ -20,12 +20,12 @@ use crate::store::catalogue::{self, register};
 use crate::store::context::Context;
 use crate::store::first_definition::store_definition;
 use crate::store::kept_periods::keep_owed_periods;
-use crate::store::keys::{Part, Partition};
-use crate::store::league_state;
+use crate::store::keys::Partition;
 use crate::store::learning::{Intent, declare, learn, not_found};
 use crate::store::recovery;
 use crate::store::removal::ALL_PAGES;
 use crate::store::root::Root;
+use crate::store::schema::Part;
 use crate::store::steps::lost_writes;
 use crate::store::tracker::with_board;
 use crate::store::transition::{self, Goal, Writes};
@@ -149,7 +149,7 @@ pub async fn refuse_if_in_use(ctx: &Context, board: &Board, advice: &str) -> Res
     board.consult_redis_clock(ctx).await?;
     keep_owed_periods(ctx, board).await?;
     if board.definition.league.is_some() && board.is_stored() {
-        let read = |p: &Partition| Command::read(p.slot, "EXISTS").arg(league_state::players(p));
+        let read = |p: &Partition| Command::read(p.slot, "EXISTS").arg(p.own(Part::LEAGUE_PLAYERS));
         if reply::sum(&board.read_each(ctx, read).await?)? > 0 {
             return Err(
                 Code::BoardConflict.error(format!("board {} holds its players' tiers{advice}", quote(&board.name)))

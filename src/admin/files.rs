@@ -1,4 +1,5 @@
-//! Writing a file so that it gets its name only once it is whole and on disk.
+//! Work on files: off the caller's thread where that must not block, and so that a file gets its name only once it is
+//! whole and on disk.
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -7,7 +8,42 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
+use crate::store::context::Context;
+
+/// Something that works on files, and so goes to another thread for each step.
+pub struct Aside<T>(Option<T>);
+
+impl<T: Send + 'static> Aside<T> {
+    pub fn new(worker: T) -> Aside<T> {
+        Aside(Some(worker))
+    }
+
+    pub async fn with<R: Send + 'static>(
+        &mut self,
+        ctx: &Context,
+        step: impl FnOnce(&mut T) -> Result<R> + Send + 'static,
+    ) -> Result<R> {
+        let lent = Aside(self.0.take());
+        let (result, worker) = lent.finish(ctx, move |mut worker| Ok((step(&mut worker)?, worker))).await?;
+        self.0 = Some(worker);
+        Ok(result)
+    }
+
+    pub async fn finish<R: Send + 'static>(
+        self,
+        ctx: &Context,
+        step: impl FnOnce(T) -> Result<R> + Send + 'static,
+    ) -> Result<R> {
+        let worker = self.0.ok_or_else(|| Error::internal("a file was used after it had failed"))?;
+        ctx.aside(move || step(worker)).await
+    }
+}
+
+/// Where the file is, and so where there is room for its temporary ones.
+pub fn folder_of(file: &NamedTempFile) -> PathBuf {
+    file.path().parent().unwrap_or(file.path()).into()
+}
 
 pub fn io_failed(path: &Path, verb: &str, cause: io::Error) -> Error {
     Code::IoFailed.error(format!("cannot {verb} {path:?}: {cause}"))

@@ -3,9 +3,11 @@
 pub mod backup;
 pub mod ban_list;
 pub mod boards;
+pub mod bulk_load;
 pub mod copy;
 pub mod csv;
 pub mod files;
 pub mod find_player;
+pub mod merge;
 pub mod moderation;
 pub mod rankings;

@@ -10,8 +10,10 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::PAGE;
 use crate::store::learning::Intent;
+use crate::store::schema::Part;
+use crate::store::schema::{Erasure, Role};
 use crate::store::scripts::amend::Amendment;
-use crate::store::state::{BANNED, UNBANS, ban_field};
+use crate::store::state::{BANNED, ban_field};
 use crate::store::steps::{self, StepCounter};
 use crate::store::token::token;
 use crate::store::tracker::with_board;
@@ -36,7 +38,7 @@ pub async fn unban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
         if mark == BANNED {
             mark = format!("lifting:{}", token()).into();
             let begin = board.change(shard)?.expect(&field, BANNED).run("HSET", state, &[&field, &mark]);
-            if !steps.send(ctx, vec![begin.run("HINCRBY", state, &[UNBANS, b"1"])]).await? {
+            if !steps.send(ctx, vec![begin]).await? {
                 return Err(Error::outdated());
             }
         }
@@ -103,17 +105,22 @@ async fn erase_from(ctx: &Context, board: &Board, steps: &StepCounter, player: &
             break;
         }
     }
-    let partition = &board.partitions[shard];
-    let mut lift = board.change(shard)?.run("HDEL", &partition.state, &[&ban_field(player)]);
-    if board.definition.has_profiles {
-        lift = lift.run("HDEL", &partition.profiles(), &[player]);
+    let (partition, mut change) = (&board.partitions[shard], board.change(shard)?);
+    for part in Part::of_kind(board.kind) {
+        change = match part.erasure {
+            Erasure::Member => {
+                let member = if part.role == Role::State { ban_field(player) } else { player.into() };
+                change.run(part.shape.remove_command(), &partition.own(part), &[&member])
+            }
+            Erasure::Lines => {
+                let [first, past] = [0, u64::MAX].map(|number| journal::bound(player, number));
+                change.run("ZREMRANGEBYLEX", &partition.own(part), &[&first, &past])
+            }
+            Erasure::WithEntry | Erasure::BesideEntry | Erasure::WithSeat | Erasure::Moves => change,
+            Erasure::NamesNoPlayer | Erasure::Lapses => change,
+        };
     }
-    if board.definition.journal_s.is_some() {
-        let lines = [journal::bound(player, 0), journal::bound(player, u64::MAX)];
-        lift = lift.run("ZREMRANGEBYLEX", &journal::lines_key(partition), &[&lines[0], &lines[1]]);
-        lift = lift.run("ZREM", &journal::players_key(partition), &[player]);
-    }
-    steps.send(ctx, vec![lift]).await.map(drop)
+    steps.send(ctx, vec![change]).await.map(drop)
 }
 
 async fn moderate(

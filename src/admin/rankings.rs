@@ -14,6 +14,7 @@ use crate::store::index::{self, Status};
 use crate::store::keys::Partition;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::snapshot_state::read_owed;
 use crate::store::tracker::with_ranking;
 
@@ -45,7 +46,7 @@ pub async fn clear(ctx: &Context, selector: &Selector) -> Result<()> {
             let clear = |(shard, partition): (usize, &Partition)| {
                 let mut change = board.change(shard)?;
                 for id in &ids {
-                    change = change.run("ZREM", &partition.rankings(), &[&id.to_bytes()]);
+                    change = change.run("ZREM", &partition.own(Part::RANKINGS), &[&id.to_bytes()]);
                     change = change.unlink(partition.keys_of_ranking(id).collect());
                 }
                 let change = match owed.get(shard) {

@@ -64,8 +64,8 @@ fn ticket(pending: &Pending) -> Result<&Ticket> {
 }
 
 fn mapped(ids: Value, fields: Value) -> Answer {
-    // A list cannot hold nil, so it comes as false.
-    let read_id = |_, id: Value| check::player(if matches!(id, Value::Boolean(false)) { Value::Nil } else { id });
+    let read_id =
+        |_, id: Value| if matches!(id, Value::Boolean(false)) { Ok(None) } else { check::player(id).map(Some) };
     let ids = check::optional(ids.present(), |ids| check::list("ids", ids, read_id));
     let fields = check::optional(fields.present(), |rows| check::list("fields", rows, |_, row| new_fields(row)));
     Ok(Mapped {

@@ -147,7 +147,7 @@ impl Stack {
             }
             Response::ByRow(values) => {
                 self.table(0, values.len());
-                values.iter().for_each(|(row, value)| self.set_item(*row as ffi::lua_Integer, || self.response(value)));
+                values.iter().for_each(|(row, value)| self.set_item(*row as ffi::lua_Integer, || self.text(value)));
             }
             Response::Two(both) => self.response(&both[0]),
             Response::Entry(fields, entry) => self.with_keys(fields, |keys| self.entry(keys, fields, entry)),

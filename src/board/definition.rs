@@ -164,6 +164,11 @@ impl Definition {
         Ok(())
     }
 
+    /// What a write that gives every field does to each. `chosen` is the call's own.
+    pub fn operators(&self, chosen: Option<Operator>) -> impl Iterator<Item = Operator> {
+        self.fields.iter().map(move |field| chosen.or(field.operator).unwrap_or(self.operator))
+    }
+
     /// Refuses `what` on a ladder.
     pub fn check_has_scores(&self, what: &str) -> Result<()> {
         if self.is_ladder {

@@ -15,7 +15,7 @@ use crate::board::definition::{Definition, Layout, Tiebreak};
 use crate::board::field::{Field, Number, Order, Values};
 use crate::error::{Error, Result, quote};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Codec {
     pub layout: Layout,
     pub descending: bool,

@@ -26,7 +26,8 @@ pub enum Callback {
 /// What the mapping functions have returned. The others return nothing.
 #[derive(Default)]
 pub struct Mapped {
-    pub ids: Vec<Vec<u8>>,
+    /// `None` leaves a player out.
+    pub ids: Vec<Option<Vec<u8>>>,
     pub fields: Vec<MappedFields>,
 }
 

@@ -60,6 +60,11 @@ pub fn parse<T: std::str::FromStr>(text: &[u8]) -> Result<T> {
     std::str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or_else(unexpected)
 }
 
+/// A player's version, which is stored as eight bytes.
+pub fn version(stored: &[u8]) -> Result<i64> {
+    stored.try_into().map(i64::from_be_bytes).map_err(|_| unexpected())
+}
+
 /// The reply to `TIME`.
 pub fn microseconds(value: Value) -> Result<u64> {
     let (seconds, microseconds): (u64, u64) = redis::from_redis_value(value).map_err(|_| unexpected())?;

@@ -55,8 +55,8 @@ pub enum Response {
     Fields(Arc<[Field]>, Values),
     /// One value for each field, by the field's name.
     ByField(Arc<[Field]>, Vec<Response>),
-    /// Values for some rows of a call, by the row's number.
-    ByRow(Vec<(usize, Response)>),
+    /// A word for some rows of a call, by the row's number.
+    ByRow(Vec<(usize, &'static str)>),
     /// A result, and a further one beside it.
     Two(Box<[Response; 2]>),
     Entry(Arc<[Field]>, Box<Entry>),
@@ -70,9 +70,17 @@ impl Response {
     }
 
     /// The answer to many writes: how many there were, and beside it the rows that were ignored, if any were.
-    pub fn rows_written(count: impl TryInto<i64>, ignored: Vec<(usize, Response)>) -> Response {
+    pub fn rows_written(count: impl TryInto<i64>, ignored: Vec<(usize, &'static str)>) -> Response {
         let count = Response::count(count);
         if ignored.is_empty() { count } else { Response::Two([count, Response::ByRow(ignored)].into()) }
+    }
+
+    /// The answer to a merge or an import: how many were read, and beside it how many were left out for each reason.
+    pub fn with_left_out(count: u64, left_out: impl IntoIterator<Item = (&'static str, u64)>) -> Response {
+        let reasons = left_out.into_iter().filter(|(_, count)| *count > 0);
+        let (count, reasons) = (Response::count(count), reasons.map(|(why, count)| (why, Response::count(count))));
+        let reasons: Vec<_> = reasons.collect();
+        if reasons.is_empty() { count } else { Response::Two([count, Response::Record(reasons)].into()) }
     }
 
     pub fn text(text: impl Into<Vec<u8>>) -> Response {

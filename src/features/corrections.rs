@@ -10,6 +10,7 @@ use crate::ranking::groups;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::correct_script::Correction;
 use crate::store::scripts::write_reply::RowStatus;
 use crate::store::tracker::with_ranking;
@@ -76,7 +77,7 @@ async fn own_ranking<'a>(ctx: &Context, selected: &Ranking<'a>, player: &[u8]) -
 /// The script goes by a mark, which a payout that was begun in format 1 lacks.
 pub async fn has_payout_records(ctx: &Context, ranking: &Ranking<'_>) -> Result<bool> {
     let (partition, period) = (&ranking.board.partitions[0], &ranking.id.period);
-    let read =
-        Command::read(partition.slot, "EXISTS").args([partition.settlement(period), partition.team_results(period)]);
+    let read = Command::read(partition.slot, "EXISTS")
+        .args([partition.of_period(Part::SETTLEMENT, period), partition.of_period(Part::TEAM_RESULTS, period)]);
     Ok(reply::count(&ranking.board.read_one(ctx, 0, read).await?)? > 0)
 }

@@ -10,8 +10,8 @@ use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
-use crate::store::keys::{Part, Partition};
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::idle_script;
 
 const RANKINGS_PER_SCRIPT: usize = 32;
@@ -22,7 +22,7 @@ pub struct Due(Vec<(usize, i64)>);
 impl Due {
     pub async fn read(ctx: &Context, board: &Board) -> Result<Due> {
         let Some(idle_s) = board.definition.rules.idle_s else { return Ok(Due(Vec::new())) };
-        overdue::shards(ctx, board, Partition::idle, idle_s * 1000).await.map(Due)
+        overdue::shards(ctx, board, Part::IDLE, idle_s * 1000).await.map(Due)
     }
 
     /// Adds the entries that it removes to `removed`.
@@ -32,8 +32,10 @@ impl Due {
             let partition = &board.partitions[shard];
             loop {
                 ctx.next_page();
-                let read =
-                    Command::read(partition.slot, "ZRANGEBYSCORE").arg(partition.idle()).arg("-inf").arg(written_by_ms);
+                let read = Command::read(partition.slot, "ZRANGEBYSCORE")
+                    .arg(partition.own(Part::IDLE))
+                    .arg("-inf")
+                    .arg(written_by_ms);
                 let read = read.arg("LIMIT").arg(0).arg(RANKINGS_PER_SCRIPT);
                 let names = reply::strings(board.read_one(ctx, shard, read).await?)?;
                 let mut rankings = names.iter().map(|name| RankingId::from_bytes(name)).collect::<Result<Vec<_>>>()?;
@@ -70,7 +72,7 @@ impl Shard<'_> {
         let mut change = self.board.change(self.shard)?;
         if has_passed(period.period.as_ref().map(|period| self.board.definition.latest_end(period))) {
             for id in rankings {
-                change = change.run("ZREM", &partition.idle(), &[&id.to_bytes()]);
+                change = change.run("ZREM", &partition.own(Part::IDLE), &[&id.to_bytes()]);
                 change = change.unlink(vec![partition.key(Part::WRITTEN, id)]);
             }
         } else if is_closed || opens_ms > self.written_by_ms {
@@ -78,7 +80,7 @@ impl Shard<'_> {
             // yet be moved, a ranking that is not open is looked at again after `idle_s`.
             let from_ms = if is_closed { self.now_ms } else { opens_ms.min(self.now_ms) }.to_string();
             for id in rankings {
-                change = change.run("ZADD", &partition.idle(), &[from_ms.as_bytes(), &id.to_bytes()]);
+                change = change.run("ZADD", &partition.own(Part::IDLE), &[from_ms.as_bytes(), &id.to_bytes()]);
             }
         } else {
             return idle_script::remove(self.ctx, &period, self.shard, rankings, self.written_by_ms).await;

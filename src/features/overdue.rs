@@ -5,18 +5,13 @@ use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::keys::{Key, Partition};
+use crate::store::schema::Part;
 
 /// Those whose lowest score is at least `age_ms` ago, each with its time now. It takes one round trip.
-pub async fn shards(
-    ctx: &Context,
-    board: &Board,
-    times: fn(&Partition) -> Key,
-    age_ms: i64,
-) -> Result<Vec<(usize, i64)>> {
+pub async fn shards(ctx: &Context, board: &Board, times: &Part, age_ms: i64) -> Result<Vec<(usize, i64)>> {
     let mut reads = Vec::new();
     for (shard, partition) in board.partitions.iter().enumerate() {
-        let oldest = Command::read(partition.slot, "ZRANGE").arg(times(partition)).arg(0).arg(0).arg("WITHSCORES");
+        let oldest = Command::read(partition.slot, "ZRANGE").arg(partition.own(times)).arg(0).arg(0).arg("WITHSCORES");
         reads.extend([(shard, oldest), (shard, Command::read(partition.slot, "TIME"))]);
     }
     let (mut replies, mut due) = (board.read(ctx, reads).await?.into_iter(), Vec::new());

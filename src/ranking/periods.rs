@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use crate::board::calendar::TOTAL;
 use crate::board::opening::Bounds;
-use crate::board::selector::{RankingId, Scope, Selector, is_snapshot};
-use crate::error::Result;
+use crate::board::selector::{RankingId, Scope, Selector, Subject, is_snapshot};
+use crate::error::{Error, Result, quote};
 use crate::exec::response::Response;
 use crate::store::context::Context;
 use crate::store::index::{self, Status};
-use crate::store::keys::Part;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::tracker::{with_board, with_ranking};
 use crate::store::walk::Walk;
 
@@ -73,6 +73,24 @@ pub async fn list_scopes(ctx: &Context, selector: &Selector) -> Result<Response>
         Ok(Response::texts(scopes.into_iter().map(Scope::into_vec)))
     })
     .await
+}
+
+/// For a call that has found the ranking empty, and would report that it has taken everything.
+pub async fn refuse_if_all_have_scopes(ctx: &Context, ranking: &Ranking<'_>, selector: &Selector) -> Result<()> {
+    if !selector.scope.is_empty() || selector.subject != Subject::Scope || ranking.is_expired() {
+        return Ok(());
+    }
+    let mut walk = Walk::period(ranking.board, &ranking.id.period);
+    while let Some(page) = walk.next_holding(ctx, &[Part::RANKS]).await? {
+        if let Some((_, id)) = page.iter().find(|(_, id)| !id.scope.is_empty()) {
+            let (name, scope) = (quote(&selector.name), quote(&id.scope));
+            return Err(Error::invalid(format!(
+                "every entry of board {name} has a scope; pick one with {{ name = {name}, scope = {scope} }}, \
+                 or take all by a call for each that list_scopes gives"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// The scopes of the ranking's period that hold entries. The empty one is the ranking without a scope.

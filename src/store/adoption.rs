@@ -4,11 +4,13 @@ use super::board::{Board, Origin};
 use super::context::Context;
 use super::ranking::Ranking;
 use super::root::Root;
+use super::scan::{PAGE, Scan};
+use super::schema::{Part, Shape};
 use super::scripts::restore::{self, Restored};
-use super::shard_scan::ShardScan;
 use super::transition::{self, Goal, Writes};
 use crate::board::definition::{Definition, Numbering};
 use crate::board::selector::{Name, RankingId};
+use crate::codec::position::Position;
 use crate::error::{Code, Error, Result, quote};
 
 /// Dense ranks need an index that the ZSET lacks, so its entries are copied into a generation that has one.
@@ -17,14 +19,14 @@ pub async fn adopt_as_dense(ctx: &Context, root: &Root, definition: &Definition)
     let old = Board::new(&root.name, Definition { numbering: Numbering::Ordinal, ..definition.clone() }, origin);
     transition::change(ctx, &old, Goal::Rebuild { definition, writes: Writes::Refused }, async |transition, new| {
         let new = new.ok_or_else(|| Error::internal("no generation was staged"))?;
-        let (from, to) =
-            (Ranking::named(ctx, &old, &RankingId::total())?, Ranking::named(ctx, new, &RankingId::total())?);
-        let mut scan = ShardScan::default();
-        while !scan.is_finished {
+        let to = Ranking::named(ctx, new, &RankingId::total())?;
+        let from = &old.partitions[0];
+        let mut scan = Scan::may_repeat(from.slot, from.key(Part::RANKS, &to.id), Shape::Zset, PAGE);
+        while !scan.is_finished() {
             let mut entries = Vec::new();
-            for position in scan.next(ctx, &from, 0).await? {
-                old.codec.decode(&position.key, &position.player)?;
-                entries.push(Restored { position, attachments: Vec::new() });
+            for (player, key) in scan.next(ctx, &old, 0).await? {
+                old.codec.decode(&key, &player)?;
+                entries.push(Restored { position: Position { key, player }, attachments: Vec::new() });
             }
             restore::restore(ctx, transition.steps, &[(to.clone(), entries)]).await?;
             transition.keep_alive(ctx).await?;

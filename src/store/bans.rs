@@ -1,21 +1,18 @@
 //! Reads a board's bans, which are fields of each partition's state.
 
+use std::collections::BTreeSet;
+
 use super::board::Board;
 use super::context::Context;
 use super::keys::Partition;
+use super::scan::Scan;
+use super::schema::Part;
 use super::state::{BAN_PREFIX, HAS_HAD_BANS};
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 
 const FIELDS_PER_SCAN: usize = 512;
-
-pub struct Page {
-    /// Each player, with the value of their ban.
-    pub bans: Vec<(Vec<u8>, Vec<u8>)>,
-    /// HSCAN's cursor, which is 0 after the last page.
-    pub next: u64,
-}
 
 /// The shards in which anyone was ever banned.
 pub async fn shards(ctx: &Context, board: &Board) -> Result<Vec<usize>> {
@@ -29,13 +26,37 @@ pub async fn shards(ctx: &Context, board: &Board) -> Result<Vec<usize>> {
     Ok(shards)
 }
 
-pub async fn scan(ctx: &Context, board: &Board, shard: usize, from: u64) -> Result<Page> {
-    ctx.next_page();
+/// A scan of the shard's state, for `next` to take the bans from.
+pub fn scan(board: &Board, shard: usize) -> Scan {
     let partition = &board.partitions[shard];
-    let command =
-        Command::read(partition.slot, "HSCAN").arg(&partition.state).arg(from).arg("COUNT").arg(FIELDS_PER_SCAN);
-    let [next, fields] = reply::tuple(board.read_one(ctx, shard, command).await?)?;
-    let as_ban = |(field, value): (Vec<u8>, _)| Some((field.strip_prefix(BAN_PREFIX)?.to_vec(), value));
-    let bans = reply::pairs(fields)?.into_iter().filter_map(as_ban).collect();
-    Ok(Page { bans, next: reply::parse(&reply::bytes(next)?)? })
+    Scan::may_repeat(partition.slot, partition.state.clone(), Part::STATE.shape, FIELDS_PER_SCAN)
+}
+
+pub async fn next(ctx: &Context, board: &Board, shard: usize, scan: &mut Scan) -> Result<Vec<Vec<u8>>> {
+    let fields = scan.next(ctx, board, shard).await?;
+    Ok(fields.iter().filter_map(|(field, _)| Some(field.strip_prefix(BAN_PREFIX)?.to_vec())).collect())
+}
+
+/// Hands out the banned players. One may come twice.
+pub async fn each_page(
+    ctx: &Context,
+    board: &Board,
+    mut sink: impl AsyncFnMut(Vec<Vec<u8>>) -> Result<()>,
+) -> Result<()> {
+    for shard in shards(ctx, board).await? {
+        let mut scan = scan(board, shard);
+        while !scan.is_finished() {
+            sink(next(ctx, board, shard, &mut scan).await?).await?;
+        }
+    }
+    Ok(())
+}
+
+pub async fn all(ctx: &Context, board: &Board) -> Result<BTreeSet<Vec<u8>>> {
+    let mut banned = BTreeSet::new();
+    let collect = async |players| {
+        banned.extend(players);
+        Ok(())
+    };
+    each_page(ctx, board, collect).await.map(|()| banned)
 }

@@ -6,6 +6,8 @@ use super::context::Context;
 use super::keys::{self, REGISTRY};
 use super::recovery;
 use super::root::{self, Lease, Root, Zset};
+use super::scan::{PAGE, Scan};
+use super::schema::Shape;
 use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::Result;
@@ -62,20 +64,16 @@ pub async fn on_each(ctx: &Context, names: &[Name], mut work: impl AsyncFnMut(&N
 
 /// Each name that has a root, and whether that defines a board. If not, it is what an unfinished deletion has left.
 pub async fn roots(ctx: &Context) -> Result<BTreeMap<Name, bool>> {
-    let (mut found, mut cursor) = (BTreeMap::new(), b"0".to_vec());
-    loop {
-        let scan = Command::read(slot_of(REGISTRY), "SSCAN").arg(REGISTRY).arg(cursor).arg("COUNT").arg(1000);
-        let [next, page] = reply::tuple(ctx.one(scan).await?)?;
-        let names: Vec<Name> = reply::strings(page)?.iter().filter_map(|name| Name::new(name).ok()).collect();
+    let (mut found, mut scan) =
+        (BTreeMap::new(), Scan::may_repeat(slot_of(REGISTRY), REGISTRY.into(), Shape::Set, PAGE));
+    while !scan.is_finished() {
+        let page = scan.next_unchecked(ctx).await?;
+        let names: Vec<Name> = page.iter().filter_map(|(name, _)| Name::new(name).ok()).collect();
         let get = |name: &Name| Command::read(slot_of(name.as_ref()), "GET").arg(keys::root(name));
         let texts = ctx.all(names.iter().map(get).collect()).await?;
         for (name, text) in names.into_iter().zip(texts) {
             found.extend(reply::optional(text)?.map(|text| (name.clone(), root::is_defined(&name, &text))));
         }
-        cursor = reply::bytes(next)?;
-        if cursor == b"0" {
-            return Ok(found);
-        }
-        ctx.next_page();
     }
+    Ok(found)
 }

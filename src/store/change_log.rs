@@ -11,6 +11,7 @@ use super::guarded::Guarded;
 use super::keys::Partition;
 use super::kind::ScriptKind;
 use super::payout_record::take_text;
+use super::schema::Part;
 use super::scripts::call::{ScriptCall, Source};
 use super::state;
 use super::steps::{StepCounter, lost_writes};
@@ -52,7 +53,7 @@ pub async fn begin(ctx: &Context, board: &Board, mark: &str) -> Result<()> {
     let epoch = board.stored_epoch().ok_or_else(Error::outdated)?;
     let begin = |partition: &Partition| {
         let change = Guarded::even_when_full(partition).expect(state::OPEN, epoch.as_bytes());
-        change.unlink(vec![partition.changed()]).set_field(state::OPEN, Some(mark.into()))
+        change.unlink(vec![partition.own(Part::CHANGED)]).set_field(state::OPEN, Some(mark.into()))
     };
     Guarded::send(ctx, board.partitions.iter().map(begin).collect()).await.map(drop)
 }

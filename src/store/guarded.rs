@@ -6,8 +6,10 @@ use super::board::Board;
 use super::context::Context;
 use super::keys::{Key, Partition};
 use super::kind::{Flag, ScriptKind};
+use super::schema::Part;
 use super::scripts::board_args::pack_marker;
 use super::scripts::call::{ScriptCall, Source};
+use super::scripts::linker::ScriptKey;
 use super::scripts::packer::Packer;
 use super::state;
 use crate::board::selector::RankingId;
@@ -57,7 +59,7 @@ impl Guarded {
 
     /// Notes what it writes in the partition's change log.
     pub fn logged(self, partition: &Partition) -> Guarded {
-        Guarded { change_log: Some(partition.changed()), ..self }
+        Guarded { change_log: Some(partition.own(Part::CHANGED)), ..self }
     }
 
     pub fn expect(self, field: &[u8], value: &[u8]) -> Guarded {
@@ -132,7 +134,7 @@ impl Guarded {
     pub async fn send_once(self, ctx: &Context, partition: &Partition) -> Result<bool> {
         let writer = ctx.is_queued().then(|| ctx.memory.writer());
         let kind = ScriptKind::default().with(Flag::Replayable, writer.is_some());
-        let command = Guarded { replays: partition.named("replays"), ..self }.command(
+        let command = Guarded { replays: partition.own(Part::REPLAYS), ..self }.command(
             kind,
             |call| call,
             |name, out| pack_marker(ctx, writer.as_ref(), name, out),
@@ -155,7 +157,7 @@ impl Guarded {
                 Expected::Absent => out.flag(false),
             }
         };
-        let key = |name: &str| match name {
+        let key = |key: &ScriptKey| match key.name.as_str() {
             "replays" => self.replays.clone(),
             "changed" => self.change_log.clone().unwrap_or_default(),
             _ => self.state.clone(),

@@ -8,6 +8,7 @@ use super::board::Board;
 use super::context::Context;
 use super::guarded::Guarded;
 use super::keys::Partition;
+use super::schema::Part;
 use super::state::closed_field;
 use crate::command::Command;
 use crate::error::Result;
@@ -42,7 +43,7 @@ pub fn periods_per_round(shards: usize) -> usize {
 }
 
 pub fn list_rankings(partition: &Partition, from: &[u8], to: &[u8], limit: usize) -> Command {
-    let command = Command::read(partition.slot, "ZRANGEBYLEX").arg(partition.rankings());
+    let command = Command::read(partition.slot, "ZRANGEBYLEX").arg(partition.own(Part::RANKINGS));
     command.arg(from).arg(to).arg("LIMIT").arg(0).arg(limit)
 }
 
@@ -55,7 +56,7 @@ pub fn oldest_kept(ctx: &Context, board: &Board) -> Option<String> {
 pub async fn periods(ctx: &Context, board: &Board, at_most: Status) -> Result<BTreeMap<String, Status>> {
     let read = |shard: usize| {
         let partition = &board.partitions[shard];
-        let command = Command::read(partition.slot, "ZRANGEBYSCORE").arg(partition.periods());
+        let command = Command::read(partition.slot, "ZRANGEBYSCORE").arg(partition.own(Part::PERIODS));
         command.arg(0).arg(at_most as u8).arg("WITHSCORES")
     };
     let mut periods = BTreeMap::new();
@@ -93,9 +94,13 @@ pub async fn mark(ctx: &Context, board: &Board, period: &str, status: Status) ->
 
 /// Closes a period to corrections as well.
 pub async fn mark_paying(ctx: &Context, board: &Board, period: &str) -> Result<()> {
+    Guarded::send(ctx, paying_marks(board, period)?).await.map(drop)
+}
+
+/// A change for each partition.
+pub fn paying_marks(board: &Board, period: &str) -> Result<Vec<Guarded>> {
     let closings = marks(board, &[(period.to_owned(), Status::Closed)])?.into_iter();
-    let marks = closings.map(|closing| closing.set_field(&closed_field(period), Some(b"paying".into())));
-    Guarded::send(ctx, marks.collect()).await.map(drop)
+    Ok(closings.map(|closing| closing.set_field(&closed_field(period), Some(b"paying".into()))).collect())
 }
 
 /// A change for each partition.
@@ -106,9 +111,9 @@ pub fn marks(board: &Board, periods: &[(String, Status)]) -> Result<Vec<Guarded>
             let score = (*status as u8).to_string();
             let set = if *status == Status::Settled { "HSET" } else { "HSETNX" };
             change = change.run(set, &partition.state, &[&closed_field(period), b"1"]);
-            change = change.run("ZADD", &partition.periods(), &[b"GT", score.as_bytes(), period.as_bytes()]);
+            change = change.run("ZADD", &partition.own(Part::PERIODS), &[b"GT", score.as_bytes(), period.as_bytes()]);
             if *status == Status::Settled && shard == 0 {
-                change = change.unlink(vec![partition.settlement(period)]);
+                change = change.unlink(vec![partition.of_period(Part::SETTLEMENT, period)]);
             }
         }
         Ok(change)

@@ -226,20 +226,22 @@ impl Jobs<'_> {
             .kind
             .with(Flag::ClosesPeriod, self.closes_period.is_some())
             .with(Flag::HasWitness, self.witness.is_some());
-        let key = |name: &str| if name == "records" { self.records.clone() } else { partition.named(name) };
-        let command = ScriptCall::new(&CLAIM, kind, partition.slot, key).write(|name, out| match name {
-            "epoch" => out.text(epoch),
-            "action" => out.text(claim.action),
-            "field" => out.text(claim.field),
-            "cursor" => out.text(claim.cursor),
-            "holder" => out.text(claim.holder),
-            "lease_ms" => out.integer(claim.lease_ms),
-            "ttl_ms" => out.optional(self.ttl_ms, Packer::integer),
-            "period" => out.optional(self.closes_period, Packer::text),
-            "witness_field" => out.optional(self.witness.map(|witness| &witness.field), Packer::text),
-            "witness" => out.optional(self.witness.map(|witness| &witness.value), Packer::text),
-            _ => out.unknown(name),
-        });
+        let command =
+            ScriptCall::on(&CLAIM, kind, partition).with_key("records", self.records.clone()).write(|name, out| {
+                match name {
+                    "epoch" => out.text(epoch),
+                    "action" => out.text(claim.action),
+                    "field" => out.text(claim.field),
+                    "cursor" => out.text(claim.cursor),
+                    "holder" => out.text(claim.holder),
+                    "lease_ms" => out.integer(claim.lease_ms),
+                    "ttl_ms" => out.optional(self.ttl_ms, Packer::integer),
+                    "period" => out.optional(self.closes_period, Packer::text),
+                    "witness_field" => out.optional(self.witness.map(|witness| &witness.field), Packer::text),
+                    "witness" => out.optional(self.witness.map(|witness| &witness.value), Packer::text),
+                    _ => out.unknown(name),
+                }
+            });
         parse_claim(self.ctx.one(command).await?)
     }
 }

@@ -5,8 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::keys::{Key, Partition};
+use super::keys::Partition;
 use super::payout_record::{put_text, take_text};
+use super::schema::Part;
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Error, Result};
@@ -107,15 +108,6 @@ impl Line {
     }
 }
 
-pub fn lines_key(partition: &Partition) -> Key {
-    partition.named("journal")
-}
-
-/// The players, by a time that none of their lines is older than.
-pub fn players_key(partition: &Partition) -> Key {
-    partition.named("journaled")
-}
-
 fn numbered(player: &[u8], number: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
     put_text(&mut bytes, player);
@@ -130,7 +122,7 @@ pub fn bound(player: &[u8], number: u64) -> Vec<u8> {
 
 /// The newest of the player's lines with these numbers.
 pub fn read_newest(partition: &Partition, player: &[u8], numbers: std::ops::Range<u64>, limit: usize) -> Command {
-    let command = Command::read(partition.slot, "ZREVRANGEBYLEX").arg(lines_key(partition));
+    let command = Command::read(partition.slot, "ZREVRANGEBYLEX").arg(partition.own(Part::JOURNAL));
     command.arg(bound(player, numbers.end)).arg(bound(player, numbers.start)).arg("LIMIT").arg(0).arg(limit)
 }
 

@@ -39,6 +39,8 @@ pub enum Flag {
     LogsChanges,
     /// It is that copy. Two players of a ladder may share a place until it has caught up.
     CatchesUp,
+    /// Entries are being put in a generation that nobody reads yet.
+    Restores,
     // The ranking.
     Expires,
     Indexed,
@@ -62,6 +64,8 @@ pub enum Flag {
     HasRequests,
     HasData,
     HasVersions,
+    /// The version is that of another entry, so it may be the same as the player's last.
+    CopiesVersions,
     Expects,
     UsesAttempts,
     /// Every program of a write only adds to a packed board's integers.
@@ -102,6 +106,7 @@ impl Word for Flag {
         ("journals", Flag::Journals),
         ("logs_changes", Flag::LogsChanges),
         ("catches_up", Flag::CatchesUp),
+        ("restores", Flag::Restores),
         ("expires", Flag::Expires),
         ("indexed", Flag::Indexed),
         ("replayable", Flag::Replayable),
@@ -120,6 +125,7 @@ impl Word for Flag {
         ("has_requests", Flag::HasRequests),
         ("has_data", Flag::HasData),
         ("has_versions", Flag::HasVersions),
+        ("copies_versions", Flag::CopiesVersions),
         ("expects", Flag::Expects),
         ("uses_attempts", Flag::UsesAttempts),
         ("only_sums", Flag::OnlySums),

@@ -6,32 +6,29 @@ use super::board::Board;
 use super::context::Context;
 use super::index::PAGE;
 use super::keys::{Key, Partition};
+use super::schema::Part;
 use crate::board::selector::{RankingId, Scope};
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 
-/// The field of the state that counts the groups which were fixed, and the seats which were erased.
+/// The field of the state that counts the groups which were fixed.
 pub const CHANGES: &[u8] = b"league_changes";
 
-pub fn players(partition: &Partition) -> Key {
-    partition.named("league_players")
-}
-
 pub fn tiers(partition: &Partition) -> Key {
-    partition.named("league_tiers")
+    partition.own(Part::LEAGUE_TIERS)
 }
 
 pub fn unfixed(partition: &Partition) -> Key {
-    partition.named("league_unfixed")
+    partition.own(Part::LEAGUE_UNFIXED)
 }
 
 pub fn seats(partition: &Partition, period: &str) -> Key {
-    partition.of_period("seats", period)
+    partition.of_period(Part::SEATS, period)
 }
 
 pub fn groups(partition: &Partition, period: &str) -> Key {
-    partition.of_period("groups", period)
+    partition.of_period(Part::GROUPS, period)
 }
 
 pub fn read_unfixed(partition: &Partition) -> Command {
@@ -64,7 +61,7 @@ pub async fn rankings_of(ctx: &Context, board: &Board, player: &[u8]) -> Result<
     let (shard, mut groups) = (board.shard_of(player), vec![RankingId::total()]);
     let has_counters = board.definition.rules.max_attempts.is_some() || board.definition.rules.has_versions;
     let partition = &board.partitions[shard];
-    let list = Command::read(partition.slot, "ZRANGE").arg(partition.periods()).arg(0).arg(-1);
+    let list = Command::read(partition.slot, "ZRANGE").arg(partition.own(Part::PERIODS)).arg(0).arg(-1);
     let periods = reply::strings(board.read_one(ctx, shard, list).await?)?;
     for periods in periods.iter().map(|id| reply::parse(id)).collect::<Result<Vec<String>>>()?.chunks(PAGE) {
         let reads = periods.iter().map(|period| (shard, read_seat(partition, period, player)));

@@ -82,6 +82,11 @@ pub fn split_record(record: &[u8]) -> Result<(&[u8], PayoutProgress)> {
     Ok((lease, PayoutProgress::from_bytes(progress)?))
 }
 
+/// The record with a lease that nobody holds, and that has ended.
+pub fn without_holder(record: &[u8]) -> Result<Vec<u8>> {
+    Ok([&[0][..], &1f64.to_be_bytes(), &record[split_record(record)?.0.len()..]].concat())
+}
+
 fn damaged() -> Error {
     Error::damaged("the record of a payout cannot be read")
 }

@@ -4,8 +4,9 @@ use futures_util::future::try_join;
 
 use super::board::Board;
 use super::context::Context;
-use super::keys::{Key, Part, Partition};
+use super::keys::{Key, Partition};
 use super::kind::{Flag, ScriptKind};
+use super::schema::Part;
 use super::snapshot_list::Moment;
 use crate::board::calendar::{Period, TOTAL};
 use crate::board::definition::Layout;
@@ -253,8 +254,9 @@ impl<'a> Ranking<'a> {
         if !self.id.is_snapshot() {
             return self.size(ctx).await;
         }
-        let read =
-            |p: &Partition| Command::read(p.slot, "HGET").arg(p.left_out(&self.id.period)).arg(&self.id.scope[..]);
+        let read = |p: &Partition| {
+            Command::read(p.slot, "HGET").arg(p.of_period(Part::LEFT_OUT, &self.id.period)).arg(&self.id.scope[..])
+        };
         let (kept, left_out) = try_join(self.shard_sizes(ctx), self.board.read_each(ctx, read)).await?;
         let mut size: u64 = kept.iter().sum();
         for count in left_out {

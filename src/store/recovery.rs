@@ -4,8 +4,9 @@
 use super::board::{Board, Origin};
 use super::context::Context;
 use super::guarded::Guarded;
-use super::keys::{Key, Partition, Swept};
+use super::keys::{Key, Partition};
 use super::root::{Generation, Root, Zset};
+use super::schema::{Part, Swept};
 use super::steps::lost_writes;
 use super::token::token;
 use super::{removal, state};
@@ -50,7 +51,8 @@ pub async fn reopen(ctx: &Context, board: &Board) -> Result<()> {
     for (partition, mark) in board.partitions.iter().zip(marks) {
         let Some(mark) = reply::optional(mark)? else { continue };
         let change = Guarded::even_when_full(partition).expect(state::OPEN, &mark);
-        let change = if state::may_have_log(&mark) { change.unlink(vec![partition.changed()]) } else { change };
+        let change =
+            if state::may_have_log(&mark) { change.unlink(vec![partition.own(Part::CHANGED)]) } else { change };
         changes.push(change.run("HSET", &partition.state, &[state::EPOCH, epoch, state::OPEN, epoch]));
     }
     Guarded::try_each(ctx, changes).await.map(drop)

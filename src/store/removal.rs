@@ -7,6 +7,7 @@ use super::guarded::{Guarded, slices};
 use super::index::{self, PAGE, Status, list_rankings};
 use super::kept_periods::keep_owed_periods;
 use super::keys::Partition;
+use super::schema::Part;
 use super::state::closed_field;
 use crate::board::selector::RankingId;
 use crate::command::Command;
@@ -25,7 +26,7 @@ pub async fn drop_generation(ctx: &Context, partitions: &[Partition], pages: usi
     }
     let limit = index::periods_per_round(partitions.len());
     loop {
-        let list = |p: &Partition| Command::read(p.slot, "ZRANGE").arg(p.periods()).arg(0).arg(limit - 1);
+        let list = |p: &Partition| Command::read(p.slot, "ZRANGE").arg(p.own(Part::PERIODS)).arg(0).arg(limit - 1);
         let mut changes = Vec::new();
         for (partition, listed) in partitions.iter().zip(ctx.all(partitions.iter().map(list).collect()).await?) {
             let periods = reply::strings(listed)?;
@@ -111,7 +112,11 @@ async fn drop_rankings(
                 // A damaged member has no keys, and must not make its board impossible to delete.
                 let ids = members.iter().map(|member| RankingId::from_bytes(member).unwrap_or_default());
                 let keys = ids.flat_map(|id| partition.keys_of_ranking(&id).collect::<Vec<_>>()).collect();
-                changes.push(change(partition).unlink(keys).run("ZREM", &partition.rankings(), &slices(&members)));
+                changes.push(change(partition).unlink(keys).run(
+                    "ZREM",
+                    &partition.own(Part::RANKINGS),
+                    &slices(&members),
+                ));
             }
         }
         Guarded::send(ctx, changes).await?;
@@ -131,5 +136,5 @@ fn forget_periods(change: Guarded, partition: &Partition, periods: &[Vec<u8>]) -
     change
         .unlink(ids.flat_map(|id| partition.keys_of_period(&id).collect::<Vec<_>>()).collect())
         .run("HDEL", &partition.state, &slices(&closed_fields))
-        .run("ZREM", &partition.periods(), &slices(periods))
+        .run("ZREM", &partition.own(Part::PERIODS), &slices(periods))
 }

@@ -10,8 +10,6 @@ pub const EPOCH: &[u8] = b"epoch";
 pub const OPEN: &[u8] = b"open";
 /// Set once anyone has been banned.
 pub const HAS_HAD_BANS: &[u8] = b"bans";
-/// How many unbans were begun.
-pub const UNBANS: &[u8] = b"unbans";
 pub const BAN_PREFIX: &[u8] = b"ban:";
 pub const CLOSED_PREFIX: &[u8] = b"closed:";
 /// The value of a ban whose lifting has not begun.

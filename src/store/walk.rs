@@ -3,7 +3,7 @@
 use super::board::Board;
 use super::context::Context;
 use super::index::{PAGE, list_rankings, oldest_kept};
-use super::keys::Part;
+use super::schema::Part;
 use crate::board::calendar::TOTAL;
 use crate::board::selector::{RankingId, SNAPSHOT_MARK};
 use crate::command::Command;

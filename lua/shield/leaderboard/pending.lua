@@ -13,10 +13,12 @@ local pending = {}
 
 ---@param callback function
 ---@param ids any[]
----@return any[]
+---@return any[]? new_ids nil if it has returned nothing for one
 local function map_each(callback, ids)
   for index = 1, #ids do
-    ids[index] = callback(ids[index]) or false
+    local new_id = callback(ids[index])
+    if new_id == nil then return nil end
+    ids[index] = new_id
   end
   return ids
 end
@@ -48,6 +50,8 @@ local function answer(call, name, callback, first, second)
   local failure
   if not ok then
     failure = name .. " raised: " .. errors.describe(result)
+  elseif name == "map_id" and not result then
+    failure = "map_id returned nil; return an id, or false to leave the player out"
   elseif name == "handler" and (result == false or result == nil and reason ~= nil) then
     failure = "handler returned " .. tostring(result) .. (reason ~= nil and ": " .. errors.describe(reason) or "")
   end

@@ -283,7 +283,7 @@
 
 ---@class shield.leaderboard.MergeOptions
 ---@field operator? shield.leaderboard.Operator
----@field map_id? fun(player_id: string): shield.leaderboard.Id
+---@field map_id? fun(player_id: string): shield.leaderboard.Id|false
 ---@field map_fields? fun(player_id: string, fields: shield.leaderboard.Fields): shield.leaderboard.Fields, number?
 ---@field merge_id? shield.leaderboard.Id
 ---@field on_progress? shield.leaderboard.Progress
@@ -312,7 +312,7 @@ function Proxy:set_entry(board, player_id, fields, options) end
 ---@param options? shield.leaderboard.RowsOptions
 ---@return boolean ok
 ---@return integer|shield.leaderboard.Error result
----@return table<integer, "stale"|"no_attempts">? ignored
+---@return table<integer, "stale"|"no_attempts"|"banned"|"duplicate">? ignored
 function Proxy:set_entries(board, rows, options) end
 
 ---Removes an entry, and says whether it was there.
@@ -499,6 +499,7 @@ function Proxy:close_board(board) end
 ---@param options? shield.leaderboard.MergeOptions
 ---@return boolean ok
 ---@return integer|shield.leaderboard.Error result
+---@return table<"banned"|"dropped"|"duplicate"|"stale", integer>? left_out
 function Proxy:merge_boards(from, to, options) end
 
 ---Hands each finished ranking to `handler`, a page at a time, at least once.
@@ -686,7 +687,7 @@ function Proxy:export_csv(board, path, options) end
 ---@param options? shield.leaderboard.CsvOptions
 ---@return boolean ok
 ---@return integer|shield.leaderboard.Error result
----@return table<integer, "no_attempts">? ignored By line.
+---@return table<integer, "no_attempts"|"banned"|"duplicate">? ignored By line.
 function Proxy:import_csv(board, path, options) end
 
 ---Streams the board to a JSON Lines file.
@@ -702,6 +703,7 @@ function Proxy:export_board(name, path, options) end
 ---@param options? { name?: string, on_progress?: shield.leaderboard.Progress }
 ---@return boolean ok
 ---@return integer|shield.leaderboard.Error result
+---@return { expired: integer }? left_out
 function Proxy:import_board(path, options) end
 
 ---Waits for everything queued, and reports failures that nobody waited for.

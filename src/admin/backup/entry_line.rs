@@ -18,10 +18,10 @@ use crate::board::selector::check_length;
 use crate::board::values::accepted;
 use crate::error::{Error, Result, quote};
 use crate::limits::{self, EXACT};
-use crate::store::keys::{Part, Role};
+use crate::store::schema::{Part, Role};
 
 pub struct EntryLine {
-    pub player_id: Text,
+    player_id: Text,
     fields: BTreeMap<String, Value>,
     stamp: Option<u64>,
     attachments: Vec<(&'static Part, Box<RawValue>)>,
@@ -149,7 +149,7 @@ impl<'de> Visitor<'de> for EntryVisitor {
             if seen.contains(&key) {
                 return Err(de::Error::custom(format!("duplicate field `{key}`")));
             }
-            let parts = || Part::ALL.iter().filter(|part| part.role == Role::Attachment);
+            let parts = || Part::all().filter(|part| part.role == Role::Attachment);
             match (key.as_str(), parts().find(|part| part.name == key)) {
                 ("player_id", _) => player_id = Some(map.next_value()?),
                 ("fields", _) => fields = Some(map.next_value()?),

@@ -1,44 +1,35 @@
-//! Writes a live board to a file.
-//!
-//! A ban, an unban or `move_entry` moves entries between keys that are being scanned. So the file keeps the bans as they
-//! were at the start, and at the end the players who may have been moved are written anew.
+//! Writes a live board to a file. The file has the bans as they were at the start, and each entry once.
 
-use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::future::try_join_all;
-
+use super::format::Line;
+use super::text::Text;
 use super::writer::Writer;
-use crate::admin::copy::count::Counter;
-use crate::admin::copy::hashes::Hash;
-use crate::admin::copy::item::{Item, Pair, Progress};
-use crate::admin::copy::scan::{self, PAGE, Which};
-use crate::admin::copy::scan_hashes::scan_hashes;
-use crate::admin::copy::{changes, counters};
-use crate::board::selector::{Name, RankingId};
+use crate::admin::copy::entry_sorter::SortedEntries;
+use crate::admin::copy::gather::{Extent, gather};
+use crate::admin::copy::item::{Item, Progress};
+use crate::admin::copy::stored::{self, Pages};
+use crate::admin::copy::{changes, entries, members};
+use crate::admin::files::Aside;
+use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::features::maintenance::do_what_is_due;
 use crate::features::snapshots::overview::Urgency;
+use crate::store::bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::kept_periods::keep_owed_periods;
 use crate::store::keys::Partition;
-use crate::store::league_state;
+use crate::store::league_state::{self, parse_seat, read_seat};
 use crate::store::learning::{Intent, not_found};
-use crate::store::moves::MoveCounts;
-use crate::store::ranking::Ranking;
+use crate::store::root::FORMAT;
+use crate::store::schema::{Part, Turn};
 use crate::store::snapshot_list::SnapshotList;
 use crate::store::snapshot_state::read_list;
-use crate::store::state::{BANNED, UNBANS};
 use crate::store::tracker::with_board;
-use crate::store::walk::Walk;
-
-type Player = Vec<u8>;
-/// For each banned player, whether their unban has not begun.
-type Bans = HashMap<Player, bool>;
 
 /// Returns how many entries were written.
 pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> Result<u64> {
@@ -49,12 +40,20 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         let snapshots = do_what_is_due(ctx, board, Urgency::Waiting, &mut 0).await?;
         board.consult_redis_clock(ctx).await?;
         keep_owed_periods(ctx, board).await?;
-        let total = scan::size(ctx, board, &snapshots, async || Ok(())).await?;
+        let total = entries::count(ctx, board, &snapshots, async || Ok(())).await?;
+        let time = ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?;
+        let header = Line::Board {
+            format: FORMAT,
+            name: Text::new(name.as_ref().to_vec()),
+            definition: board.definition.to_json(),
+            entries: total,
+            exported_at_ms: Some(ctx.shard_time_ms(time.clone())? as u64),
+        };
         let (own_board, path) = (Arc::clone(board), path.to_owned());
-        let writer = Some(ctx.aside(move || Writer::create(own_board, path, total)).await?);
-        Export { ctx, board, snapshots: &snapshots, writer, progress: Progress { total, ..Progress::new(reports) } }
-            .run()
-            .await
+        let writer = Aside::new(ctx.aside(move || Writer::create(own_board, path, header)).await?);
+        let started_ms = reply::microseconds(time)? / 1000;
+        let export = Export { ctx, board, snapshots: &snapshots, writer, started_ms };
+        export.run(Progress { total, ..Progress::new(reports) }).await
     })
     .await
 }
@@ -64,153 +63,90 @@ struct Export<'a> {
     board: &'a Board,
     /// Those that were whole at the start.
     snapshots: &'a SnapshotList,
-    /// `None` while another thread has it.
-    writer: Option<Writer>,
-    progress: Progress,
+    writer: Aside<Writer>,
+    /// By Redis's clock.
+    started_ms: u64,
 }
 
 impl Export<'_> {
-    async fn run(mut self) -> Result<u64> {
-        let (ctx, board) = (self.ctx, self.board);
-        let unbans_before = self.read_count(UNBANS).await?;
-        let (is_league, hashes) = (board.definition.league.is_some(), Hash::all_of(&board.definition));
-        let changes_before = if is_league { self.read_count(league_state::CHANGES).await? } else { 0 };
-        let mut moves = MoveCounts::read(ctx, board).await?;
-        let bans = self.read_bans().await?;
-        let banned: Vec<&Player> = bans.keys().collect();
-        for page in banned.chunks(PAGE) {
-            self.write(Item::Bans(page.iter().map(|&player| player.clone()).collect())).await?;
+    async fn run(mut self, mut progress: Progress) -> Result<u64> {
+        let (ctx, board, snapshots) = (self.ctx, self.board, self.snapshots);
+        let changes_before = self.count_changes_to_many_keys().await?;
+        bans::each_page(ctx, board, async |players| self.write(Item::Bans(players)).await).await?;
+        members::scan_periods(ctx, board, snapshots, &mut async |item| self.write(item).await).await?;
+        if board.definition.league.is_some() {
+            // An import must know first which periods outlast `keep`.
+            self.write_parts(&[Part::LEAGUE_UNFIXED]).await?;
         }
-        scan::periods(ctx, board, self.snapshots, &mut async |item| self.write(item).await).await?;
-        self.write_hashes(if is_league { &[Hash::LeagueUnfixed] } else { hashes }).await?;
-        counters::scan(ctx, board, &Counter::all_of(&board.definition), &mut async |item| self.write(item).await)
-            .await?;
-        scan::profiles(ctx, board, &mut async |item| self.write(item).await).await?;
-        // First, since they may become ranked meanwhile. Of an entry that is in the file twice, the later counts.
-        scan::entries(ctx, board, self.snapshots, Which::Unqualified, &mut async |item| self.write(item).await).await?;
-        let mut moved = self.write_entries(&bans).await?;
+        self.write_parts(&members::parts(board, Turn::BeforeEntries)).await?;
 
-        let bans_now = self.read_bans().await?;
-        let changed = |player: &&Player| (bans.get(*player), bans_now.get(*player)) != (Some(&true), Some(&true));
-        moved.extend(bans.keys().chain(bans_now.keys()).filter(changed).cloned());
-        // An unban that the two lists do not show came between a ban and the end, or the start and a ban.
-        let shown = bans.iter().filter(|&(player, &is_firm)| is_firm && bans_now.get(player) != Some(&true)).count();
-        if self.read_count(UNBANS).await? > unbans_before + shown as u64 {
-            return Err(Error::outdated());
-        }
-        moved.extend(moves.moved_since(ctx, board).await?);
-        while !moved.is_empty() {
-            self.write_again(&moved).await?;
-            moved = moves.moved_since(ctx, board).await?.into_iter().filter(|player| moved.contains(player)).collect();
-        }
-        // After the entries, so that it has every change that they show.
+        let folder = self.writer.with(ctx, |writer| Ok(writer.folder())).await?;
+        let report =
+            async |pages: &mut Pages| progress.advance(ctx, pages.iter().map(|(_, page)| page.len()).sum()).await;
+        let entries = gather(ctx, board, Extent::Board(snapshots), &folder, report).await?;
+
+        self.write_parts(&members::parts(board, Turn::AfterEntries)).await?;
         if board.definition.journal_s.is_some() {
-            changes::scan(ctx, board, async |page| self.write(Item::Changes(page)).await).await?;
             self.write(Item::JournalFrom(changes::complete_from_ms(ctx, board).await?)).await?;
         }
-        if is_league {
-            self.write_hashes(hashes).await?;
-            // The file would have a fixed group without its results, or an entry without its seat.
-            if self.read_count(league_state::CHANGES).await? != changes_before {
-                return Err(Error::outdated());
-            }
-        }
-        // The file has only a part of a snapshot that was dropped meanwhile.
         let snapshots_now = read_list(ctx, board).await?;
-        if self.snapshots.whole.iter().any(|snapshot| snapshots_now.at(snapshot.moment).is_none()) {
+        let has_lost_a_snapshot = snapshots.whole.iter().any(|snapshot| snapshots_now.at(snapshot.moment).is_none());
+        if has_lost_a_snapshot || self.count_changes_to_many_keys().await? != changes_before {
             return Err(Error::outdated());
         }
-        let writer = self.take_writer()?;
-        ctx.aside(move || writer.finish()).await
+        self.write_entries(entries).await?;
+        self.writer.finish(ctx, Writer::finish).await
     }
 
-    /// Writes each entry at most once. Returns the banned players who were found ranked.
-    async fn write_entries(&mut self, bans: &Bans) -> Result<BTreeSet<Player>> {
-        let (ctx, board, snapshots, mut found_ranked) = (self.ctx, self.board, self.snapshots, BTreeSet::new());
-        let mut ranked = async |item: Item| {
-            if let Item::Entries(pages) = &item {
-                let players = pages.iter().flat_map(|(_, page)| page).map(|entry| &entry.player);
-                found_ranked.extend(players.filter(|&player| bans.contains_key(player)).cloned());
+    /// It rises with each change of which the file must have all or nothing, such as the fixing of a league's group.
+    async fn count_changes_to_many_keys(&self) -> Result<u64> {
+        let read = |p: &Partition| Command::read(p.slot, "HMGET").arg(&p.state).args([league_state::CHANGES]);
+        let mut sum = 0;
+        for counts in self.board.read_each(self.ctx, read).await? {
+            for count in reply::list(counts)? {
+                sum += reply::optional(count)?.map_or(Ok(0), |digits| reply::parse::<u64>(&digits))?;
             }
-            self.write(item).await
-        };
-        scan::entries(ctx, board, snapshots, Which::Ranked, &mut ranked).await?;
-        let mut hidden = async |mut item: Item| {
-            if let Item::Entries(pages) = &mut item {
-                for (_, page) in pages {
-                    page.retain(|entry| bans.contains_key(&entry.player) && !found_ranked.contains(&entry.player));
-                }
-            }
-            self.write(item).await
-        };
-        if !bans.is_empty() {
-            scan::entries(ctx, board, snapshots, Which::Hidden, &mut hidden).await?;
         }
-        Ok(found_ranked)
+        Ok(sum)
     }
 
-    /// Puts these players' entries, hidden or not, in place of those that the file has.
-    async fn write_again(&mut self, players: &BTreeSet<Player>) -> Result<()> {
-        let (ctx, board, removed) = (self.ctx, self.board, players.clone());
-        self.with_writer(move |writer| writer.remove_entries_of(&removed)).await?;
-        let players: Vec<&[u8]> = players.iter().map(Vec::as_slice).collect();
-        for (shard, places) in board.places_by_shard(players.iter().copied()) {
-            let mut walk = Walk::shard(board, shard);
-            while let Some(mut listed) = walk.next(ctx).await? {
-                listed.retain(|(_, id)| self.snapshots.admits(&id.period));
-                for places in places.chunks(PAGE) {
-                    let players: Vec<&[u8]> = places.iter().map(|&at| players[at]).collect();
-                    for rankings in listed.chunks(PAGE / players.len()) {
-                        let read = async |(_, id): &(usize, RankingId)| {
-                            scan::entries_of_players(ctx, &Ranking::named(ctx, board, id)?, &players).await
-                        };
-                        let pages = try_join_all(rankings.iter().map(read)).await?;
-                        self.write(Item::Entries(pages)).await?;
-                    }
-                }
+    async fn write_parts(&mut self, parts: &[&'static Part]) -> Result<()> {
+        members::scan_parts(self.ctx, self.board, parts, self.snapshots, &mut async |item| self.write(item).await).await
+    }
+
+    async fn write_entries(&mut self, entries: SortedEntries) -> Result<()> {
+        let mut entries = Aside::new(entries);
+        while let Some(mut pages) = entries.with(self.ctx, SortedEntries::next_page).await? {
+            if self.board.definition.league.is_some() {
+                self.leave_out_unseated(&mut pages).await?;
             }
+            let codec = self.board.codec.clone();
+            self.writer
+                .with(self.ctx, move |writer| writer.item(Item::Entries(stored::decode(&codec, pages)?)))
+                .await?;
         }
         Ok(())
     }
 
-    async fn read_bans(&self) -> Result<Bans> {
-        let mut bans = Bans::new();
-        let note = async |page: Vec<Pair>| {
-            bans.extend(page.into_iter().map(|(player, mark)| (player, mark == BANNED)));
-            Ok(())
-        };
-        scan::bans(self.ctx, self.board, note).await?;
-        Ok(bans)
+    /// The file may lack the seat of a player who was erased meanwhile, and nothing would lead to their entry.
+    async fn leave_out_unseated(&self, pages: &mut Pages) -> Result<()> {
+        let (board, mut reads) = (self.board, Vec::new());
+        for (group, page) in pages.iter() {
+            for player in page.iter().map(|entry| &entry.position.player) {
+                let shard = board.shard_of(player);
+                reads.push((shard, read_seat(&board.partitions[shard], &group.period, player)));
+            }
+        }
+        let seats = board.read(self.ctx, reads).await?.into_iter().map(parse_seat).collect::<Result<Vec<_>>>()?;
+        let mut seats = seats.into_iter();
+        for (group, page) in pages {
+            page.retain(|_| seats.next().flatten().as_ref() == Some(&group.scope));
+        }
+        Ok(())
     }
 
-    async fn write_hashes(&mut self, hashes: &[Hash]) -> Result<()> {
-        scan_hashes(self.ctx, self.board, hashes, self.snapshots, &mut async |item| self.write(item).await).await
-    }
-
-    /// The sum of a field of the partitions' states.
-    async fn read_count(&self, field: &[u8]) -> Result<u64> {
-        let read = |partition: &Partition| Command::read(partition.slot, "HGET").arg(&partition.state).arg(field);
-        let count = |stored| reply::optional(stored)?.map_or(Ok(0), |digits| reply::parse::<u64>(&digits));
-        self.board.read_each(self.ctx, read).await?.into_iter().map(count).sum()
-    }
-
-    async fn write(&mut self, item: Item) -> Result<()> {
-        let entries = item.entries();
-        self.with_writer(move |writer| writer.item(item)).await?;
-        self.progress.advance(self.ctx, entries).await
-    }
-
-    async fn with_writer<T: Send + 'static>(
-        &mut self,
-        work: impl FnOnce(&mut Writer) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let mut writer = self.take_writer()?;
-        let (result, writer) = self.ctx.aside(move || Ok((work(&mut writer)?, writer))).await?;
-        self.writer = Some(writer);
-        Ok(result)
-    }
-
-    fn take_writer(&mut self) -> Result<Writer> {
-        self.writer.take().ok_or_else(|| Error::internal("the file was closed"))
+    async fn write(&mut self, mut item: Item) -> Result<()> {
+        item.leave_out_lapsed_requests(self.started_ms);
+        self.writer.with(self.ctx, move |writer| writer.item(item)).await
     }
 }

@@ -6,8 +6,6 @@ use serde_json::{Map, Value};
 use super::change_line::ChangeLine;
 use super::entry_line::EntryLine;
 use super::text::Text;
-use crate::admin::copy::count::Counter;
-use crate::admin::copy::hashes::Hash;
 use crate::board::selector::RankingId;
 use crate::error::Result;
 use crate::limits;
@@ -22,6 +20,8 @@ pub enum Line {
         name: Text,
         definition: Value,
         entries: u64,
+        /// By the clock that idleness goes by. Formats 1 and 2 lack it.
+        exported_at_ms: Option<u64>,
     },
     Ban(Text),
     Snapshot(Snapshot),
@@ -37,9 +37,9 @@ pub enum Line {
         status: Status,
     },
     Settled(Place),
-    /// One field of a hash that a feature keeps.
+    /// One member, as it is stored, of a key that has no line of its own.
     Field {
-        hash: Hash,
+        hash: String,
         shard: usize,
         #[serde(skip_serializing_if = "Option::is_none")]
         period: Option<String>,
@@ -70,6 +70,16 @@ pub enum Line {
     End {
         entries: u64,
     },
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Counter {
+    Attempts,
+    Version,
+    WrittenMs,
+    /// How long a hidden entry had been idle.
+    IdleMs,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,63 +6,124 @@ use std::path::Path;
 
 use super::reader::{Header, Reader};
 use crate::admin::boards::refuse_if_in_use;
-use crate::admin::copy::item::{self, Progress};
+use crate::admin::copy::item::{self, Item, Progress};
 use crate::admin::copy::load::load;
-use crate::admin::files::io_failed;
+use crate::admin::files::{Aside, io_failed};
 use crate::board::selector::Name;
+use crate::command::Command;
 use crate::error::{Error, Result};
+use crate::exec::response::Response;
 use crate::store::adoption::not_adopted;
+use crate::store::board::Board;
 use crate::store::catalogue::register;
 use crate::store::context::Context;
+use crate::store::idle_times::IdleTime;
 use crate::store::learning::Intent;
+use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::tracker::with_board;
+use crate::store::transition::Transition;
 use crate::store::transition::{self, Goal, Writes};
 
-async fn open(ctx: &Context, path: &Path) -> Result<(Header, Reader<BufReader<File>>)> {
-    let path = path.to_owned();
-    ctx.aside(move || {
-        let file = File::open(&path).map_err(|cause| io_failed(&path, "read", cause))?;
-        Reader::open(BufReader::new(file)).map_err(|error| error.at(format!("{path:?}")))
-    })
-    .await
+struct Backup<'a> {
+    path: &'a Path,
+    header: Header,
+    reader: Aside<Reader<BufReader<File>>>,
 }
 
-/// Returns how many entries were read. They go to a new generation, which nobody sees unless the file is whole.
-pub async fn import(ctx: &Context, path: &Path, name: Option<&Name>, reports: bool) -> Result<u64> {
+impl<'a> Backup<'a> {
+    async fn open(ctx: &Context, path: &'a Path) -> Result<Backup<'a>> {
+        let own_path = path.to_owned();
+        let open = move || {
+            let file = File::open(&own_path).map_err(|cause| io_failed(&own_path, "read", cause))?;
+            Reader::open(BufReader::new(file)).map_err(|error| error.at(format!("{own_path:?}")))
+        };
+        let (header, reader) = ctx.aside(open).await?;
+        Ok(Backup { path, header, reader: Aside::new(reader) })
+    }
+
+    async fn next(&mut self, ctx: &Context, tie_stamp: u64) -> Result<Option<Item>> {
+        let item = self.reader.with(ctx, move |reader| reader.next(tie_stamp)).await;
+        item.map_err(|error| error.at(format!("{:?}", self.path)))
+    }
+}
+
+/// How many entries were read, and beside it how many had expired. They go to a new generation, which nobody sees
+/// unless the file is whole.
+pub async fn import(ctx: &Context, path: &Path, name: Option<&Name>, reports: bool) -> Result<Response> {
     const ADVICE: &str = "; delete it, or import under another name";
-    let (header, reader) = open(ctx, path).await?;
-    let (name, mut unread) = (name.unwrap_or(&header.name), Some(reader));
-    with_board(ctx, name, Intent::Redefine, async |old| {
+    let backup = Backup::open(ctx, path).await?;
+    let (name, definition) = (name.unwrap_or(&backup.header.name).clone(), backup.header.definition.clone());
+    let mut unread = Some(backup);
+    with_board(ctx, &name, Intent::Redefine, async |old| {
         if !old.is_stored() && !old.is_absent() {
-            return Err(not_adopted(name));
+            return Err(not_adopted(&name));
         }
         refuse_if_in_use(ctx, old, ADVICE).await?;
-        let goal = Goal::Rebuild { definition: &header.definition, writes: Writes::Refused };
+        let goal = Goal::Rebuild { definition: &definition, writes: Writes::Refused };
         transition::change(ctx, old, goal, async |transition, new| {
             let new = new.ok_or_else(|| Error::internal("no generation was staged"))?;
             refuse_if_in_use(ctx, old, ADVICE).await?;
-            let mut reader = match unread.take() {
-                Some(reader) => reader,
-                None => open(ctx, path).await?.1,
+            let backup = match unread.take() {
+                Some(backup) => backup,
+                None => Backup::open(ctx, path).await?,
             };
-            let mut progress = Progress { total: header.entries, ..Progress::new(reports) };
-            new.consult_redis_clock(ctx).await?;
-            let tie_stamp = item::tie_stamp(ctx, new).await?;
-            loop {
-                let definition = header.definition.clone();
-                let read = ctx.aside(move || Ok((reader.next(&definition)?, reader))).await;
-                let (item, back) = read.map_err(|error| error.at(format!("{path:?}")))?;
-                let Some(item) = item else { break };
-                reader = back;
-                transition.keep_alive(ctx).await?;
-                let entries = item.entries();
-                load(ctx, new, transition.steps, item, tie_stamp).await?;
-                progress.advance(ctx, entries).await?;
-            }
-            register(ctx, name).await.map(|()| progress.done)
+            let loaded = load_file(ctx, transition, new, backup, reports).await?;
+            register(ctx, &name).await.map(|()| loaded)
         })
         .await
     })
     .await
-    .inspect(|_| ctx.memory.keep(name))
+    .inspect(|_| ctx.memory.keep(&name))
+}
+
+async fn load_file(
+    ctx: &Context,
+    transition: &mut Transition<'_>,
+    board: &Board,
+    mut backup: Backup<'_>,
+    reports: bool,
+) -> Result<Response> {
+    let (mut progress, mut expired) = (Progress { total: backup.header.entries, ..Progress::new(reports) }, 0);
+    board.consult_redis_clock(ctx).await?;
+    let tie_stamp = item::tie_stamp(ctx, board).await?;
+    let now_ms = ctx.shard_time_ms(ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?)?;
+    let exported_at_ms = match backup.header.exported_at_ms {
+        None if board.definition.rules.idle_s.is_some() => {
+            last_write_ms(ctx, transition, backup.path, tie_stamp).await?
+        }
+        known => known.unwrap_or(now_ms),
+    };
+    while let Some(mut item) = backup.next(ctx, tie_stamp).await? {
+        transition.keep_alive(ctx).await?;
+        // Time in a backup is not idle time.
+        for (_, score) in item.pages_of(Part::WRITTEN).flat_map(|(_, pairs)| pairs) {
+            if let IdleTime::Since(written_ms) = IdleTime::parse(score)? {
+                *score = (now_ms - (exported_at_ms - written_ms).max(0)).to_string().into();
+            }
+        }
+        if let Item::Entries(pages) = &item {
+            for (id, page) in pages {
+                expired += if Ranking::named(ctx, board, id)?.is_expired() { page.len() as u64 } else { 0 };
+            }
+        }
+        let entries = item.entries();
+        load(ctx, board, transition.steps, item, tie_stamp).await?;
+        progress.advance(ctx, entries).await?;
+    }
+    Ok(Response::with_left_out(progress.done, [("expired", expired)]))
+}
+
+/// A backup in format 2 does not say when it was made, but it was no earlier than this. Its times precede its entries.
+async fn last_write_ms(ctx: &Context, transition: &mut Transition<'_>, path: &Path, tie_stamp: u64) -> Result<i64> {
+    let (mut backup, mut last_ms) = (Backup::open(ctx, path).await?, 0);
+    while let Some(mut item) = backup.next(ctx, tie_stamp).await?.filter(|item| item.entries() == 0) {
+        transition.keep_alive(ctx).await?;
+        for (_, score) in item.pages_of(Part::WRITTEN).flat_map(|(_, pairs)| pairs) {
+            if let IdleTime::Since(written_ms) = IdleTime::parse(score)? {
+                last_ms = last_ms.max(written_ms);
+            }
+        }
+    }
+    Ok(last_ms)
 }

@@ -2,24 +2,19 @@
 
 use std::io::{BufRead, Read};
 
-use serde_json::{Map, Value};
-
-use super::format::{Line, Place};
-use crate::admin::copy::count::{Count, Counter};
-use crate::admin::copy::hashes::{Hash, HashAt};
-use crate::admin::copy::item::{Item, Pair};
-use crate::admin::copy::scan::PAGE;
-use crate::admin::copy::stored::Stored;
-use crate::board::calendar::{LATEST_TIME_S, TOTAL};
+use super::format::Line;
+use super::member_lines::from_line;
+use super::places::Places;
+use crate::admin::copy::item::Item;
+use crate::board::calendar::LATEST_TIME_S;
 use crate::board::definition::Definition;
-use crate::board::field::Number;
-use crate::board::selector::{Name, RankingId, check_length, is_snapshot};
-use crate::error::{Code, Error, Result, quote};
+use crate::board::selector::{Name, RankingId, check_length};
+use crate::codec::Codec;
+use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::store::index::Status;
-use crate::store::job::DONE;
 use crate::store::root::FORMAT;
-use crate::store::scripts::profile_script;
+use crate::store::scan::PAGE;
 use crate::store::snapshot_list::{Snapshot, SnapshotList};
 
 /// Several times the longest entry, even with every character escaped.
@@ -29,20 +24,17 @@ pub struct Header {
     pub name: Name,
     pub definition: Definition,
     pub entries: u64,
+    pub exported_at_ms: Option<i64>,
 }
 
 pub struct Reader<R> {
-    source: R,
-    buffer: Vec<u8>,
-    number: u64,
-    /// The rankings met since the last item, each with its entries. The last is the one being read.
-    pages: Vec<(RankingId, Vec<Stored>)>,
-    /// How many lines those came from.
-    gathered: usize,
-    /// The bans, periods or settled rankings met since the last item.
-    marks: Option<Item>,
+    lines: Lines<R>,
+    definition: Definition,
+    codec: Codec,
     /// A line that belongs to the next item.
     unread: Option<Line>,
+    /// The one whose entries are being read.
+    ranking: Option<RankingId>,
     /// Those that the file has declared.
     snapshots: SnapshotList,
     has_given_snapshots: bool,
@@ -52,179 +44,93 @@ pub struct Reader<R> {
 
 impl<R: BufRead> Reader<R> {
     pub fn open(source: R) -> Result<(Header, Reader<R>)> {
-        let mut reader = Reader {
-            source,
-            buffer: Vec::new(),
-            number: 0,
-            pages: Vec::new(),
-            gathered: 0,
-            marks: None,
+        let mut lines = Lines { source, buffer: Vec::new(), number: 0 };
+        let header = lines.next().and_then(header).map_err(|error| lines.locate(error))?;
+        let reader = Reader {
+            lines,
+            definition: header.definition.clone(),
+            codec: Codec::new(&header.definition),
             unread: None,
+            ranking: None,
             snapshots: SnapshotList::default(),
             has_given_snapshots: false,
             entries: 0,
             has_ended: false,
         };
-        let header = reader.header().map_err(|error| reader.locate(error))?;
         Ok((header, reader))
     }
 
-    /// `None` only after a complete file.
-    pub fn next(&mut self, definition: &Definition) -> Result<Option<Item>> {
-        self.item(definition).map_err(|error| self.locate(error))
+    /// `None` only after a complete file. `tie_stamp` goes to a journal's entry that has no time of its own.
+    pub fn next(&mut self, tie_stamp: u64) -> Result<Option<Item>> {
+        self.item(tie_stamp).map_err(|error| self.lines.locate(error))
     }
 
-    fn locate(&self, error: Error) -> Error {
-        let code = if error.code == Code::BoardConflict { error.code } else { Code::IoFailed };
-        error.with_code(code).at(format!("line {}", self.number))
-    }
-
-    fn header(&mut self) -> Result<Header> {
-        match self.line()? {
-            Some(Line::Board { format, .. }) if format > FORMAT => {
-                Err(Code::BoardConflict.error(format!("the backup has format {format}; upgrade the library")))
-            }
-            Some(Line::Board { name, definition, entries, .. }) => {
-                let name = Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?;
-                Ok(Header { name, definition: Definition::parse(&definition)?, entries })
-            }
-            _ => Err(Error::invalid("a backup starts with a \"board\" line")),
-        }
-    }
-
-    fn item(&mut self, definition: &Definition) -> Result<Option<Item>> {
-        while !self.has_ended && self.gathered < PAGE {
+    /// Up to a page of neighbouring lines of one kind.
+    fn item(&mut self, tie_stamp: u64) -> Result<Option<Item>> {
+        let (mut item, mut gathered) = (None, 0);
+        while !self.has_ended && gathered < PAGE {
             let line = match self.unread.take() {
                 Some(line) => line,
-                None => self.line()?.ok_or_else(|| Error::invalid("the file is truncated: it has no \"end\" line"))?,
+                None => {
+                    self.lines.next()?.ok_or_else(|| Error::invalid("the file is truncated: it has no \"end\" line"))?
+                }
             };
-            if !self.has_given_snapshots
-                && !matches!(line, Line::Snapshot(_) | Line::Paid(_))
-                && let Some(list) = self.snapshots.for_copy()
-            {
+            let ends_snapshots = !self.has_given_snapshots && !matches!(line, Line::Snapshot(_) | Line::Paid(_));
+            if item.as_ref().is_some_and(|item| !continues(item, &line)) {
+                self.unread = Some(line);
+                break;
+            } else if ends_snapshots && let Some(list) = self.snapshots.for_copy() {
                 (self.unread, self.has_given_snapshots) = (Some(line), true);
                 return Ok(Some(Item::Snapshots(list)));
             }
-            // Lines of one kind make one item.
-            if self.marks.as_ref().is_some_and(|marks| !continues(marks, &line)) {
-                self.unread = Some(line);
-                return Ok(self.marks.take());
+            self.add(&mut item, line, tie_stamp)?;
+            gathered += usize::from(item.is_some());
+        }
+        Ok(item)
+    }
+
+    fn add(&mut self, item: &mut Option<Item>, line: Line, tie_stamp: u64) -> Result<()> {
+        let places = Places { definition: &self.definition, snapshots: &self.snapshots };
+        match (line, &self.ranking) {
+            (Line::Entry(entry), Some(ranking)) => {
+                if let Item::Entries(pages) = item.get_or_insert(Item::Entries(Vec::new())) {
+                    add_to_page(pages, ranking, entry.into_stored(&self.definition)?);
+                }
+                self.entries += 1;
             }
-            match line {
-                Line::Entry(entry) if !self.pages.is_empty() => {
-                    let last = self.pages.len() - 1;
-                    self.pages[last].1.push(entry.into_stored(definition)?);
-                    self.entries += 1;
-                    self.gathered += 1;
+            (Line::Ranking(place), _) => self.ranking = Some(places.ranking(place)?),
+            (Line::Ban(player), None) => {
+                if let Item::Bans(players) = item.get_or_insert(Item::Bans(Vec::new())) {
+                    players.push(player.into_bytes("player_id", limits::ID_BYTES)?);
                 }
-                Line::Ranking(place) => {
-                    self.pages.push((self.ranking(definition, place)?, Vec::new()));
-                    self.gathered += 1;
+            }
+            (Line::Period { status: Status::Open, .. }, _) => {}
+            (Line::Period { id, status }, _) => {
+                if let Item::Periods(periods) = item.get_or_insert(Item::Periods(Vec::new())) {
+                    periods.push((places.period(&id)?, status));
                 }
-                Line::Ban(player) if self.pages.is_empty() => {
-                    if let Item::Bans(players) = self.marks.get_or_insert(Item::Bans(Vec::new())) {
-                        players.push(player.into_bytes("player_id", limits::ID_BYTES)?);
-                    }
-                }
-                Line::Period { status: Status::Open, .. } => {}
-                Line::Period { id, status } => {
-                    let id = self.period(definition, &id)?;
-                    if let Item::Periods(periods) = self.marks.get_or_insert(Item::Periods(Vec::new())) {
-                        periods.push((id, status));
-                    }
-                }
-                Line::Settled(place) => {
-                    let RankingId { period, scope } = self.ranking(definition, place)?;
-                    if let Item::Settlement(_, paid) = self.marks.get_or_insert(Item::Settlement(period, Vec::new())) {
-                        paid.push((scope.into_vec(), DONE.to_vec()));
-                    }
-                }
-                Line::Snapshot(snapshot) if !self.has_given_snapshots => self.add_snapshot(definition, snapshot)?,
-                Line::Paid(id) if !self.has_given_snapshots && definition.snapshots.is_some() => {
-                    check_length("a snapshot's id", id.as_bytes(), limits::ID_BYTES)?;
-                    self.snapshots.remember_paid(id);
-                }
-                Line::LeftOut { ranking, entries } => {
-                    let RankingId { period, scope } = self.ranking(definition, ranking)?;
-                    if let Item::LeftOut(_, counts) = self.marks.get_or_insert(Item::LeftOut(period, Vec::new())) {
-                        counts.push((scope.into_vec(), entries.to_string().into()));
-                    }
-                }
-                Line::Field { hash, shard, period, name, value } => {
-                    let period = period.map(|id| self.period(definition, &id)).transpose()?;
-                    let (place, pair) =
-                        (HashAt { hash, shard, period }, (name.decode("name")?, value.decode("value")?));
-                    check_field(definition, &place, &pair)?;
-                    if let Item::Fields(_, pairs) = self.marks.get_or_insert(Item::Fields(place, Vec::new())) {
-                        pairs.push(pair);
-                    }
-                }
-                Line::Counter { name, ranking, player_id, value } => {
-                    let (ranking, player) =
-                        (self.ranking(definition, ranking)?, player_id.into_bytes("player_id", limits::ID_BYTES)?);
-                    let value = checked_count(definition, name, &ranking, &value)?;
-                    if let Item::Counts(counts) = self.marks.get_or_insert(Item::Counts(Vec::new())) {
-                        counts.push(Count { counter: name, ranking, player, value });
-                    }
-                }
-                Line::Profile { player_id, values } => {
-                    let profile =
-                        (player_id.into_bytes("player_id", limits::ID_BYTES)?, checked_profile(definition, values)?);
-                    if let Item::Profiles(profiles) = self.marks.get_or_insert(Item::Profiles(Vec::new())) {
-                        profiles.push(profile);
-                    }
-                }
-                Line::Journal { ranking, change } => {
-                    let change = change.into_change(definition, self.ranking(definition, ranking)?)?;
-                    if let Item::Changes(changes) = self.marks.get_or_insert(Item::Changes(Vec::new())) {
-                        changes.push(change);
-                    }
-                }
-                Line::JournalFrom(time_ms) if definition.journal_s.is_some() => {
-                    self.marks = Some(Item::JournalFrom(time_ms.min(LATEST_TIME_S as u64 * 1000) as i64));
-                }
-                Line::End { entries } if entries != self.entries => {
-                    return Err(Error::invalid(format!(
-                        "the file should hold {entries} entries, but has {}",
-                        self.entries
-                    )));
-                }
-                Line::End { .. } if self.line()?.is_some() => {
-                    return Err(Error::invalid("there is more after the \"end\" line"));
-                }
-                Line::End { .. } => self.has_ended = true,
-                _ => {
-                    return Err(Error::invalid(
-                        "out of order: one board comes first, then bans, then rankings with their entries",
-                    ));
+            }
+            (Line::Snapshot(snapshot), _) if !self.has_given_snapshots => self.add_snapshot(snapshot)?,
+            (Line::Paid(id), _) if !self.has_given_snapshots && self.definition.snapshots.is_some() => {
+                check_length("a snapshot's id", id.as_bytes(), limits::ID_BYTES)?;
+                self.snapshots.remember_paid(id);
+            }
+            (Line::JournalFrom(time_ms), _) if self.definition.journal_s.is_some() => {
+                *item = Some(Item::JournalFrom(as_time(time_ms)));
+            }
+            (Line::End { entries }, _) => self.end(entries)?,
+            (line, _) => {
+                let (address, pair) = from_line(&places, &self.codec, tie_stamp, line)?;
+                if let Item::Members(pages) = item.get_or_insert(Item::Members(Vec::new())) {
+                    add_to_page(pages, &address, pair);
                 }
             }
         }
-        let going_on = self.pages.last().map(|(id, _)| (id.clone(), Vec::new()));
-        let pages = std::mem::replace(&mut self.pages, going_on.into_iter().collect());
-        Ok((std::mem::take(&mut self.gathered) > 0).then_some(Item::Entries(pages)))
+        Ok(())
     }
 
-    /// The id as the board spells it.
-    fn period(&self, definition: &Definition, id: &str) -> Result<String> {
-        match &definition.calendar {
-            _ if is_snapshot(id) => match self.snapshots.stored_as(id) {
-                Some(snapshot) => Ok(snapshot.moment.stored_period()),
-                None => Err(Error::invalid(format!("no \"snapshot\" line has the moment of {}", quote(id)))),
-            },
-            Some(calendar) => calendar.named(id).map(|period| period.id),
-            None if id == TOTAL => Ok(id.to_owned()),
-            None => Err(Error::invalid(format!("the board has no periods, so none is {}", quote(id)))),
-        }
-    }
-
-    fn ranking(&self, definition: &Definition, place: Place) -> Result<RankingId> {
-        let id = place.into_id()?;
-        Ok(RankingId { period: self.period(definition, &id.period)?, ..id })
-    }
-
-    fn add_snapshot(&mut self, definition: &Definition, mut snapshot: Snapshot) -> Result<()> {
-        if definition.snapshots.is_none() {
+    fn add_snapshot(&mut self, mut snapshot: Snapshot) -> Result<()> {
+        if self.definition.snapshots.is_none() {
             return Err(Error::invalid("the board's definition has no snapshots"));
         }
         check_length("a snapshot's id", snapshot.id.as_bytes(), limits::ID_BYTES)?;
@@ -232,13 +138,76 @@ impl<R: BufRead> Reader<R> {
         if !(earlier + 1..=LATEST_TIME_S * 1000).contains(&snapshot.moment.0) || self.snapshots.has_id(&snapshot.id) {
             return Err(Error::invalid("each snapshot needs its own id, and a moment after that of the one before"));
         }
-        snapshot.period = self.period(definition, &snapshot.period)?;
+        snapshot.period =
+            Places { definition: &self.definition, snapshots: &self.snapshots }.period(&snapshot.period)?;
         self.snapshots.whole.push(snapshot);
         Ok(())
     }
 
+    fn end(&mut self, entries: u64) -> Result<()> {
+        if entries != self.entries {
+            return Err(Error::invalid(format!("the file should hold {entries} entries, but has {}", self.entries)));
+        }
+        self.has_ended = true;
+        self.lines.next()?.map_or(Ok(()), |_| Err(Error::invalid("there is more after the \"end\" line")))
+    }
+}
+
+fn header(line: Option<Line>) -> Result<Header> {
+    match line {
+        Some(Line::Board { format, .. }) if format > FORMAT => {
+            Err(Code::BoardConflict.error(format!("the backup has format {format}; upgrade the library")))
+        }
+        Some(Line::Board { name, definition, entries, exported_at_ms, .. }) => Ok(Header {
+            name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
+            definition: Definition::parse(&definition)?,
+            entries,
+            exported_at_ms: exported_at_ms.map(as_time),
+        }),
+        _ => Err(Error::invalid("a backup starts with a \"board\" line")),
+    }
+}
+
+fn as_time(time_ms: u64) -> i64 {
+    time_ms.min(LATEST_TIME_S as u64 * 1000) as i64
+}
+
+fn add_to_page<K: Clone + PartialEq, T>(pages: &mut Vec<(K, Vec<T>)>, of: &K, added: T) {
+    match pages.last_mut() {
+        Some((last, page)) if last == of => page.push(added),
+        _ => pages.push((of.clone(), vec![added])),
+    }
+}
+
+fn continues(item: &Item, line: &Line) -> bool {
+    match line {
+        Line::Entry(_) | Line::Ranking(_) => matches!(item, Item::Entries(_)),
+        Line::Ban(_) => matches!(item, Item::Bans(_)),
+        Line::Period { .. } => matches!(item, Item::Periods(_)),
+        Line::Settled(_)
+        | Line::LeftOut { .. }
+        | Line::Field { .. }
+        | Line::Counter { .. }
+        | Line::Profile { .. }
+        | Line::Journal { .. } => matches!(item, Item::Members(_)),
+        Line::Board { .. } | Line::Snapshot(_) | Line::Paid(_) | Line::JournalFrom(_) | Line::End { .. } => false,
+    }
+}
+
+struct Lines<R> {
+    source: R,
+    buffer: Vec<u8>,
+    number: u64,
+}
+
+impl<R: BufRead> Lines<R> {
+    fn locate(&self, error: Error) -> Error {
+        let code = if error.code == Code::BoardConflict { error.code } else { Code::IoFailed };
+        error.with_code(code).at(format!("line {}", self.number))
+    }
+
     /// The next line that is not blank.
-    fn line(&mut self) -> Result<Option<Line>> {
+    fn next(&mut self) -> Result<Option<Line>> {
         loop {
             self.buffer.clear();
             self.number += 1;
@@ -254,56 +223,6 @@ impl<R: BufRead> Reader<R> {
                 return serde_json::from_str(text).map(Some).map_err(malformed);
             }
         }
-    }
-}
-
-fn check_field(definition: &Definition, place: &HashAt, (name, value): &Pair) -> Result<()> {
-    let is_known = Hash::all_of(definition).contains(&place.hash) && place.shard < definition.shards.into();
-    if !is_known || place.hash.is_per_period() != place.period.is_some() {
-        return Err(Error::invalid("this board has no such hash, in this shard and period"));
-    }
-    if !place.hash.can_hold(definition, name, value) {
-        return Err(Error::invalid(format!("field {} of this hash cannot hold {}", quote(name), quote(value))));
-    }
-    Ok(())
-}
-
-fn checked_count(definition: &Definition, counter: Counter, ranking: &RankingId, value: &Value) -> Result<i64> {
-    if !counter.is_kept_by(definition) || ranking.is_snapshot() {
-        return Err(Error::invalid("this board keeps no such counter for this ranking"));
-    }
-    match Number::from_json(value) {
-        Some(Number::Int(whole)) if counter == Counter::Version || (0..=limits::EXACT).contains(&whole) => Ok(whole),
-        _ => Err(Error::invalid("a counter's value must be a whole number, and only a version may be negative")),
-    }
-}
-
-fn checked_profile(definition: &Definition, values: Map<String, Value>) -> Result<Vec<u8>> {
-    if !definition.has_profiles {
-        return Err(Error::invalid("the board's definition has no profiles"));
-    }
-    let stored = profile_script::stored_text(&values);
-    if Value::Object(values).to_string().len() > limits::DATA_BYTES {
-        return Err(Error::invalid(format!("the profile is larger than the limit of {} bytes", limits::DATA_BYTES)));
-    }
-    Ok(stored)
-}
-
-fn continues(item: &Item, line: &Line) -> bool {
-    match (item, line) {
-        (Item::Bans(players), Line::Ban(_)) => players.len() < PAGE,
-        (Item::Periods(periods), Line::Period { .. }) => periods.len() < PAGE,
-        (Item::Settlement(period, paid), Line::Settled(place)) => paid.len() < PAGE && *period == place.period,
-        (Item::LeftOut(period, counts), Line::LeftOut { ranking, .. }) => {
-            counts.len() < PAGE && *period == ranking.period
-        }
-        (Item::Fields(place, pairs), Line::Field { hash, shard, period, .. }) => {
-            pairs.len() < PAGE && (place.hash, place.shard, &place.period) == (*hash, *shard, period)
-        }
-        (Item::Counts(counts), Line::Counter { .. }) => counts.len() < PAGE,
-        (Item::Profiles(profiles), Line::Profile { .. }) => profiles.len() < PAGE,
-        (Item::Changes(changes), Line::Journal { .. }) => changes.len() < PAGE,
-        _ => false,
     }
 }
 

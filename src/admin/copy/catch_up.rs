@@ -8,14 +8,11 @@ use std::time::Instant;
 use futures_util::future::{try_join, try_join_all};
 
 use super::backlog::{Backlog, Verdict};
-use super::changes::Change;
 use super::copier::Copier;
-use super::counters;
-use super::hashes::HashAt;
-use super::item::{Item, Pair};
-use super::scan::{self, PAGE, Which};
-use super::scan_hashes::scan_one;
-use super::stale::{Collection, Fields, Stale};
+use super::item::{Address, Item};
+use super::load::{MEMBERS_PER_SCRIPT, by_shard};
+use super::stale::{Members, Stale};
+use super::{entries, members, sources};
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Code, Result, quote};
@@ -26,6 +23,8 @@ use crate::store::index::{self, Status};
 use crate::store::keys::Partition;
 use crate::store::league_state;
 use crate::store::ranking::Ranking;
+use crate::store::scan::PAGE;
+use crate::store::schema::{Home, Part, Role};
 use crate::store::scripts::restore;
 use crate::store::state::ban_field;
 use crate::store::walk::Walk;
@@ -85,21 +84,25 @@ impl Copier<'_, '_> {
 
     async fn copy_again(&mut self, mut stale: Stale) -> Result<()> {
         // Bans go first, since they decide which of the entries after them are hidden.
-        self.copy_bans(&stale.bans, &mut stale.entries).await?;
+        for (ranking, player) in self.copy_bans(&stale.bans).await? {
+            stale.add_entry(&self.conversion, ranking, player);
+        }
         for id in &stale.cleared_rankings {
             self.copy_ranking(id).await?;
         }
-        self.copy_entries(&stale.entries).await?;
-        for place in stale.whole_hashes {
-            self.copy_hash(place).await?;
+        for (part, id) in &stale.whole_keys {
+            if part.home != Home::Ranking || !stale.cleared_rankings.contains(id) {
+                self.copy_key(part, id).await?;
+            }
         }
-        self.copy_fields(&stale.fields).await?;
+        self.copy_entries(&stale.entries).await?;
+        self.copy_members(&stale.members).await?;
         self.copy_periods(&stale.periods).await?;
         self.transition.keep_alive(self.ctx).await
     }
 
-    /// Adds the players' entries to `entries`, since the copy hides all of them at once.
-    async fn copy_bans(&mut self, players: &Fields, entries: &mut BTreeMap<RankingId, Fields>) -> Result<()> {
+    /// Returns where the players have entries, since the copy hides all of them at once.
+    async fn copy_bans(&mut self, players: &Members) -> Result<Vec<(RankingId, Vec<u8>)>> {
         let (ctx, old, new) = (self.ctx, self.conversion.old, self.conversion.new);
         let players: Vec<&[u8]> = players.iter().map(Vec::as_slice).collect();
         let read = |&player: &&[u8]| {
@@ -116,32 +119,31 @@ impl Copier<'_, '_> {
         }
         self.transition.steps.send(ctx, changes).await?;
 
+        let mut entries = Vec::new();
         if old.definition.league.is_some() {
             for &player in &players {
-                for group in league_state::rankings_of(ctx, old, player).await? {
-                    entries.entry(group).or_default().insert(player.into());
-                }
+                let groups = league_state::rankings_of(ctx, old, player).await?.into_iter();
+                let copied = groups.filter(|group| !group.is_total() && self.snapshots.admits(&group.period));
+                entries.extend(copied.map(|group| (group, player.to_vec())));
                 self.transition.keep_alive(ctx).await?;
             }
-            entries.remove(&RankingId::total());
-            return Ok(());
+            return Ok(entries);
         }
         for (shard, places) in old.places_by_shard(players.iter().copied()) {
             let (players, mut walk) =
                 (places.iter().map(|&at| players[at]).collect::<Vec<_>>(), Walk::shard(old, shard));
-            while let Some(listed) = walk.next(ctx).await? {
+            while let Some(mut listed) = walk.next(ctx).await? {
+                listed.retain(|(_, id)| self.snapshots.admits(&id.period));
                 let find = async |(_, id): &(usize, RankingId)| {
                     lookup::positions(ctx, &Ranking::named(ctx, old, id)?, &players, Hidden::Included).await
                 };
                 for ((_, id), found) in listed.iter().zip(try_join_all(listed.iter().map(find)).await?) {
-                    for position in found {
-                        entries.entry(id.clone()).or_default().insert(position.player);
-                    }
+                    entries.extend(found.into_iter().map(|position| (id.clone(), position.player)));
                 }
                 self.transition.keep_alive(ctx).await?;
             }
         }
-        Ok(())
+        Ok(entries)
     }
 
     async fn copy_ranking(&mut self, id: &RankingId) -> Result<()> {
@@ -156,99 +158,77 @@ impl Copier<'_, '_> {
         let changes = new.partitions.iter().enumerate().map(clear).collect::<Result<_>>()?;
         self.transition.steps.send_as(ctx, changes, command).await?;
 
-        let listed: Vec<_> = (0..old.partitions.len()).map(|shard| (shard, id.clone())).collect();
-        for counter in self.conversion.kept_counters() {
-            counters::scan_rankings(ctx, old, counter, &listed, &mut async |item| self.put(item).await).await?;
+        for part in Part::all().filter(|part| part.home == Home::Ranking && matches!(part.role, Role::Carried(..))) {
+            if self.conversion.keeps(part) {
+                members::scan(ctx, old, sources::in_its_shards(old, part, id), &mut async |item| self.put(item).await)
+                    .await?;
+            }
         }
-        for which in Which::ALL {
-            scan::entries_of(ctx, old, &listed, which, &mut async |item| self.put(item).await).await?;
+        for part in Part::entries_by_id(old.kind) {
+            entries::scan(ctx, old, sources::in_its_shards(old, part, id), async |pages| self.put_entries(pages).await)
+                .await?;
         }
         Ok(())
     }
 
-    async fn copy_entries(&mut self, entries: &BTreeMap<RankingId, Fields>) -> Result<()> {
+    async fn copy_entries(&mut self, entries: &BTreeMap<RankingId, Members>) -> Result<()> {
         let (ctx, old, new) = (self.ctx, self.conversion.old, self.conversion.new);
-        let copied = entries.iter().filter(|(id, _)| self.snapshots.admits(&id.period));
         let pages: Vec<(_, Vec<&[u8]>)> =
-            copied.map(|(id, ids)| (id, ids.iter().map(Vec::as_slice).collect())).collect();
-        let counters = self.conversion.kept_counters();
+            entries.iter().map(|(id, ids)| (id, ids.iter().map(Vec::as_slice).collect())).collect();
         for pages in pages.chunks(PAGE) {
             let read = async |(id, players): &(&RankingId, Vec<&[u8]>)| {
-                let ranking = Ranking::named(ctx, old, id)?;
-                let counts = counters::read(ctx, &ranking, &counters, players);
-                try_join(scan::entries_of_players(ctx, &ranking, players), counts).await
+                entries::of_players(ctx, &Ranking::named(ctx, old, id)?, players).await
             };
             let in_copy = pages.iter().map(|(id, players)| Ok((Ranking::named(ctx, new, id)?, &players[..])));
             let in_copy = in_copy.collect::<Result<Vec<_>>>()?;
             let forget = restore::forget(ctx, self.transition.steps, &in_copy);
             let (found, ()) = try_join(try_join_all(pages.iter().map(read)), forget).await?;
-            let (found, counts): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-            self.put(Item::Counts(counts.into_iter().flatten().collect())).await?;
-            self.put(Item::Entries(found)).await?;
+            self.put_entries(found).await?;
         }
         Ok(())
     }
 
-    async fn copy_hash(&mut self, place: HashAt) -> Result<()> {
+    async fn copy_key(&mut self, part: &'static Part, id: &RankingId) -> Result<()> {
         let (ctx, old, new) = (self.ctx, self.conversion.old, self.conversion.new);
-        let clear = new.change(place.shard)?.unlink(vec![place.key(&new.partitions[place.shard])]);
-        self.transition.steps.send(ctx, vec![clear]).await?;
-        scan_one(ctx, old, place, &mut async |item| self.put(item).await).await
+        let clear = |address: Address| Ok(new.change(address.shard)?.unlink(vec![address.key(new)]));
+        let changes = sources::in_its_shards(new, part, id).into_iter().map(clear).collect::<Result<_>>()?;
+        self.transition.steps.send(ctx, changes).await?;
+        members::scan(ctx, old, sources::in_its_shards(old, part, id), &mut async |item| self.put(item).await).await
     }
 
-    async fn copy_fields(&mut self, fields: &BTreeMap<Collection, Fields>) -> Result<()> {
+    async fn copy_members(&mut self, stale: &BTreeMap<Address, Members>) -> Result<()> {
         let (ctx, old) = (self.ctx, self.conversion.old);
-        let read = |(collection, fields): (&Collection, &Fields)| {
-            let (shard, partition) = (collection.shard(), &old.partitions[collection.shard()]);
-            (shard, Command::read(partition.slot, collection.commands().0).arg(collection.key(partition)).args(fields))
+        let read = |(address, members): (&Address, &Members)| {
+            let command = Command::read(old.partitions[address.shard].slot, address.part.shape.read_command());
+            (address.shard, command.arg(address.key(old)).args(members))
         };
-        let (mut removals, mut items) = (Vec::new(), Vec::new());
-        // Every shard has these, and they are loaded together.
-        let (mut profiles, mut requests, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-        for ((collection, fields), found) in fields.iter().zip(old.read(ctx, fields.iter().map(read).collect()).await?)
-        {
-            let mut pairs: Vec<Pair> = Vec::new();
-            for (field, value) in fields.iter().zip(reply::list(found)?) {
+        let (mut removals, mut pages) = (Vec::new(), Vec::new());
+        for ((address, members), found) in stale.iter().zip(old.read(ctx, stale.iter().map(read).collect()).await?) {
+            let (mut pairs, mut gone) = (Vec::new(), Vec::new());
+            for (member, value) in members.iter().cloned().zip(reply::list(found)?) {
                 match reply::optional(value)? {
-                    Some(value) => pairs.push((field.clone(), value)),
-                    None => removals.extend(self.removal(collection, field)?),
+                    Some(value) => pairs.push((member, value)),
+                    None => gone.extend(self.conversion.member(address.part, member)?),
                 }
             }
-            match collection {
-                Collection::Hash(place) => items.push(Item::Fields(place.clone(), pairs)),
-                Collection::Settlement(period) => items.push(Item::Settlement(period.clone(), pairs)),
-                Collection::Profiles(_) => profiles.extend(pairs),
-                Collection::Requests(_) => requests.extend(pairs),
-                Collection::JournalLines(_) => lines.extend(pairs.iter().map(|(line, _)| Change::parse(old, line))),
-                Collection::JournalPlayers(_) => {}
-            }
+            removals.extend(self.removals(address, &gone)?);
+            pages.push((address.clone(), pairs));
         }
         self.transition.steps.send(ctx, removals).await?;
-        items.extend([Item::Profiles(profiles), Item::Requests(requests)]);
-        items.push(Item::Changes(lines.into_iter().collect::<Result<_>>()?));
-        for item in items {
-            self.put(item).await?;
-        }
-        Ok(())
+        self.put(Item::Members(pages)).await
     }
 
-    /// What takes a field that the board has lost out of the copy.
-    fn removal(&mut self, collection: &Collection, field: &[u8]) -> Result<Option<Guarded>> {
-        let (old, new) = (self.conversion.old, self.conversion.new);
-        let (shard, field) = match collection {
-            // These lapse by themselves, or go with their period's mark.
-            Collection::Requests(_) | Collection::Settlement(_) => return Ok(None),
-            Collection::Hash(place) => (place.shard, field.to_vec()),
-            Collection::Profiles(_) | Collection::JournalPlayers(_) => (new.shard_of(field), field.to_vec()),
-            Collection::JournalLines(_) => {
-                let mut change = Change::parse(old, field)?;
-                if !self.conversion.change(&mut change) {
-                    return Ok(None);
-                }
-                (new.shard_of(&change.line.player), change.into_line(new, self.conversion.tie_stamp).to_bytes())
+    /// What takes the members that the board has lost out of the copy.
+    fn removals(&self, address: &Address, gone: &[Vec<u8>]) -> Result<Vec<Guarded>> {
+        let (new, mut changes) = (self.conversion.new, Vec::new());
+        for (shard, members) in by_shard(new, address, gone, |member| member)? {
+            let key = Address { shard, ..address.clone() }.key(new);
+            for members in members.chunks(MEMBERS_PER_SCRIPT) {
+                let members: Vec<&[u8]> = members.iter().map(|member| &member[..]).collect();
+                changes.push(new.change(shard)?.run(address.part.shape.remove_command(), &key, &members));
             }
-        };
-        Ok(Some(new.change(shard)?.run(collection.commands().1, &collection.key(&new.partitions[shard]), &[&field])))
+        }
+        Ok(changes)
     }
 
     async fn copy_periods(&mut self, stale: &BTreeSet<String>) -> Result<()> {

@@ -1,16 +1,19 @@
 //! What becomes of each thing that a board stores, under its new definition.
 
 use super::changes::Change;
-use super::count::Counter;
-use super::hashes::Hash;
-use super::item::{Item, Pair};
+use super::item::Item;
 use super::stored::Stored;
+use crate::board::definition::Definition;
 use crate::board::field::Number;
+use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
 use crate::store::board::Board;
 use crate::store::job::{DONE, JobCursor};
+use crate::store::kind::ScriptKind;
 use crate::store::payout_record::{NOTE_FIELD, split_record};
 use crate::store::request_ids::convert_request;
+use crate::store::scan::Pair;
+use crate::store::schema::Part;
 
 pub struct Conversion<'a> {
     pub old: &'a Board,
@@ -32,68 +35,50 @@ impl<'a> Conversion<'a> {
         self.old.definition.calendar == self.new.definition.calendar
     }
 
-    /// A league names its own scopes, so those of another kind of board mean nothing in it.
-    fn keeps_rankings(&self) -> bool {
-        self.keeps_periods() && self.old.definition.seats_like(&self.new.definition)
-    }
-
     pub fn keeps_order(&self) -> bool {
         self.old.definition.orders_like(&self.new.definition)
     }
 
-    pub fn keeps_journal(&self) -> bool {
-        self.keeps_rankings() && self.old.definition.journal_s.is_some() && self.new.definition.journal_s.is_some()
-    }
-
-    pub fn kept_counters(&self) -> Vec<Counter> {
-        let mut counters = Counter::all_of(&self.old.definition);
-        counters.retain(|counter| self.keeps_rankings() && counter.is_kept_by(&self.new.definition));
-        counters
-    }
-
-    pub fn kept_hashes(&self) -> &'static [Hash] {
-        let (old, new) = (&self.old.definition, &self.new.definition);
-        let are_kept = self.keeps_rankings() && new.teams.is_some() >= old.teams.is_some();
-        if are_kept { Hash::all_of(old) } else { &[] }
+    pub fn keeps(&self, part: &Part) -> bool {
+        is_kept(part, &self.old.definition, &self.new.definition)
     }
 
     /// `None` if the new board has no use for it.
     pub fn item(&mut self, mut item: Item) -> Result<Option<Item>> {
         match &mut item {
-            Item::Periods(_) | Item::Settlement(..) if !self.keeps_periods() => return Ok(None),
-            Item::Settlement(_, fields) if fields.is_empty() => return Ok(None),
-            Item::Profiles(_) if !self.new.definition.has_profiles => return Ok(None),
+            Item::Periods(_) if !self.keeps_periods() => return Ok(None),
             Item::Entries(pages) => {
                 pages.iter_mut().flat_map(|(_, page)| page).try_for_each(|entry| self.entry(entry))?;
             }
-            Item::Settlement(period, _) if self.old.definition.teams.is_some() && !self.keeps_order() => {
-                return Err(half_paid(period, b""));
-            }
-            Item::Settlement(period, fields) => {
-                for field in fields.iter_mut().filter(|(name, record)| name != NOTE_FIELD && record != DONE) {
-                    self.unfinished_payout(period, field)?;
+            Item::Members(pages) => {
+                for (address, pairs) in pages {
+                    if address.part == Part::SETTLEMENT {
+                        pairs.iter_mut().try_for_each(|record| self.payout(&address.ranking.period, record))?;
+                    }
+                    for (member, value) in std::mem::take(pairs) {
+                        pairs.extend(self.member(address.part, member)?.map(|member| (member, value)));
+                    }
                 }
             }
-            Item::Requests(page) => {
-                for (member, _) in page {
-                    *member = convert_request(&self.new.definition, member).unwrap_or(std::mem::take(member));
-                }
-            }
-            Item::Changes(page) => page.retain_mut(|change| self.change(change)),
-            Item::Bans(_)
-            | Item::Periods(_)
-            | Item::Snapshots(_)
-            | Item::LeftOut(..)
-            | Item::Fields(..)
-            | Item::Counts(_)
-            | Item::JournalFrom(_)
-            | Item::Profiles(_) => {}
+            Item::Bans(_) | Item::Periods(_) | Item::Snapshots(_) | Item::JournalFrom(_) => {}
         }
         Ok(Some(item))
     }
 
+    /// What the new board calls a member, or a hash's field. `None` if it cannot have it.
+    pub fn member(&mut self, part: &Part, member: Vec<u8>) -> Result<Option<Vec<u8>>> {
+        if part == Part::JOURNAL {
+            let mut change = Change::parse(&self.old.codec, &member)?;
+            Ok(self.change(&mut change).then(|| change.into_member(&self.new.codec, self.tie_stamp)))
+        } else if part == Part::REQUESTS {
+            Ok(convert_request(&self.new.definition, &member).or(Some(member)))
+        } else {
+            Ok(Some(member))
+        }
+    }
+
     /// False if it does not fit. A value that the board no longer has must not stop the change of definition.
-    pub fn change(&mut self, change: &mut Change) -> bool {
+    fn change(&mut self, change: &mut Change) -> bool {
         let scope = &change.line.ranking.scope;
         let fits = change.before.iter_mut().chain(&mut change.after).all(|entry| {
             self.entry(entry).is_ok() && self.new.definition.check_team_member(scope, &entry.values).is_ok()
@@ -115,7 +100,13 @@ impl<'a> Conversion<'a> {
     }
 
     /// A payout goes on after the last entry that it ranked, which means the same only if the order stays.
-    fn unfinished_payout(&self, period: &str, (scope, record): &mut Pair) -> Result<()> {
+    fn payout(&self, period: &str, (scope, record): &mut Pair) -> Result<()> {
+        if self.old.definition.teams.is_some() && !self.keeps_order() {
+            return Err(half_paid(period, b""));
+        }
+        if scope == NOTE_FIELD || record == DONE {
+            return Ok(());
+        }
         let (lease, mut progress) = split_record(record)?;
         if !self.keeps_order() && progress.ranked.is_some() {
             if !progress.is_last_page {
@@ -124,13 +115,21 @@ impl<'a> Conversion<'a> {
             (progress.paid, progress.ranked) = (None, None);
         }
         for position in progress.paid.iter_mut().chain(&mut progress.ranked).map(|cursor| &mut cursor.position) {
-            let mut entry = Stored::at(self.old, position.clone())?;
+            let mut entry = Stored::at(&self.old.codec, position.clone())?;
             self.entry(&mut entry)?;
-            position.key = entry.key(self.new, self.tie_stamp);
+            position.key = entry.key(&self.new.codec, self.tie_stamp);
         }
         *record = [lease, &progress.to_bytes()].concat();
         Ok(())
     }
+}
+
+/// Whether what a board has of this part means something under the new definition.
+pub fn is_kept(part: &Part, old: &Definition, new: &Definition) -> bool {
+    let is_in = |definition| (part.exists)(ScriptKind::of_board(definition, &Codec::new(definition)));
+    // A league names its own scopes, so those of another kind of board mean nothing in it.
+    let keeps_rankings = old.calendar == new.calendar && old.seats_like(new);
+    is_in(old) && is_in(new) && (keeps_rankings || !part.names_rankings())
 }
 
 fn half_paid(period: &str, scope: &[u8]) -> Error {

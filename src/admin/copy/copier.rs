@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::conversion::Conversion;
 use super::item::Item;
 use super::load::load;
+use super::stored::{self, Pages};
 use crate::error::Result;
 use crate::store::context::Context;
 use crate::store::snapshot_list::SnapshotList;
@@ -24,5 +25,9 @@ impl Copier<'_, '_> {
             load(self.ctx, self.conversion.new, self.transition.steps, item, self.conversion.tie_stamp).await?;
         }
         self.transition.keep_alive(self.ctx).await
+    }
+
+    pub async fn put_entries(&mut self, pages: Pages) -> Result<()> {
+        self.put(Item::Entries(stored::decode(&self.conversion.old.codec, pages)?)).await
     }
 }

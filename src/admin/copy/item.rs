@@ -1,8 +1,5 @@
 //! The pieces in which a board is copied.
 
-use super::changes::Change;
-use super::count::Count;
-use super::hashes::HashAt;
 use super::stored::Stored;
 use crate::board::selector::RankingId;
 use crate::command::Command;
@@ -13,33 +10,51 @@ use crate::exec::response::Response;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::Status;
+use crate::store::keys::Key;
+use crate::store::scan::Pair;
+use crate::store::schema::Part;
 use crate::store::snapshot_list::SnapshotList;
 
-/// A field of a hash and its value, or a member of a ZSET and its score.
-pub type Pair = (Vec<u8>, Vec<u8>);
+/// One key of a board.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address {
+    pub part: &'static Part,
+    pub shard: usize,
+    /// The period and the scope are empty if the key has none.
+    pub ranking: RankingId,
+}
 
-/// A piece of what a board stores.
+impl Address {
+    pub fn key(&self, board: &Board) -> Key {
+        board.partitions[self.shard].key(self.part, &self.ranking)
+    }
+}
+
+/// A piece of what a board stores. A page in all may be of one key, or of several small ones.
 pub enum Item {
     Bans(Vec<Vec<u8>>),
     Periods(Vec<(String, Status)>),
-    /// Fields of the settlement of a period that is not yet paid whole.
-    Settlement(String, Vec<Pair>),
-    Requests(Vec<Pair>),
     Snapshots(SnapshotList),
-    /// For scopes of one snapshot, the digits of how many entries its `top` has left out.
-    LeftOut(String, Vec<Pair>),
-    Fields(HashAt, Vec<Pair>),
-    Counts(Vec<Count>),
-    /// Players, each with their profile as it is stored.
-    Profiles(Vec<Pair>),
-    Changes(Vec<Change>),
     /// The millisecond before which the journal may lack lines.
     JournalFrom(i64),
-    /// A page in all, of one ranking or of several small ones.
+    /// Of keys that are carried member by member.
+    Members(Vec<(Address, Vec<Pair>)>),
     Entries(Vec<(RankingId, Vec<Stored>)>),
 }
 
 impl Item {
+    /// They hold players' ids, and mean nothing any more.
+    pub fn leave_out_lapsed_requests(&mut self, now_ms: u64) {
+        for (_, pairs) in self.pages_of(Part::REQUESTS) {
+            pairs.retain(|(_, expiry)| reply::parse::<f64>(expiry).is_ok_and(|expiry_ms| expiry_ms > now_ms as f64));
+        }
+    }
+
+    pub fn pages_of(&mut self, part: &Part) -> impl Iterator<Item = &mut (Address, Vec<Pair>)> {
+        let pages = if let Item::Members(pages) = self { &mut pages[..] } else { &mut [] };
+        pages.iter_mut().filter(move |(address, _)| address.part == part)
+    }
+
     pub fn entries(&self) -> usize {
         if let Item::Entries(pages) = self { pages.iter().map(|(_, page)| page.len()).sum() } else { 0 }
     }

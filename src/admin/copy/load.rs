@@ -2,31 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use super::hashes::{Hash, HashAt};
-use super::item::{Item, Pair};
-use super::scan::PAGE;
+use super::item::{Address, Item};
 use super::stored::Stored;
-use super::{changes, counters};
-use crate::board::selector::{RankingId, Scope};
+use crate::board::selector::RankingId;
 use crate::codec::position::Position;
 use crate::error::{Error, Result, quote};
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::guarded::Guarded;
+use crate::store::guarded::{Guarded, slices};
+use crate::store::idle_times::IdleTime;
 use crate::store::index;
+use crate::store::journal::{COMPLETE_FROM, Line};
 use crate::store::kind::Flag;
+use crate::store::payout_record::take_text;
 use crate::store::ranking::Ranking;
-use crate::store::request_ids::player_of_request;
+use crate::store::scan::Pair;
+use crate::store::schema::{Home, Part, Role, Routing, Shape};
 use crate::store::scripts::restore::{self, Restored};
 use crate::store::snapshot_state::store_list;
 use crate::store::steps::StepCounter;
 
-/// Data and profiles may be large.
-const FIELDS_PER_COMMAND: usize = 128;
+pub const MEMBERS_PER_SCRIPT: usize = 128;
 
-/// `tie_stamp` goes to the entries that have none. Since they share it, their ids go on deciding among them.
-pub async fn load(ctx: &Context, board: &Board, steps: &StepCounter, item: Item, tie_stamp: u64) -> Result<()> {
+/// `tie_stamp` is Redis's time, and goes to the entries that have none. Since they share it, their ids go on deciding among them.
+pub async fn load(ctx: &Context, board: &Board, steps: &StepCounter, mut item: Item, tie_stamp: u64) -> Result<()> {
+    item.leave_out_lapsed_requests(tie_stamp / 1000);
     let changes = match item {
         Item::Bans(players) => bans(board, &players)?,
         Item::Periods(periods) => {
@@ -36,15 +37,18 @@ pub async fn load(ctx: &Context, board: &Board, steps: &StepCounter, item: Item,
             }
             return Ok(());
         }
-        Item::Settlement(period, fields) => settlement(ctx, board, period, &fields)?,
-        Item::Requests(page) => requests(board, page)?,
         Item::Snapshots(list) => vec![store_list(board, &list)?],
-        Item::LeftOut(period, counts) => vec![left_out(board, &period, &counts)?],
-        Item::Fields(place, pairs) => fields(ctx, board, &place, &pairs)?,
-        Item::Counts(counts) => counters::load(ctx, board, &counts)?,
-        Item::Profiles(pairs) => profiles(board, &pairs)?,
-        Item::Changes(page) => changes::load(board, page, tie_stamp)?,
-        Item::JournalFrom(time_ms) => changes::load_start(board, time_ms)?,
+        Item::JournalFrom(time_ms) => {
+            let set = |shard| Ok(board.change(shard)?.set_field(COMPLETE_FROM, Some(time_ms.to_string().into())));
+            (0..board.partitions.len()).map(set).collect::<Result<_>>()?
+        }
+        Item::Members(pages) => {
+            let mut changes = Vec::new();
+            for (address, pairs) in pages.iter().filter(|(_, pairs)| !pairs.is_empty()) {
+                changes.extend(members(ctx, board, address, pairs)?);
+            }
+            changes
+        }
         Item::Entries(pages) => return load_entries(ctx, board, steps, pages, tie_stamp).await,
     };
     steps.send(ctx, changes).await.map(drop)
@@ -58,7 +62,7 @@ async fn load_entries(
     tie_stamp: u64,
 ) -> Result<()> {
     let encode = |entry: Stored| {
-        let key = entry.key(board, tie_stamp);
+        let key = entry.key(&board.codec, tie_stamp);
         Restored { position: Position { key, player: entry.player }, attachments: entry.attachments }
     };
     let mut restored = Vec::new();
@@ -81,85 +85,117 @@ async fn load_entries(
 }
 
 fn bans(board: &Board, players: &[Vec<u8>]) -> Result<Vec<Guarded>> {
-    let by_shard = board.places_by_shard(players.iter().map(Vec::as_slice));
-    let flag =
-        |(shard, places): (usize, Vec<usize>)| board.mark_banned(shard, places.into_iter().map(|at| &players[at][..]));
-    by_shard.into_iter().map(flag).collect()
-}
-
-fn settlement(ctx: &Context, board: &Board, period: String, fields: &[Pair]) -> Result<Vec<Guarded>> {
-    let key = board.partitions[0].settlement(&period);
-    let ttl_ms = Ranking::named(ctx, board, &RankingId { period, scope: Scope::new() })?.ttl_ms;
-    let store = |fields: &[Pair]| {
-        let words: Vec<&[u8]> = fields.iter().flat_map(|(name, record)| [&name[..], record]).collect();
-        let change = board.change(0)?.run("HSET", &key, &words);
-        Ok(match ttl_ms {
-            Some(ttl_ms) => change.run("PEXPIRE", &key, &[ttl_ms.to_string().as_bytes()]),
-            None => change,
-        })
-    };
-    fields.chunks(PAGE).map(store).collect()
-}
-
-/// Readers add up the shards' counts, so the first can hold them all.
-fn left_out(board: &Board, period: &str, counts: &[Pair]) -> Result<Guarded> {
-    let partition = &board.partitions[0];
-    let change = board.change(0)?.run("ZADD", &partition.periods(), &[b"NX", b"0", period.as_bytes()]);
-    let add =
-        |change: Guarded, (scope, count): &Pair| change.run("HINCRBY", &partition.left_out(period), &[scope, count]);
-    Ok(counts.iter().fold(change, add))
-}
-
-fn fields(ctx: &Context, board: &Board, place: &HashAt, pairs: &[Pair]) -> Result<Vec<Guarded>> {
-    let partition = &board.partitions[place.shard];
-    let period =
-        place.period.clone().map(|period| Ranking::named(ctx, board, &RankingId { period, scope: Scope::new() }));
-    let (key, period) = (place.key(partition), period.transpose()?);
-    if period.as_ref().is_some_and(Ranking::is_expired) {
-        return Ok(Vec::new());
-    }
-    if place.hash == Hash::LeagueUnfixed {
-        // These periods outlast `keep`. A backup names them before their entries.
-        for (_, ends_at) in pairs {
-            ctx.stop_expiry_by(&board.name, reply::parse::<i64>(ends_at)? * 1000 - 1);
-        }
-    }
-    let store = |pairs: &[Pair]| {
-        let words: Vec<&[u8]> = pairs.iter().flat_map(|(field, value)| [&field[..], value]).collect();
-        let mut change = board.change(place.shard)?.run("HSET", &key, &words);
-        if let Some(period) = &period {
-            // The index leads a sweep to it.
-            change = change.run("ZADD", &partition.periods(), &[b"NX", b"0", period.id.period.as_bytes()]);
-            if let Some(ttl_ms) = period.ttl_ms.filter(|_| period.script_kind().has(Flag::Expires)) {
-                change = change.run("PEXPIRE", &key, &[ttl_ms.to_string().as_bytes()]);
-            }
-        }
-        Ok(change)
-    };
-    pairs.chunks(FIELDS_PER_COMMAND).map(store).collect()
-}
-
-fn profiles(board: &Board, pairs: &[Pair]) -> Result<Vec<Guarded>> {
     let mut changes = Vec::new();
-    for (shard, places) in board.places_by_shard(pairs.iter().map(|(player, _)| &player[..])) {
-        for places in places.chunks(FIELDS_PER_COMMAND) {
-            let words: Vec<&[u8]> = places.iter().flat_map(|&at| [&pairs[at].0[..], &pairs[at].1]).collect();
-            changes.push(board.change(shard)?.run("HSET", &board.partitions[shard].profiles(), &words));
+    for (shard, places) in board.places_by_shard(players.iter().map(Vec::as_slice)) {
+        for places in places.chunks(MEMBERS_PER_SCRIPT) {
+            changes.push(board.mark_banned(shard, places.iter().map(|&at| &players[at][..]))?);
         }
     }
     Ok(changes)
 }
 
-fn requests(board: &Board, page: Vec<Pair>) -> Result<Vec<Guarded>> {
-    let mut by_shard: BTreeMap<usize, Vec<&[u8]>> = BTreeMap::new();
-    for (member, expiry) in &page {
-        let player = player_of_request(member).ok_or_else(|| Error::damaged("a stored request id names no player"))?;
-        by_shard.entry(board.shard_of(player)).or_default().extend([&expiry[..], member]);
+/// Sorts what was read at `address` into the shards of `board` where it belongs.
+pub fn by_shard<'a, T>(
+    board: &Board,
+    address: &Address,
+    items: &'a [T],
+    member_of: impl Fn(&T) -> &[u8],
+) -> Result<BTreeMap<usize, Vec<&'a T>>> {
+    let Role::Carried(routing, _) = address.part.role else { return Err(Error::internal("the key is not carried")) };
+    let mut by_shard: BTreeMap<usize, Vec<&T>> = BTreeMap::new();
+    for item in items {
+        let mut member = member_of(item);
+        let shard = match routing {
+            Routing::Player => board.shard_of(member),
+            Routing::PlayerFirst => {
+                let damaged = || Error::damaged(format!("a member of {} names no player", address.part.name));
+                board.shard_of(take_text(&mut member).ok_or_else(damaged)?)
+            }
+            Routing::FirstShard | Routing::Summed => 0,
+            Routing::SameShard => address.shard,
+        };
+        by_shard.entry(shard).or_default().push(item);
     }
-    let ttl_s = board.definition.request_ttl_s.to_string();
-    let change = |(shard, words): (usize, Vec<&[u8]>)| {
-        let key = board.partitions[shard].requests();
-        Ok(board.change(shard)?.run("ZADD", &key, &words).run("EXPIRE", &key, &[ttl_s.as_bytes()]))
-    };
-    by_shard.into_iter().map(change).collect()
+    Ok(by_shard)
+}
+
+fn members(ctx: &Context, board: &Board, address: &Address, pairs: &[Pair]) -> Result<Vec<Guarded>> {
+    let (part, id) = (address.part, &address.ranking);
+    let ranking = if matches!(part.home, Home::Partition(_)) { None } else { Some(Ranking::named(ctx, board, id)?) };
+    if ranking.as_ref().is_some_and(Ranking::is_expired) {
+        return Ok(Vec::new());
+    }
+    if part == Part::LEAGUE_UNFIXED {
+        // These periods outlast `keep`. A backup names them before anything of theirs.
+        for (_, ends_at) in pairs {
+            ctx.stop_expiry_by(&board.name, reply::parse::<i64>(ends_at)? * 1000 - 1);
+        }
+    }
+    // The payout has begun, so the entries are final.
+    let is_of_payout = part == Part::SETTLEMENT || part == Part::TEAM_RESULTS;
+    let mut changes = if is_of_payout { index::paying_marks(board, &id.period)? } else { Vec::new() };
+    for (shard, pairs) in by_shard(board, address, pairs, |(member, _)| member)? {
+        let address = Address { shard, ..address.clone() };
+        for pairs in pairs.chunks(MEMBERS_PER_SCRIPT) {
+            let mut change = with_what_follows(store(board, &address, pairs)?, board, &address, pairs)?;
+            if let Some(ranking) = &ranking {
+                change = listed_and_expiring(change, &address, ranking);
+            }
+            changes.push(change);
+        }
+    }
+    Ok(changes)
+}
+
+fn store(board: &Board, address: &Address, pairs: &[&Pair]) -> Result<Guarded> {
+    let (change, key, pairs) = (board.change(address.shard)?, address.key(board), pairs.iter());
+    Ok(match (address.part.role, address.part.shape) {
+        (Role::Carried(Routing::Summed, _), _) => {
+            pairs.fold(change, |change, (field, count)| change.run("HINCRBY", &key, &[field, count]))
+        }
+        (_, Shape::Hash) => {
+            change.run("HSET", &key, &pairs.flat_map(|(field, value)| [&field[..], value]).collect::<Vec<_>>())
+        }
+        (_, Shape::Zset) => {
+            change.run("ZADD", &key, &pairs.flat_map(|(member, score)| [&score[..], member]).collect::<Vec<_>>())
+        }
+        (_, Shape::Set) => change.run("SADD", &key, &pairs.map(|(member, _)| &member[..]).collect::<Vec<_>>()),
+    })
+}
+
+/// Adds what the script that first wrote these members did besides.
+fn with_what_follows(change: Guarded, board: &Board, address: &Address, pairs: &[&Pair]) -> Result<Guarded> {
+    let (part, partition) = (address.part, &board.partitions[address.shard]);
+    if part == Part::WRITTEN {
+        let times = pairs.iter().map(|(_, score)| IdleTime::parse(score)).collect::<Result<Vec<_>>>()?;
+        let oldest = times.into_iter().map(IdleTime::score).min().unwrap_or_default().to_string();
+        Ok(change.run("ZADD", &partition.own(Part::IDLE), &[b"LT", oldest.as_bytes(), &address.ranking.to_bytes()]))
+    } else if part == Part::JOURNAL {
+        let mut words = vec![b"LT".to_vec()];
+        for (member, _) in pairs {
+            let line = Line::parse(member)?;
+            words.extend([line.at_ms.to_string().into(), line.player]);
+        }
+        Ok(change.run("ZADD", &partition.own(Part::JOURNALED), &slices(&words)))
+    } else if part == Part::REQUESTS {
+        Ok(change.run("EXPIRE", &address.key(board), &[board.definition.request_ttl_s.to_string().as_bytes()]))
+    } else {
+        Ok(change)
+    }
+}
+
+/// The indexes lead a sweep to the key.
+fn listed_and_expiring(mut change: Guarded, address: &Address, ranking: &Ranking) -> Guarded {
+    let (partition, id) = (&ranking.board.partitions[address.shard], &address.ranking);
+    let is_of_ranking = address.part.home == Home::Ranking;
+    if is_of_ranking && !id.is_total() {
+        change = change.run("ZADD", &partition.own(Part::RANKINGS), &[b"0", &id.to_bytes()]);
+    }
+    if !is_of_ranking || !id.is_total() {
+        change = change.run("ZADD", &partition.own(Part::PERIODS), &[b"NX", b"0", id.period.as_bytes()]);
+    }
+    match ranking.ttl_ms.filter(|_| ranking.script_kind().has(Flag::Expires)) {
+        Some(ttl_ms) => change.run("PEXPIRE", &address.key(ranking.board), &[ttl_ms.to_string().as_bytes()]),
+        None => change,
+    }
 }

@@ -1,18 +1,18 @@
-//! Moving entries in bulk. A rebuild, a merge, an export and an import share one scan and one way to load.
+//! Moving what a board stores in bulk. A rebuild, a merge, an export and an import share one way to read and one to load.
 
 mod backlog;
 mod catch_up;
 pub mod changes;
 mod conversion;
 mod copier;
-pub mod count;
-pub mod counters;
-pub mod hashes;
+pub mod entries;
+pub mod entry_sorter;
+pub mod gather;
 pub mod item;
 pub mod load;
-pub mod merge;
+pub mod members;
 pub mod rebuild;
-pub mod scan;
-pub mod scan_hashes;
+mod sorter;
+pub mod sources;
 mod stale;
 pub mod stored;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use super::conversion::Conversion;
 use super::copier::Copier;
 use super::item::{Item, Progress, tie_stamp};
-use super::scan::{self, Which};
-use super::scan_hashes::scan_hashes;
-use super::{changes, counters};
+use super::{changes, entries, members, sources, stored};
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
+use crate::exec::reply;
+use crate::store::bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::kept_periods::keep_owed_periods;
-use crate::store::keys::Part;
+use crate::store::schema::{Part, Turn};
 use crate::store::snapshot_list::{Payout, SnapshotList};
 use crate::store::snapshot_state::{read_list, read_owed};
 use crate::store::transition::Transition;
@@ -42,8 +42,9 @@ pub async fn copy_board(
         }
     }
     if progress.reports {
-        let entries = scan::size(ctx, old, &snapshots, async || transition.keep_alive(ctx).await).await?;
-        progress.total = entries + scan::count_requests(ctx, old).await?;
+        let entries = entries::count(ctx, old, &snapshots, async || transition.keep_alive(ctx).await).await?;
+        let requests = old.read_each(ctx, |p| Command::read(p.slot, "ZCARD").arg(p.own(Part::REQUESTS))).await?;
+        progress.total = entries + reply::sum(&requests)?;
     }
     let mut copier = Copier { ctx, transition, conversion, snapshots };
     copy_everything(&mut copier, progress).await?;
@@ -59,35 +60,34 @@ pub async fn copy_board(
 }
 
 async fn copy_everything(copier: &mut Copier<'_, '_>, progress: &mut Progress) -> Result<()> {
-    let (ctx, conversion, snapshots) = (copier.ctx, &copier.conversion, copier.snapshots.clone());
-    let (old, hashes, keeps_journal) = (conversion.old, conversion.kept_hashes(), conversion.keeps_journal());
-    let (counters, keeps_profiles) = (conversion.kept_counters(), conversion.new.definition.has_profiles);
-    let mut sink = async |item: Item| {
-        let done = if let Item::Requests(page) = &item { page.len() } else { item.entries() };
+    let (ctx, old, snapshots) = (copier.ctx, copier.conversion.old, copier.snapshots.clone());
+    let [before, after] = [Turn::BeforeEntries, Turn::AfterEntries].map(|turn| {
+        members::parts(old, turn).into_iter().filter(|part| copier.conversion.keeps(part)).collect::<Vec<_>>()
+    });
+    let mut sink = async |mut item: Item| {
+        let done = item.entries() + item.pages_of(Part::REQUESTS).map(|(_, page)| page.len()).sum::<usize>();
         copier.put(item).await?;
         progress.advance(ctx, done).await
     };
     // Bans go first, since they decide which of the entries after them are hidden.
-    scan::bans(ctx, old, async |bans| sink(Item::Bans(bans.into_iter().map(|(player, _)| player).collect())).await)
-        .await?;
-    scan::periods(ctx, old, &snapshots, &mut sink).await?;
-    scan_hashes(ctx, old, hashes, &snapshots, &mut sink).await?;
-    counters::scan(ctx, old, &counters, &mut sink).await?;
-    if keeps_profiles {
-        scan::profiles(ctx, old, &mut sink).await?;
+    bans::each_page(ctx, old, async |players| sink(Item::Bans(players)).await).await?;
+    members::scan_periods(ctx, old, &snapshots, &mut sink).await?;
+    members::scan_parts(ctx, old, &before, &snapshots, &mut sink).await?;
+    for part in Part::entries_by_id(old.kind) {
+        let scan_page = async |addresses| {
+            entries::scan(ctx, old, addresses, async |pages| {
+                sink(Item::Entries(stored::decode(&old.codec, pages)?)).await
+            })
+            .await
+        };
+        sources::each_page_of_addresses(ctx, old, part, &snapshots, scan_page).await?;
     }
-    for which in Which::ALL {
-        scan::entries(ctx, old, &snapshots, which, &mut sink).await?;
-    }
-    if keeps_journal {
-        changes::scan(ctx, old, async |page| sink(Item::Changes(page)).await).await?;
-    }
-    scan::requests(ctx, old, &mut sink).await
+    members::scan_parts(ctx, old, &after, &snapshots, &mut sink).await
 }
 
 /// The millisecond from which the new journal lacks no line.
 async fn journal_start_ms(ctx: &Context, conversion: &Conversion<'_>) -> Result<i64> {
-    if conversion.keeps_journal() {
+    if conversion.keeps(Part::JOURNAL) {
         Ok(changes::complete_from_ms(ctx, conversion.old).await?.max(conversion.journal_from_ms))
     } else {
         ctx.shard_time_ms(ctx.one(Command::read(conversion.new.partitions[0].slot, "TIME")).await?)

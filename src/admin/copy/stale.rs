@@ -3,74 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::conversion::Conversion;
-use super::hashes::{Hash, HashAt};
+use super::item::Address;
 use crate::board::selector::RankingId;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quote};
 use crate::exec::reply;
 use crate::store::change_log::Written;
-use crate::store::keys::{Key, Part, Partition, Role};
+use crate::store::schema::{Erasure, Part, Role, StateRole, state_role};
 use crate::store::state::{BAN_PREFIX, CLOSED_PREFIX};
-use crate::store::{journal, snapshot_state};
 
-pub type Fields = BTreeSet<Vec<u8>>;
-
-/// A key that is copied field by field.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Collection {
-    Hash(HashAt),
-    /// Of this period.
-    Settlement(String),
-    /// Each of these is in a shard.
-    Profiles(usize),
-    Requests(usize),
-    JournalLines(usize),
-    JournalPlayers(usize),
-}
-
-impl Collection {
-    /// In the old generation.
-    pub fn shard(&self) -> usize {
-        match *self {
-            Collection::Hash(HashAt { shard, .. })
-            | Collection::Profiles(shard)
-            | Collection::Requests(shard)
-            | Collection::JournalLines(shard)
-            | Collection::JournalPlayers(shard) => shard,
-            Collection::Settlement(_) => 0,
-        }
-    }
-
-    pub fn key(&self, partition: &Partition) -> Key {
-        match self {
-            Collection::Hash(place) => place.key(partition),
-            Collection::Settlement(period) => partition.settlement(period),
-            Collection::Profiles(_) => partition.profiles(),
-            Collection::Requests(_) => partition.requests(),
-            Collection::JournalLines(_) => journal::lines_key(partition),
-            Collection::JournalPlayers(_) => journal::players_key(partition),
-        }
-    }
-
-    /// Those that read and remove its fields.
-    pub fn commands(&self) -> (&'static str, &'static str) {
-        match self {
-            Collection::Hash(_) | Collection::Settlement(_) | Collection::Profiles(_) => ("HMGET", "HDEL"),
-            Collection::Requests(_) | Collection::JournalLines(_) | Collection::JournalPlayers(_) => {
-                ("ZMSCORE", "ZREM")
-            }
-        }
-    }
-}
+pub type Members = BTreeSet<Vec<u8>>;
 
 #[derive(Default)]
 pub struct Stale {
-    pub bans: Fields,
+    pub bans: Members,
     pub periods: BTreeSet<String>,
     pub cleared_rankings: BTreeSet<RankingId>,
-    pub whole_hashes: BTreeSet<HashAt>,
+    /// Each in all its shards.
+    pub whole_keys: BTreeSet<(&'static Part, RankingId)>,
     /// The players of each ranking.
-    pub entries: BTreeMap<RankingId, Fields>,
-    pub fields: BTreeMap<Collection, Fields>,
+    pub entries: BTreeMap<RankingId, Members>,
+    pub members: BTreeMap<Address, Members>,
 }
 
 impl Stale {
@@ -80,72 +32,58 @@ impl Stale {
         conversion: &Conversion,
         Written { shard, name, period, scope, field }: Written,
     ) -> Result<()> {
-        if let Some(part) = Part::ALL.iter().find(|part| part.name == name) {
-            return self.add_of_ranking(conversion, part, RankingId { period, scope }, field);
-        }
-        if let Some(&hash) = conversion.kept_hashes().iter().find(|hash| hash.key_name() == name) {
-            let at = HashAt { hash, shard, period: hash.is_per_period().then_some(period) };
-            match (hash, field) {
-                // They count only once the field with no name marks them as whole.
-                (Hash::TeamResults, Some(scope)) if !scope.is_empty() => false,
-                (Hash::TeamResults, _) | (_, None) => self.whole_hashes.insert(at),
-                (_, Some(field)) => self.fields.entry(Collection::Hash(at)).or_default().insert(field),
-            };
-            return Ok(());
-        }
-        // Any other key goes as a whole only when its period is settled, or has expired.
-        let Some(field) = field else { return Ok(()) };
-        let collection = match name.as_str() {
-            "state" => return self.add_of_state(conversion, &field),
-            "settlement" => Collection::Settlement(period),
-            "profiles" if conversion.new.definition.has_profiles => Collection::Profiles(shard),
-            "requests" => Collection::Requests(shard),
-            "journal" if conversion.keeps_journal() => Collection::JournalLines(shard),
-            "journaled" if conversion.keeps_journal() => Collection::JournalPlayers(shard),
-            // The rest follow from these, or are not copied.
-            _ => return Ok(()),
-        };
-        self.fields.entry(collection).or_default().insert(field);
-        Ok(())
-    }
-
-    fn add_of_ranking(
-        &mut self,
-        conversion: &Conversion,
-        part: &Part,
-        id: RankingId,
-        field: Option<Vec<u8>>,
-    ) -> Result<()> {
+        let (part, ranking) = (Part::named(&name).ok_or_else(|| not_in_schema(&name))?, RankingId { period, scope });
         match (part.role, field) {
             // A group was fixed, which rules out this change.
             (_, Some(_)) if part == Part::RESULT && !conversion.keeps_order() => return Err(Error::outdated()),
-            (Role::Entries | Role::Attachment | Role::Counter | Role::Time, Some(player)) => {
-                self.entries.entry(id).or_default().insert(player);
-            }
+            (Role::Entries | Role::Attachment, Some(player)) => self.add_entry(conversion, ranking, player),
             // All its keys go together.
-            (_, None) if part == Part::RANKS => drop(self.cleared_rankings.insert(id)),
-            (Role::Derived | Role::History | Role::Teams, _) | (_, None) => {}
+            (Role::Entries | Role::Attachment, None) if part == Part::RANKS => {
+                self.cleared_rankings.insert(ranking);
+            }
+            (Role::Carried(..), _) if !conversion.keeps(part) => {}
+            (Role::Carried(..), Some(member)) if part != Part::TEAM_RESULTS => {
+                self.members.entry(Address { part, shard, ranking }).or_default().insert(member);
+            }
+            // The teams' results count only once the field with no name marks them as whole.
+            (Role::Carried(..), Some(scope)) if !scope.is_empty() => {}
+            (Role::Carried(..), _) => drop(self.whole_keys.insert((part, ranking))),
+            (Role::State, Some(field)) => return self.add_of_state(conversion, &field),
+            (Role::Entries | Role::Attachment | Role::State, None) | (Role::Derived | Role::Passing, _) => {}
         }
         Ok(())
     }
 
+    /// The entry is taken out of the copy first, so what goes with it must come again too.
+    pub fn add_entry(&mut self, conversion: &Conversion, ranking: RankingId, player: Vec<u8>) {
+        let goes_with_it = |part: &&Part| matches!(part.role, Role::Carried(..)) && part.erasure == Erasure::WithEntry;
+        for part in Part::of_kind(conversion.old.kind).filter(goes_with_it).filter(|part| conversion.keeps(part)) {
+            let address = Address { part, shard: conversion.old.shard_of(&player), ranking: ranking.clone() };
+            self.members.entry(address).or_default().insert(player.clone());
+        }
+        self.entries.entry(ranking).or_default().insert(player);
+    }
+
     fn add_of_state(&mut self, conversion: &Conversion, field: &[u8]) -> Result<()> {
-        if let Some(player) = field.strip_prefix(BAN_PREFIX) {
-            self.bans.insert(player.into());
-        } else if let Some(period) = field.strip_prefix(CLOSED_PREFIX) {
-            self.periods.insert(reply::parse(period)?);
-        } else if snapshot_state::is_list(field) && conversion.new.definition.snapshots.is_some() {
-            return Err(Error::outdated());
+        match state_role(field).ok_or_else(|| not_in_schema(field))? {
+            StateRole::Ban => drop(self.bans.insert(field[BAN_PREFIX.len()..].into())),
+            StateRole::ClosedPeriod => drop(self.periods.insert(reply::parse(&field[CLOSED_PREFIX.len()..])?)),
+            StateRole::SnapshotList if conversion.new.definition.snapshots.is_some() => return Err(Error::outdated()),
+            StateRole::SnapshotList | StateRole::CarriedLast | StateRole::NotCarried => {}
         }
         Ok(())
     }
 
     pub fn count(&self) -> usize {
-        self.entries.values().chain(self.fields.values()).map(Fields::len).sum()
+        self.entries.values().chain(self.members.values()).map(Members::len).sum()
     }
 
     /// Whether copying it may take time that grows with the board.
     pub fn may_take_long(&self) -> bool {
-        !(self.bans.is_empty() && self.cleared_rankings.is_empty() && self.whole_hashes.is_empty())
+        !(self.bans.is_empty() && self.cleared_rankings.is_empty() && self.whole_keys.is_empty())
     }
+}
+
+fn not_in_schema(name: impl AsRef<[u8]>) -> Error {
+    Error::internal(&format!("{} was written, and is not in the table of what is stored", quote(name)))
 }

@@ -13,20 +13,24 @@ use tempfile::NamedTempFile;
 use super::BYTE_ORDER_MARK;
 use super::cells::{write_column_name, write_data, write_id};
 use super::columns::{Header, MOST_COLUMNS};
+use crate::admin::copy::entry_sorter::{Direction, SortedEntries};
+use crate::admin::copy::gather::{Extent, gather};
 use crate::admin::copy::item::Progress;
-use crate::admin::copy::scan::PAGE;
-use crate::admin::files::{self, io_failed};
+use crate::admin::copy::stored::Pages;
+use crate::admin::files::{self, Aside, io_failed};
 use crate::board::field::Field;
+use crate::board::league::GroupResult;
 use crate::board::selector::Selector;
 use crate::error::Result;
 use crate::exec::response::Entry;
-use crate::ranking::groups;
-use crate::ranking::read::numberer;
-use crate::ranking::read::window::window;
+use crate::ranking::read::numberer::{self, Numberer};
+use crate::ranking::{groups, periods};
 use crate::store::context::Context;
 use crate::store::learning::{Intent, not_found};
 use crate::store::ranking::Ranking;
-use crate::store::scripts::window_script::{Anchor, Cut};
+use crate::store::schema::Part;
+use crate::store::scripts::restore::{Restored, take_attachment};
+use crate::store::scripts::window_script::Row;
 use crate::store::tracker::with_ranking;
 
 /// Returns how many rows were written.
@@ -35,35 +39,64 @@ pub async fn export(ctx: &Context, selector: &Selector, path: &Path, reports: bo
         if selected.board.is_absent() {
             return Err(not_found(&selector.name));
         }
-        write_rows(ctx, &groups::choose(ctx, selected, selector, None).await?, path, reports).await
+        let ranking = groups::choose(ctx, selected, selector, None).await?;
+        let written = write_rows(ctx, &ranking, path, reports).await?;
+        if written.1 == 0 {
+            periods::refuse_if_all_have_scopes(ctx, &ranking, selector).await?;
+        }
+        Ok(written)
     })
     .await?;
-    with_file(ctx, path, move || writer.finish()).await.map(|()| rows)
+    let path = path.to_owned();
+    writer.finish(ctx, move |writer| writer.finish().map_err(|cause| io_failed(&path, "write", cause))).await?;
+    Ok(rows)
 }
 
-async fn write_rows(ctx: &Context, ranking: &Ranking<'_>, path: &Path, reports: bool) -> Result<(Writer, u64)> {
-    let (fields, own_path) = (ranking.board.definition.shown_fields(), path.to_owned());
-    let mut progress = Progress { total: ranking.size(ctx).await?, ..Progress::new(reports) };
-    let mut writer = with_file(ctx, path, move || Writer::create(&own_path, &fields)).await?;
-    let mut next = Some(Anchor::Index(0));
-    while let Some(anchor) = next {
-        let page = window(ctx, ranking, &anchor, PAGE).await?;
-        next = page.rows.get(PAGE - 1).map(|last| Anchor::After(Cut { position: last.position.clone(), past: true }));
-        let entries = numberer::entries(ranking.board, page)?;
-        let count = entries.len();
-        let write = move || entries.iter().try_for_each(|entry| writer.add(entry)).map(|()| writer);
-        writer = with_file(ctx, path, write).await?;
-        progress.advance(ctx, count).await?;
+/// The ranks go by the values that were read, so the file agrees with itself whatever was written meanwhile.
+async fn write_rows(ctx: &Context, ranking: &Ranking<'_>, path: &Path, reports: bool) -> Result<(Aside<Writer>, u64)> {
+    let (board, own_path) = (ranking.board, path.to_owned());
+    let (fields, codec) = (board.definition.shown_fields(), board.codec.clone());
+    let create = move || Writer::create(&own_path, &fields).map_err(|cause| io_failed(&own_path, "write", cause));
+    let writer = ctx.aside(create).await?;
+    let (folder, mut writer) = (files::folder_of(&writer.unfinished), Aside::new(writer));
+    if ranking.is_expired() {
+        return Ok((writer, 0));
     }
-    Ok((writer, progress.done))
+    let mut progress = Progress { total: ranking.shard_sizes(ctx).await?.iter().sum(), ..Progress::new(reports) };
+    let report = async |pages: &mut Pages| progress.advance(ctx, pages.iter().map(|(_, page)| page.len()).sum()).await;
+    let by_id = gather(ctx, board, Extent::RanksOf(&ranking.id), &folder, report).await?;
+    let mut by_rank = Aside::new(ctx.aside(move || by_id.by_rank(&codec, Direction::BestFirst)).await?.0);
+
+    let mut numberer = Numberer::new(board, 0, 0);
+    while numberer.place < ranking.cap()
+        && let Some(pages) = by_rank.with(ctx, SortedEntries::next_page).await?
+    {
+        let room = usize::try_from(ranking.cap() - numberer.place).unwrap_or(usize::MAX);
+        let ranked = pages.into_iter().flat_map(|(_, page)| page).take(room);
+        let entries = ranked.map(|entry| numbered(ranking, &mut numberer, entry)).collect::<Result<Vec<_>>>()?;
+        let write = move |writer: &mut Writer| {
+            entries
+                .iter()
+                .try_for_each(|entry| writer.add(entry))
+                .map_err(|cause| io_failed(&writer.path, "write", cause))
+        };
+        writer.with(ctx, write).await?;
+    }
+    Ok((writer, numberer.place))
 }
 
-async fn with_file<T: Send + 'static>(
-    ctx: &Context,
-    path: &Path,
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> Result<T> {
-    ctx.aside(|| Ok(work())).await?.map_err(|cause| io_failed(path, "write", cause))
+fn numbered(
+    ranking: &Ranking,
+    numberer: &mut Numberer,
+    Restored { position, mut attachments }: Restored,
+) -> Result<Entry> {
+    let mut take = |part| take_attachment(&mut attachments, part);
+    let mut entry = numberer::entry(ranking.board, Row { position, data: take(Part::DATA), profile: None })?;
+    entry.rank = numberer.next(&entry.values);
+    if let Some(result) = take(Part::RESULT) {
+        entry.rank = GroupResult::parse(&result)?.0;
+    }
+    Ok(entry)
 }
 
 struct Writer {
@@ -78,7 +111,7 @@ struct Writer {
 impl Writer {
     fn create(path: &Path, fields: &[Field]) -> io::Result<Writer> {
         let (path, unfinished) = files::create_unfinished(path)?;
-        let rows = tempfile::tempfile_in(unfinished.path().parent().unwrap_or(&path))?;
+        let rows = tempfile::tempfile_in(files::folder_of(&unfinished))?;
         let rows = csv::WriterBuilder::new().flexible(true).from_writer(rows);
         Ok(Writer { path, unfinished, rows, header: Header::new(fields), places: HashMap::new() })
     }

@@ -13,23 +13,22 @@ use foldhash::quality::FixedState;
 use sha2::{Digest, Sha256};
 
 use super::reader::{Dialect, Reader, Row};
+use crate::admin::bulk_load::{self, BulkLoad, LoadId};
 use crate::admin::copy::item::{Progress, tie_stamp};
-use crate::admin::copy::scan::PAGE;
-use crate::admin::files::io_failed;
+use crate::admin::files::{Aside, io_failed};
 use crate::board::definition::Tiebreak;
 use crate::board::field::Operator;
 use crate::board::selector::Selector;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
 use crate::ranking::write::change::{Change, Update, Write};
-use crate::ranking::write::{bulk, plan};
+use crate::ranking::write::plan;
 use crate::settings::Word;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
-use crate::store::request_ids::load_tag;
-use crate::store::steps::{self, StepCounter};
+use crate::store::scan::PAGE;
 use crate::store::tracker::Tracker;
 
 pub struct Import {
@@ -51,26 +50,25 @@ struct Checked {
     import_id: Vec<u8>,
 }
 
-/// The number of rows, and beside it the status of each line that was stale or out of attempts.
+/// The number of rows, and beside it why each line that did not count was left out.
 pub async fn import(ctx: &Context, import: Arc<Import>) -> Result<Response> {
     let board = Tracker::reload(ctx, &import.to.name, Intent::Read).await?.board;
     let ranking = Ranking::select(ctx, &board, &import.to)?;
     ranking.check_can_change()?;
     board.definition.check_has_scores("take an import")?;
     let (own_import, own_board) = (import.clone(), board.clone());
-    let checked = ctx.aside(move || own_import.check_file(&own_board)).await?;
-    let rows = checked.rows;
-    steps::counting(ctx, async |steps| {
-        let ignored = import.write_rows(ctx, &ranking, checked, steps).await?;
-        if !steps.finish(ctx).await? {
-            let name = quote(&board.name);
-            return Err(Code::BoardBusy.error(format!(
-                "board {name} was deleted or rebuilt during the import, so it may lack entries; import again"
-            )));
-        }
-        Ok(Response::rows_written(rows, ignored))
-    })
-    .await
+    let Checked { file, rows, import_id } = ctx.aside(move || own_import.check_file(&own_board)).await?;
+    let uses_attempts = board.definition.rules.max_attempts.is_some();
+    let adds = uses_attempts || board.definition.operators(import.operator).any(|operator| operator == Operator::Add);
+    let mut ignored = Vec::new();
+    if rows > 0 {
+        let write = async |load: &mut BulkLoad| {
+            let written = import.write_rows(ctx, load, &board, &file, rows, &mut ignored).await;
+            written.map_err(|error| if adds { with_advice(error, &import_id) } else { error })
+        };
+        bulk_load::run(ctx, &ranking, &import.to, Some(LoadId::of_import(&import_id)), "import", write).await?;
+    }
+    Ok(Response::rows_written(rows, ignored))
 }
 
 impl Import {
@@ -84,7 +82,9 @@ impl Import {
         let mut hash = Sha256::new_with_prefix(self.operator.unwrap_or(board.definition.operator).word());
         hash_cells(&mut hash, &reader.record);
         while let Some(row) = reader.next_row().map_err(|error| self.in_file(error))? {
-            plan::row(board, &self.as_write(row, None, None)).map_err(|error| self.in_file(reader.locate(error)))?;
+            let (player, update) = self.as_update(row, None);
+            let write = Write { ranking: self.to.clone(), player, change: Change::Update(update) };
+            plan::row(board, &write).map_err(|error| self.in_file(reader.locate(error)))?;
             hash_cells(&mut hash, &reader.record);
             rows += 1;
         }
@@ -92,37 +92,39 @@ impl Import {
         Ok(Checked { file, rows, import_id })
     }
 
+    /// Adds the lines that are left out to `ignored`.
     async fn write_rows(
         &self,
         ctx: &Context,
-        ranking: &Ranking<'_>,
-        Checked { file, rows: total, import_id }: Checked,
-        steps: &StepCounter,
-    ) -> Result<Vec<(usize, Response)>> {
-        let board = ranking.board;
-        let tag = load_tag(b'i', &ranking.id.period, std::slice::from_ref(&import_id));
-        let (mut progress, mut ignored) = (Progress { total, ..Progress::new(self.reports) }, Vec::new());
-        let (mut reader, mut repeats) = (self.read_from_start(&file, board)?, Repeats::default());
+        load: &mut BulkLoad<'_>,
+        board: &Board,
+        file: &File,
+        total: u64,
+        ignored: &mut Vec<(usize, &'static str)>,
+    ) -> Result<()> {
+        let mut progress = Progress { total, ..Progress::new(self.reports) };
+        let (mut reader, mut repeats) = (Aside::new(self.read_from_start(file, board)?), Repeats::default());
         let now_us = tie_stamp(ctx, board).await?;
         while progress.done < total {
             let wanted = PAGE.min((total - progress.done) as usize);
-            let rows;
-            (rows, reader) = ctx.aside(move || read_rows(reader, wanted)).await.map_err(|error| self.in_file(error))?;
+            let rows =
+                reader.with(ctx, move |reader| read_rows(reader, wanted)).await.map_err(|error| self.in_file(error))?;
             let lines: Vec<u64> = rows.iter().map(|row| row.line).collect();
-            let as_write = |(row, number): (Row, u64)| {
+            let to_load = |(row, number): (Row, u64)| {
                 // Under the same id, another file may have the player in another row.
-                let which = repeats.count(&row.player);
+                let which = repeats.count(&row.player).to_string().into();
                 // Among ties, an earlier row ranks higher.
                 let age_us = if board.definition.tiebreak == Tiebreak::Latest { number } else { total - number };
-                self.as_write(row, Some([&tag[..], which.to_string().as_bytes()].concat()), Some(now_us - age_us))
+                let (player, update) = self.as_update(row, Some(now_us - age_us));
+                bulk_load::Row { player, which, update }
             };
-            let writes: Vec<Write> = rows.into_iter().zip(progress.done..).map(as_write).collect();
-            let written = bulk::all(ctx, &writes, Some(steps), |at| format!("line {}", lines[at])).await;
-            let statuses = written.map_err(|error| with_advice(self.in_file(error), &import_id))?;
-            ignored.extend(statuses.into_iter().map(|(row, status)| (lines[row - 1] as usize, status)));
-            progress.advance(ctx, writes.len()).await?;
+            let rows = rows.into_iter().zip(progress.done..).map(to_load).collect();
+            let left_out =
+                load.write(rows, |at, _| format!("line {}", lines[at])).await.map_err(|error| self.in_file(error))?;
+            ignored.extend(left_out.into_iter().map(|(row, reason)| (lines[row - 1] as usize, reason)));
+            progress.advance(ctx, wanted).await?;
         }
-        Ok(ignored)
+        Ok(())
     }
 
     fn read_from_start(&self, mut file: &File, board: &Board) -> Result<FileReader> {
@@ -132,10 +134,8 @@ impl Import {
         Reader::open(BufReader::new(file), &self.dialect, fields).map_err(|error| self.in_file(error))
     }
 
-    fn as_write(&self, row: Row, request_id: Option<Vec<u8>>, stamp: Option<u64>) -> Write {
-        let Row { player, values, data, .. } = row;
-        let update = Update { values, operator: self.operator, data, request_id, stamp, ..Update::default() };
-        Write { ranking: self.to.clone(), player, change: Change::Update(update) }
+    fn as_update(&self, Row { player, values, data, .. }: Row, stamp: Option<u64>) -> (Vec<u8>, Update) {
+        (player, Update { values, operator: self.operator, data, stamp, ..Update::default() })
     }
 
     fn in_file(&self, error: Error) -> Error {
@@ -154,13 +154,12 @@ fn hash_cells(hash: &mut Sha256, record: &StringRecord) {
 fn with_advice(error: Error, import_id: &[u8]) -> Error {
     let (cause, id) = (&error.message, quote(import_id));
     let message = format!("{cause}; other rows may be written, so if you change the file, pass import_id = {id}");
-    Error { message, rows: Vec::new(), ..error }
+    Error { message, ..error }
 }
 
-fn read_rows(mut reader: FileReader, count: usize) -> Result<(Vec<Row>, FileReader)> {
+fn read_rows(reader: &mut FileReader, count: usize) -> Result<Vec<Row>> {
     let shortened = || Code::IoFailed.error("the file has become shorter during the import");
-    let rows = (0..count).map(|_| reader.next_row()?.ok_or_else(shortened)).collect::<Result<_>>()?;
-    Ok((rows, reader))
+    (0..count).map(|_| reader.next_row()?.ok_or_else(shortened)).collect()
 }
 
 /// Counts each player's rows, by a hash of their id. Two that share a hash are only counted together.

@@ -19,5 +19,5 @@ pub fn import_board(call: &Call) -> Result<Action> {
     let [name, on_progress] = check::options(options, ["name", "on_progress"])?;
     let reports = check::has_function("on_progress", on_progress)?;
     let (path, name) = (check::path("the path", path)?, check::optional(name, check::plain_name)?);
-    Ok(Action::other(async move |ctx| import(ctx, &path, name.as_ref(), reports).await.map(Response::count)))
+    Ok(Action::other(async move |ctx| import(ctx, &path, name.as_ref(), reports).await))
 }

@@ -1,12 +1,11 @@
 //! Periods and scopes, and merging one ranking into another.
 
-use crate::admin::copy::merge::{Merge, merge};
+use crate::admin::merge::{Merge, merge};
 use crate::admin::rankings;
 use crate::api::check::{self, optional};
 use crate::api::method::Call;
 use crate::api::request::Action;
 use crate::error::Result;
-use crate::exec::response::Response;
 use crate::limits;
 use crate::ranking::periods;
 
@@ -48,5 +47,5 @@ pub fn merge_boards(call: &Call) -> Result<Action> {
         maps_fields: check::has_function("map_fields", map_fields)?,
         reports: check::has_function("on_progress", on_progress)?,
     };
-    Ok(Action::other(async move |ctx| merge(ctx, &plan).await.map(Response::count)))
+    Ok(Action::other(async move |ctx| merge(ctx, &plan).await))
 }

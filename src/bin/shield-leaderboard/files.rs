@@ -1,5 +1,6 @@
 //! The commands that write or read a file.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -68,7 +69,7 @@ pub fn import_backup(client: &Client, file: &Path, name: Option<&OsStr>) -> Resu
             let message = format!("{}; without --board, the file is read as a backup and not as CSV", error.message);
             Err(Error { message, ..error }.into())
         }
-        outcome => Ok(Report::fact("imported", plain(outcome?))),
+        outcome => Ok(imported(outcome?)),
     }
 }
 
@@ -82,12 +83,27 @@ pub fn import_csv(client: &Client, file: &Path, board: &OsStr, csv: &CsvImport) 
         option("import_id", csv.import_id.as_deref()),
         ON_PROGRESS,
     ];
-    Ok(match client.work("import_csv", &[Value::pairs(&selector), path(file), Value::pairs(&options)])? {
-        Response::Two(both) => {
-            let [count, Response::ByRow(ignored)] = *both else { unreachable!("the second result goes by line") };
-            let ignored = ignored.into_iter().map(|(line, status)| (line.to_string(), plain(status))).collect();
-            Report::facts(vec![("imported".into(), plain(count)), ("ignored_lines".into(), ignored)])
+    client.work("import_csv", &[Value::pairs(&selector), path(file), Value::pairs(&options)]).map(imported)
+}
+
+/// How many were read, and how many of them were left out for each reason.
+fn imported(response: Response) -> Report {
+    let Response::Two(both) = response else { return Report::fact("imported", plain(response)) };
+    let ([count, left_out], mut counts) = (*both, BTreeMap::<_, u64>::new());
+    let mut facts = vec![("imported".into(), plain(count))];
+    match left_out {
+        Response::Record(reasons) => {
+            facts.extend(reasons.into_iter().map(|(reason, count)| (reason.into(), plain(count))))
         }
-        count => Report::fact("imported", plain(count)),
-    })
+        Response::ByRow(lines) => {
+            lines.iter().for_each(|(_, reason)| *counts.entry(*reason).or_default() += 1);
+            facts.extend(counts.into_iter().map(|(reason, count)| (reason.into(), count.into())));
+            // An import that is run again has every line as a duplicate.
+            let lines = lines.into_iter().filter(|(_, reason)| *reason != "duplicate");
+            let lines: Vec<_> = lines.map(|(line, reason)| (line.to_string(), reason)).collect();
+            facts.extend((!lines.is_empty()).then(|| ("ignored_lines".into(), lines.into_iter().collect())));
+        }
+        _ => unreachable!("an import's second result goes by reason or by line"),
+    }
+    Report::facts(facts)
 }

@@ -10,8 +10,8 @@ use crate::exec::response::Response;
 use crate::ranking::read::window::window;
 use crate::ranking::read::{locate, numberer, tally};
 use crate::store::context::Context;
-use crate::store::keys::Part;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::window_script::{Anchor, parse_rows};
 
 pub async fn get(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Response> {

@@ -23,10 +23,10 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::Status;
 use crate::store::journal::{Line, parse_complete_from, read_complete_from};
-use crate::store::keys::Part;
 use crate::store::league_state;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::correct_script::Correction;
 use crate::store::scripts::write_reply::RowStatus;
 use crate::store::steps::{self, StepCounter};
@@ -184,7 +184,7 @@ impl<'a> Reverter<'a> {
 async fn is_final(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<bool> {
     let (shard, period) = (ranking.board.shard_of(player), &ranking.id.period);
     let partition = &ranking.board.partitions[shard];
-    let status = Command::read(partition.slot, "ZSCORE").arg(partition.periods()).arg(period);
+    let status = Command::read(partition.slot, "ZSCORE").arg(partition.own(Part::PERIODS)).arg(period);
     let [status, is_fixed] =
         ranking.board.read_shard(ctx, shard, [status, league_state::read_is_fixed(partition, &ranking.id)]).await?;
     let is_settled = reply::optional(status)?.is_some_and(|score| Status::from_score(&score) == Status::Settled);

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::features::overdue;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::journal;
+use crate::store::schema::Part;
 use crate::store::scripts::journal_script;
 
 /// The shards that may have such lines, each with the time from which lines are kept.
@@ -15,7 +15,7 @@ impl Due {
         let Some(kept_ms) = board.definition.journal_s.map(|seconds| seconds * 1000) else {
             return Ok(Due(Vec::new()));
         };
-        let shards = overdue::shards(ctx, board, journal::players_key, kept_ms + 1).await?;
+        let shards = overdue::shards(ctx, board, Part::JOURNALED, kept_ms + 1).await?;
         Ok(Due(shards.into_iter().map(|(shard, now_ms)| (shard, now_ms - kept_ms)).collect()))
     }
 

@@ -13,9 +13,9 @@ use crate::exec::reply;
 use crate::store::context::Context;
 use crate::store::index::list_rankings;
 use crate::store::job::{Jobs, Tried, Witness};
-use crate::store::keys::Part;
 use crate::store::payout_record::{NOTE_FIELD, put_text, take_text};
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 
 const SCOPES_PER_PAGE: usize = 4096;
 /// With more unpaid scopes than this, the note stays as it is.
@@ -27,7 +27,7 @@ pub fn payouts_of<'a>(ctx: &'a Context, ranking: &'a Ranking<'a>, witness: Optio
     Jobs {
         ctx,
         board,
-        records: board.partitions[0].settlement(period),
+        records: board.partitions[0].of_period(Part::SETTLEMENT, period),
         ttl_ms: ranking.ttl_ms,
         closes_period: Some(period),
         witness,
@@ -50,7 +50,9 @@ pub struct Backlog<'a> {
 impl<'a> Backlog<'a> {
     pub async fn load(ctx: &Context, period: &'a Ranking<'a>, witness: Option<&'a Witness>) -> Result<Backlog<'a>> {
         let partition = &period.board.partitions[0];
-        let read = Command::read(partition.slot, "HGET").arg(partition.settlement(&period.id.period)).arg(NOTE_FIELD);
+        let read = Command::read(partition.slot, "HGET")
+            .arg(partition.of_period(Part::SETTLEMENT, &period.id.period))
+            .arg(NOTE_FIELD);
         let stored_note = reply::optional(period.board.read_one(ctx, 0, read).await?)?.unwrap_or_default();
         let mut rest = &stored_note[..];
         let mut scopes = std::iter::from_fn(|| take_text(&mut rest).map(Scope::from));

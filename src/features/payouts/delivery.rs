@@ -18,9 +18,9 @@ use crate::ranking::read::window::window;
 use crate::ranking::{groups, periods};
 use crate::store::context::Context;
 use crate::store::job::Work;
-use crate::store::keys::Part;
 use crate::store::payout_record::{Cursor, PayoutProgress};
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::window_script::{Anchor, Cut, Row};
 use crate::store::snapshot_list::Snapshot;
 

@@ -11,6 +11,7 @@ use crate::limits::KEPT_SNAPSHOTS;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::{self, list_rankings};
+use crate::store::schema::Part;
 use crate::store::snapshot_list::{Moment, Payout, Snapshot, SnapshotList};
 use crate::store::snapshot_state::{Owed, parse_first_partition, read_first_partition};
 
@@ -74,7 +75,7 @@ impl<'a> Overview<'a> {
             let commands = [
                 if shard == 0 { read_first_partition(board) } else { Owed::read_command(partition) },
                 Command::read(partition.slot, "TIME"),
-                Command::read(partition.slot, "EXISTS").arg(partition.saving()),
+                Command::read(partition.slot, "EXISTS").arg(partition.own(Part::SAVING)),
                 list_rankings(partition, b"-", kept_from.as_bytes(), 1),
             ];
             reads.extend(commands.map(|command| (shard, command)));

@@ -15,6 +15,7 @@ use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::index::PAGE;
 use crate::store::keys::Partition;
+use crate::store::schema::Part;
 use crate::store::scripts::snapshot_script::COPIED;
 use crate::store::snapshot_list::{Moment, Snapshot, SnapshotList};
 use crate::store::snapshot_state::{paying_field, progress_field, store_list};
@@ -151,7 +152,7 @@ impl Upkeep<'_> {
         let (board, limit) = (self.overview.board, (PAGE / shards.len()).max(8));
         let read = |&shard: &usize| {
             let partition = &board.partitions[shard];
-            (shard, Command::read(partition.slot, "SRANDMEMBER").arg(partition.saving()).arg(limit))
+            (shard, Command::read(partition.slot, "SRANDMEMBER").arg(partition.own(Part::SAVING)).arg(limit))
         };
         let (mut changes, mut has_more) = (Vec::new(), false);
         for (&shard, keys) in shards.iter().zip(board.read(self.ctx, shards.iter().map(read).collect()).await?) {
@@ -160,7 +161,9 @@ impl Upkeep<'_> {
             if !keys.is_empty() {
                 let change = self.overview.shards[shard].owed.expect_unchanged(board.change(shard)?);
                 let members: Vec<&[u8]> = keys.iter().map(Vec::as_slice).collect();
-                changes.push(change.run("SREM", &board.partitions[shard].saving(), &members).unlink(keys.clone()));
+                changes.push(
+                    change.run("SREM", &board.partitions[shard].own(Part::SAVING), &members).unlink(keys.clone()),
+                );
             }
         }
         let is_done = Guarded::send(self.ctx, changes).await? && !has_more;

@@ -7,9 +7,9 @@ use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::store::context::Context;
-use crate::store::keys::Part;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::teams_script::{self, TeamResult};
 use crate::store::tracker::with_board;
 
@@ -22,8 +22,8 @@ pub async fn set_data(ctx: &Context, name: &Name, team: &[u8], data: Option<&[u8
         board.teams()?;
         let (change, partition) = (board.change(0)?, &board.partitions[0]);
         let change = match data {
-            Some(data) => change.run("HSET", &partition.team_data(), &[team, data]),
-            None => change.run("HDEL", &partition.team_data(), &[team]),
+            Some(data) => change.run("HSET", &partition.own(Part::TEAM_DATA), &[team, data]),
+            None => change.run("HDEL", &partition.own(Part::TEAM_DATA), &[team]),
         };
         change.send_once(ctx, partition).await.map(drop)
     });
@@ -65,7 +65,7 @@ pub async fn fix_results(ctx: &Context, period: &Ranking<'_>) -> Result<()> {
 /// `None` if the team was not ranked when the payout began.
 pub async fn fixed_result(ctx: &Context, team: &Ranking<'_>) -> Result<Option<TeamResult>> {
     let partition = &team.board.partitions[0];
-    let read = Command::read(partition.slot, "HMGET").arg(partition.team_results(&team.id.period));
+    let read = Command::read(partition.slot, "HMGET").arg(partition.of_period(Part::TEAM_RESULTS, &team.id.period));
     let [is_whole, result] = reply::tuple(team.board.read_one(ctx, 0, read.arg("").arg(&team.id.scope[..])).await?)?;
     // Redis has lost them, and they are to be fixed again.
     reply::optional(is_whole)?.ok_or_else(Error::outdated)?;

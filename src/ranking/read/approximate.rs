@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::keys::Part;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::locate_script::{self, Detail};
 
 /// 2.6 would give 99 answers in 100 over all boards. But neighbours share their samples, and so miss together.

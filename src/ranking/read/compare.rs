@@ -80,7 +80,7 @@ async fn expected_ranks(
             locate::ranks(ctx, other, &players.iter().map(Vec::as_slice).collect::<Vec<_>>()).await
         }
         Listed::Window(anchor, limit) if limit <= LONGEST_WINDOW && !ranking.board.is_sharded() => {
-            let query = WindowQuery { anchor: Some(anchor), limit, cap: ranking.max_entries, wants_data: false };
+            let query = WindowQuery { anchor, limit, cap: ranking.max_entries, wants_data: false };
             query.ranks_in(ctx, ranking, other).await
         }
         Listed::Window(..) | Listed::Unknown => Ok(RanksByPlayer::default()),

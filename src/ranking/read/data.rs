@@ -7,8 +7,9 @@ use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::keys::{Key, Part};
+use crate::store::keys::Key;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::window_script::Row;
 
 /// As many as a script or a command fetches at once: 2 MiB at the most.
@@ -19,7 +20,8 @@ const ROWS_PER_ROUND: usize = 8 * ROWS_PER_COMMAND;
 pub async fn fill(ctx: &Context, ranking: &Ranking<'_>, rows: &mut [Row]) -> Result<()> {
     let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
     let with_profiles = if ranking.board.definition.has_profiles { &players[..] } else { &[] };
-    let profiles = fetch_from(ctx, ranking.board, |shard| ranking.board.partitions[shard].profiles(), with_profiles);
+    let profiles =
+        fetch_from(ctx, ranking.board, |shard| ranking.board.partitions[shard].own(Part::PROFILES), with_profiles);
     let (data, profiles) = try_join(fetch(ctx, ranking, Part::DATA, &players), profiles).await?;
     let mut profiles = profiles.into_iter();
     for (row, data) in rows.iter_mut().zip(data) {

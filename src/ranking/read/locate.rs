@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::exec::reply;
 use crate::exec::response::{Entry, Response};
 use crate::store::context::Context;
-use crate::store::keys::Part;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::locate_script::{self, Detail, Standing};
 use crate::store::scripts::window_script::{RanksByPlayer, Row};
 

@@ -10,8 +10,8 @@ use crate::codec::position::{Position, Span};
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::context::Context;
-use crate::store::keys::Part;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::window_script::{Anchor, Cut, Row, Window};
 
 /// Far more than a seek takes, even while the board is written.

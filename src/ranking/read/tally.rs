@@ -10,8 +10,8 @@ use crate::board::league::GroupResult;
 use crate::error::Result;
 use crate::exec::response::Response;
 use crate::store::context::Context;
-use crate::store::keys::Part;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::window_script::Anchor;
 
 /// How many ranked entries have a first field within these inclusive bounds.

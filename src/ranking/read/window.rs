@@ -8,8 +8,8 @@ use super::{data, shards};
 use crate::board::definition::Numbering;
 use crate::error::Result;
 use crate::store::context::Context;
-use crate::store::keys::Part;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::scripts::window_script::{Anchor, Window, WindowQuery, parse_rows};
 
 pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit: usize) -> Result<Window> {
@@ -27,7 +27,7 @@ pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit
     {
         return Ok(window);
     }
-    let query = WindowQuery { anchor: Some(anchor), limit, cap: ranking.max_entries, wants_data: true };
+    let query = WindowQuery { anchor, limit, cap: ranking.max_entries, wants_data: true };
     let (mut window, with_data) = query.run(ctx, ranking, 0).await?;
     fill_rest(ctx, ranking, &mut window, with_data).await.map(|()| window)
 }

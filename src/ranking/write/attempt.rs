@@ -240,7 +240,7 @@ impl<'a> Attempt<'a> {
             for (place, result) in applied.results {
                 let one = chunk[place];
                 let outcome = outcome::check(self.ranking(one), self.writes[one.at], result.status);
-                if outcome.is_err() || matches!(result.status, RowStatus::Stale | RowStatus::NoAttempts) {
+                if !matches!(result.status, RowStatus::Updated | RowStatus::Unchanged) {
                     (self.deliver)(one.at, outcome.map(Response::Word));
                 }
             }

@@ -14,16 +14,17 @@ use crate::store::steps::StepCounter;
 
 /// Writes to one board, of which none is sent unless all are valid. `name_row` says which one an error is about.
 ///
-/// Returns the rows, from 1, that were stale or out of attempts, each with its status.
+/// Returns the rows, from 1, that did not count, each with its status.
 pub async fn all(
     ctx: &Context,
     writes: &[Write],
     steps: Option<&StepCounter>,
     name_row: impl Fn(usize) -> String,
-) -> Result<Vec<(usize, Response)>> {
+) -> Result<Vec<(usize, &'static str)>> {
     let (failures, ignored) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
     let collect = |at, outcome: Result<Response>| match outcome {
-        Ok(status) => ignored.borrow_mut().push((at + 1, status)),
+        Ok(Response::Word(status)) => ignored.borrow_mut().push((at + 1, status)),
+        Ok(_) => {}
         Err(error) => failures.borrow_mut().push((at, error)),
     };
     let writes: Vec<&Write> = writes.iter().collect();

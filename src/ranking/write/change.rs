@@ -78,7 +78,7 @@ impl Write {
 }
 
 /// Hears of each write by its place in the list. In bulk it hears only of failures, and of the status of a row that
-/// was stale or out of attempts.
+/// did not count.
 pub type Deliver<'a> = &'a dyn Fn(usize, Result<Response>);
 
 #[derive(Clone, Copy, PartialEq)]

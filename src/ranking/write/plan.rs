@@ -110,6 +110,7 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
     row.conditions.max_attempts = definition.rules.max_attempts.filter(|_| !update.is_copy);
     if let Some(conditions) = &update.conditions {
         plan_conditions(board, conditions, &mut row.conditions)?;
+        row.conditions.is_version_copied = update.is_copy;
     }
     row.stamp = update.stamp;
     row.data = update.data.as_deref();

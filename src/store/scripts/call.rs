@@ -6,11 +6,12 @@ use arc_swap::ArcSwap;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::linker::{self, Composed};
+use super::linker::{self, Composed, ScriptKey};
 use super::packer::Packer;
 use crate::command::{Command, Script};
-use crate::store::keys::{Key, Part, Partition};
+use crate::store::keys::{Key, Partition};
 use crate::store::kind::ScriptKind;
+use crate::store::schema::Part;
 
 /// A script as it is written.
 pub struct Source(pub &'static str);
@@ -53,14 +54,29 @@ pub struct ScriptCall {
 
 impl ScriptCall {
     /// `key` gives what the script calls `keys.NAME`.
-    pub fn new(source: &'static Source, kind: ScriptKind, slot: u16, key: impl Fn(&str) -> Key) -> ScriptCall {
+    pub fn new(source: &'static Source, kind: ScriptKind, slot: u16, key: impl Fn(&ScriptKey) -> Key) -> ScriptCall {
         let linked = source.linked(kind);
-        let keys = linked.composed.keys.iter().map(|name| key(name)).collect();
+        let keys = linked.composed.keys.iter().map(key).collect();
         ScriptCall { linked, slot, keys, expected_bytes: 128 }
     }
 
+    /// For a script that names no key of a period.
     pub fn on(source: &'static Source, kind: ScriptKind, partition: &Partition) -> ScriptCall {
-        ScriptCall::new(source, kind, partition.slot, |name| partition.named(name))
+        ScriptCall::in_period(source, kind, partition, "")
+    }
+
+    /// A key that is no row of the schema must then be given by `with_key`.
+    pub fn in_period(source: &'static Source, kind: ScriptKind, partition: &Partition, period: &str) -> ScriptCall {
+        let key = |key: &ScriptKey| key.part.map(|part| partition.of_period(part, period)).unwrap_or_default();
+        ScriptCall::new(source, kind, partition.slot, key)
+    }
+
+    /// Sets what the script calls `keys.NAME`, if it uses that.
+    pub fn with_key(mut self, name: &str, key: Key) -> ScriptCall {
+        if let Some(place) = self.linked.composed.keys.iter().position(|used| used.name == name) {
+            self.keys[place] = key;
+        }
+        self
     }
 
     /// Adds the keys of the next ranking.

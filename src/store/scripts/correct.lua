@@ -13,6 +13,7 @@ local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
+local moves = require("moves")
 local stamps = require("stamps")
 local status = require("status")
 local teams = require("teams")
@@ -42,6 +43,8 @@ local function change(nth, ranking, old, key, is_banned)
     local data = wanted.data or redis.call("HGET", ranking.data, args.id)
     local old_data = entries.replace(ranking, args.id, key, data ~= "" and data, is_banned)
     if kind.journals then journal.add(ranking, args.id, args.cause, old, key, old_data) end
+    -- It may have left the ranks for `unqualified`, or the hidden for the ranks.
+    moves.note(ranking, args.id)
     if kind.idles then idleness.touch(ranking, args.id) end
   else
     entries.remove(ranking, args.id, args.cause)

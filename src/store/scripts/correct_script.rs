@@ -45,8 +45,7 @@ impl Correction<'_> {
         let (board, shard) = (first.board, first.board.shard_of(player));
         let (epoch, partition) = (board.epoch_for_writes()?, &board.partitions[shard]);
         let kind = first.script_kind().with(Flag::ManyPeriods, true).with(Flag::CountsSteps, steps.is_some());
-        let mut call =
-            ScriptCall::new(&CORRECT, kind, partition.slot, |name| partition.named_in(name, &first.id.period));
+        let mut call = ScriptCall::in_period(&CORRECT, kind, partition, &first.id.period);
         for ranking in [first].into_iter().chain(later) {
             call = call.ranking(|part| ranking.key(shard, part));
         }

@@ -1,4 +1,4 @@
--- Takes all that one ranking has of some players out of a generation that nobody else uses yet.
+-- Takes some players' entries out of one ranking of a generation that nobody else uses yet.
 --
 -- KEYS   the partition's state, and the ranking's keys
 -- ARGV   epoch, ids
@@ -12,9 +12,6 @@ if redis.call("HGET", keys.state, "open") ~= args.epoch then return false end
 local ranking = keys.ranking(1)
 for _, id in ipairs(args.ids) do
   entries.remove(ranking, id)
-end
-for _, part in ipairs(keys.LEFT_BY_REMOVAL) do
-  redis.call("HDEL", ranking[part], unpack(args.ids))
 end
 redis.call("HINCRBY", keys.state, args.steps_field, "1")
 return 1

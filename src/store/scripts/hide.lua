@@ -1,6 +1,8 @@
 -- Moves a banned player's entries from the ranks to the hidden.
 -- `player_rankings.lua` gives the KEYS, the ARGV and the reply.
 local entries = require("entries")
+local idleness = require("idleness")
+local kind = require("kind")
 local layout = require("layout")
 local player_rankings = require("player_rankings")
 
@@ -9,6 +11,7 @@ local function hide(ranking, id)
   if not key then return false end
   entries.take_out(ranking, id, key)
   entries.move_hidden(ranking, id, redis.call("HGET", ranking.hidden, id), key)
+  if kind.idles then idleness.pause(ranking, id) end
   return true
 end
 

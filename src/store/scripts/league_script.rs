@@ -20,7 +20,7 @@ static FIX_GROUPS: Source = Source(include_str!("fix_groups.lua"));
 /// Starts a call of a script that finds its groups' keys by itself. While the slot is moving, Redis refuses it whole.
 pub fn call(source: &'static Source, kind: ScriptKind, period: &Ranking, shard: usize) -> ScriptCall {
     let partition = &period.board.partitions[shard];
-    let call = ScriptCall::new(source, kind, partition.slot, |name| partition.named_in(name, &period.id.period));
+    let call = ScriptCall::in_period(source, kind, partition, &period.id.period);
     call.declare([partition.never_stored()])
 }
 

@@ -8,20 +8,22 @@
 //! |---|---|
 //! | `kind.NAME` | true or false; see `ScriptKind` |
 //! | `args.NAME` | an argument, which the wrapper is asked for by that name |
-//! | `keys.NAME` | a key, likewise |
+//! | `keys.NAME` | the key of that row of `schema.rs`; or any other, which the wrapper is asked for |
 //! | `keys.ranking(n)` | the keys of the nth ranking, as far as the script uses them: always as `ranking.PART`. `ranking.name` is its name in the index, and `ranking.scope` its scope |
 //! | `keys.ranking_named(name)` | the same, for a ranking that only the script knows. These keys are not declared |
 //! | `keys.PARTS` | the names of all the parts that the board has |
 //! | `keys.ATTACHMENTS` | the names of those with that role |
 //! | `keys.LEFT_BY_REMOVAL` | the names of those that only erasure reaches |
+//! | `keys.contents(ranking)` | the keys that keep the ranking in the index, as arguments |
+//! | `keys.all_expire(ranking)` | whether the keys that this write may have created have an expiry |
 //! | `linker.on_demand(module.member)` | that function. It and those that it reaches are made only if this is evaluated |
 
 use std::collections::HashMap;
 
 use super::branches;
 use super::inlining::{inline, replace_names};
-use crate::store::keys::{Part, Role};
 use crate::store::kind::{Flag, ScriptKind};
+use crate::store::schema::{Erasure, Part, Role, Worth};
 
 const MODULES: &[&str] = &[
     include_str!("modules/change_log.lua"),
@@ -30,6 +32,8 @@ const MODULES: &[&str] = &[
     include_str!("modules/entries.lua"),
     include_str!("modules/expiry.lua"),
     include_str!("modules/gate.lua"),
+    include_str!("modules/moves.lua"),
+    include_str!("modules/scan.lua"),
     include_str!("modules/idleness.lua"),
     include_str!("modules/index.lua"),
     include_str!("modules/journal.lua"),
@@ -62,10 +66,17 @@ const WIDE_MODULES: &[&str] = &[include_str!("modules/layout_wide.lua"), include
 pub struct Composed {
     pub text: String,
     /// KEYS has these, and then `parts` for each ranking.
-    pub keys: Vec<String>,
+    pub keys: Vec<ScriptKey>,
     pub parts: Vec<&'static Part>,
     /// ARGV[1] has these in MessagePack, which Redis unpacks faster than it takes separate arguments.
     pub args: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct ScriptKey {
+    pub name: String,
+    /// `None` for one that the wrapper chooses.
+    pub part: Option<&'static Part>,
 }
 
 /// # Panics
@@ -87,7 +98,8 @@ pub fn compose(script: &str, kind: ScriptKind) -> Composed {
     // Only now is it known which parts a ranking needs.
     let code = code.replace("keys_ranking(1)", &linker.ranking_table(""));
     let text = linker.prelude(&code) + &code;
-    Composed { text, keys: linker.keys, parts: linker.parts, args: linker.args }
+    let keys = linker.keys.into_iter().map(|name| ScriptKey { part: Part::named(&name), name }).collect();
+    Composed { text, keys, parts: linker.parts, args: linker.args }
 }
 
 #[derive(Default)]
@@ -138,6 +150,10 @@ impl Linker {
                 *rest = after;
                 return Some(self.link_on_demand(function));
             }
+            if let Some(spelled_out) = self.spell_out_parts(name) {
+                *rest = rest.strip_prefix("(ranking)").expect("the argument ranking");
+                return Some(self.link(&spelled_out));
+            }
             let (module, member) = name.split_once('.')?;
             // An argument that this kind never has is not sent.
             if module == "kind"
@@ -148,6 +164,24 @@ impl Linker {
             }
             self.resolve(module, member)
         })
+    }
+
+    /// What a function of `keys` comes to for this kind. A loop over the parts would cost every write.
+    fn spell_out_parts(&self, function: &str) -> Option<String> {
+        let parts = Part::of_kind(self.kind).filter(|part| part.is_of_ranking());
+        match function {
+            "keys.contents" => {
+                let contents = parts.filter(|part| part.worth != Worth::Bookkeeping);
+                Some(contents.map(|part| format!("ranking.{}", part.name)).collect::<Vec<_>>().join(", "))
+            }
+            "keys.all_expire" => {
+                let late = parts.filter(|part| (part.may_come_late)(self.kind));
+                let checks: Vec<_> =
+                    late.map(|part| format!("redis.call(\"PTTL\", ranking.{}) ~= -1", part.name)).collect();
+                Some(if checks.is_empty() { "true".into() } else { checks.join(" and ") })
+            }
+            _ => None,
+        }
     }
 
     /// An expression that makes the function. Variables stay at the top, since the whole script shares them.
@@ -176,9 +210,7 @@ impl Linker {
             }
             ("keys", "PARTS") => Some(self.use_parts(|_| true)),
             ("keys", "ATTACHMENTS") => Some(self.use_parts(|part| part.role == Role::Attachment)),
-            ("keys", "LEFT_BY_REMOVAL") => {
-                Some(self.use_parts(|part| matches!(part.role, Role::History | Role::Counter)))
-            }
+            ("keys", "LEFT_BY_REMOVAL") => Some(self.use_parts(|part| part.erasure == Erasure::BesideEntry)),
             ("keys", _) => Some(format!("KEYS[{}]", place_in(&mut self.keys, member.into()) + 1)),
             ("ranking", "name" | "scope") => {
                 // They are read off its keys.
@@ -188,7 +220,7 @@ impl Linker {
                 None
             }
             ("ranking", _) => {
-                assert!(Part::ALL.iter().any(|part| part.name == member), "no ranking.{member}");
+                assert!(Part::named(member).is_some_and(Part::is_of_ranking), "no ranking.{member}");
                 self.use_parts(|part| part.name == member);
                 None
             }
@@ -221,7 +253,7 @@ impl Linker {
     /// Returns their names, as a Lua list.
     fn use_parts(&mut self, is_wanted: impl Fn(&Part) -> bool) -> String {
         let mut names = Vec::new();
-        for part in Part::ALL.iter().filter(|part| is_wanted(part) && (part.exists)(self.kind)) {
+        for part in Part::of_kind(self.kind).filter(|part| part.is_of_ranking() && is_wanted(part)) {
             place_in(&mut self.parts, part);
             names.push(format!("{:?}", part.name));
         }
@@ -281,6 +313,7 @@ mod tests {
     use crate::settings::Word;
 
     const SCRIPTS: &str = "src/store/scripts";
+    const CHOSEN_BY_WRAPPERS: [&str; 5] = ["root", "name", "staged", "records", "scanned"];
 
     fn kind_of(flags: &[Flag]) -> ScriptKind {
         flags.iter().fold(ScriptKind::default(), |kind, &flag| kind.with(flag, true))
@@ -290,7 +323,8 @@ mod tests {
     fn a_plain_write_gets_nothing_of_other_boards() {
         let kind = kind_of(&[Flag::Packed, Flag::Reports, Flag::Replaces]);
         let composed = compose(include_str!("write_one.lua"), kind);
-        assert_eq!((&composed.keys[..], &composed.parts[..]), (&["state".to_owned()][..], &[Part::RANKS][..]));
+        assert_eq!(composed.keys, [ScriptKey { name: "state".into(), part: Some(Part::STATE) }]);
+        assert_eq!(composed.parts, [Part::RANKS]);
         assert_eq!(composed.args, ["epoch", "closed_field", "id", "key"]);
         assert!(compose(include_str!("write_one.lua"), kind.with(Flag::Dense, true)).parts.contains(&Part::LEVELS));
     }
@@ -307,7 +341,7 @@ mod tests {
     #[test]
     fn the_change_log_knows_every_command_of_a_script() {
         // They read, or they write what a copy does not take over: expiries, `saving`, the root, and whatever has lapsed.
-        const UNNOTED: &str = "EXISTS GET HEXISTS HGET HKEYS HLEN HMGET HRANDFIELD HSCAN PTTL SCARD TIME TYPE ZCARD ZCOUNT \
+        const UNNOTED: &str = "EXISTS GET HEXISTS HGET HKEYS HLEN HMGET HRANDFIELD PTTL SCARD TIME TYPE ZCARD ZCOUNT \
             ZLEXCOUNT ZMSCORE ZRANGE ZRANGEBYSCORE ZRANK ZREVRANGE ZREVRANGEBYLEX ZSCORE \
             PEXPIRE PERSIST SPOP SET DEL RENAME ZREMRANGEBYRANK";
         let log = include_str!("modules/change_log.lua");
@@ -315,7 +349,11 @@ mod tests {
         for path in files.into_iter().flatten().map(|file| file.unwrap().path()) {
             let is_script = path.extension().is_some_and(|extension| extension == "lua");
             let text = if is_script { std::fs::read_to_string(&path).unwrap() } else { continue };
-            assert_eq!(text.matches("redis.").count(), text.matches("redis.call(").count(), "in {path:?}");
+            assert_eq!(
+                text.matches("redis.").count() - text.matches("redis.sha1hex(").count(),
+                text.matches("redis.call(").count(),
+                "in {path:?}"
+            );
             for (command, _) in text.split("redis.call(\"").skip(1).filter_map(|rest| rest.split_once('"')) {
                 let is_known = UNNOTED.split(' ').any(|name| name == command) || log.contains(&format!("{command:?}"));
                 assert!(is_known, "{command} in {path:?}");
@@ -331,7 +369,10 @@ mod tests {
             let kind = kind_of(&chosen.iter().map(|(_, flag)| *flag).collect::<Vec<_>>());
             for path in std::fs::read_dir(SCRIPTS).unwrap().map(|file| file.unwrap().path()) {
                 if path.extension().is_some_and(|extension| extension == "lua") {
-                    let text = compose(&std::fs::read_to_string(&path).unwrap(), kind).text;
+                    let Composed { text, keys, .. } = compose(&std::fs::read_to_string(&path).unwrap(), kind);
+                    for key in keys.iter().filter(|key| key.part.is_none_or(Part::is_of_ranking)) {
+                        prop_assert!(CHOSEN_BY_WRAPPERS.contains(&key.name.as_str()), "schema.rs has no keys.{}", key.name);
+                    }
                     prop_assert!(!text.contains("require") && !text.contains("kind."), "{text}");
                 }
             }

@@ -16,6 +16,7 @@ local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
 local ladder = require("ladder")
+local moves = require("moves")
 local replay = require("replay")
 local requests = require("requests")
 local row = require("row")
@@ -62,8 +63,13 @@ local function move(move_of_period, is_hidden)
   if kind.journals and (key ~= old or old_data) then
     journal.add(ranking, args.id, journal.MOVE, old, key, old_data, args.request)
   end
+  moves.note(source, args.id)
+  moves.note(ranking, args.id)
   move_counters(ranking, source)
-  if kind.idles then idleness.set(ranking, args.id, string.format("%d", written_ms)) end
+  if kind.idles then
+    idleness.set(ranking, args.id, string.format("%d", written_ms))
+    if not is_hidden then idleness.resume(ranking, args.id, false) end
+  end
   index.remove_if_empty(source, source.name)
   upkeep.after_write(ranking, 1, true, args.later_ms[nth])
   -- Any of the target's keys may be new.
@@ -75,7 +81,7 @@ local function move_all(period_refusal, is_hidden)
     return status.DUPLICATE
   end
   if period_refusal then return period_refusal end
-  local moves = {}
+  local planned = {}
   for _, nth in ipairs(spans.open_periods()) do
     local target, source, found = keys.ranking(2 * nth - 1), keys.ranking(2 * nth), args.found[nth]
     if entries.find_even_hidden(source, args.id) ~= found then return status.STALE end
@@ -87,19 +93,15 @@ local function move_all(period_refusal, is_hidden)
         local refusal = teams.refusal(target, old, key)
         if refusal then return refusal end
       end
-      moves[#moves + 1] = { nth, target, source, old, key, outcome }
+      planned[#planned + 1] = { nth, target, source, old, key, outcome }
     end
   end
-  if #moves == 0 then return status.UNCHANGED end
+  if #planned == 0 then return status.UNCHANGED end
 
   if kind.has_requests then redis.call("ZADD", keys.requests, requests.new_score(), args.request) end
-  for _, move_of_period in ipairs(moves) do
+  for _, move_of_period in ipairs(planned) do
     move(move_of_period, is_hidden)
   end
-  -- `moves.rs` says what this is for.
-  redis.call("ZADD", keys.moves, redis.call("HINCRBY", keys.state, "moves", "1"), args.id)
-  redis.call("ZREMRANGEBYRANK", keys.moves, 0, -args.remembered_moves - 1)
-  redis.call("PEXPIRE", keys.moves, "86400000")
   return status.UPDATED
 end
 

@@ -9,7 +9,6 @@ use crate::board::opening::Untimely;
 use crate::error::{Error, Result};
 use crate::store::context::Context;
 use crate::store::kind::Flag;
-use crate::store::moves;
 use crate::store::ranking::Ranking;
 
 static MOVE_ENTRY: Source = Source(include_str!("move_entry.lua"));
@@ -55,7 +54,6 @@ impl MoveScript<'_> {
             "request" => out.optional(self.request, Packer::text),
             "found" => out.list(self.steps, |out, step| out.optional(step.found, Packer::text)),
             "rows" => out.list(self.steps, |out, step| pack_row(out, &step.row, board, kind)),
-            "remembered_moves" => out.integer(moves::REMEMBERED),
             "untimely" => pack_untimely(self.untimely, out),
             "closed_fields" | "later_ms" => pack_periods(first, &self.targets[1..], name, out),
             "writer" | "sequence" | "marker_ttl_ms" => pack_marker(ctx, writer.as_ref(), name, out),

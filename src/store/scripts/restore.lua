@@ -32,8 +32,8 @@ for _, run in ipairs(args.runs) do
     olds = layout.find_all(ranking, run.ids)
   end
   if kind.idles then
-    for _, id in ipairs(run.ids) do
-      idleness.set_if_unknown(ranking, id, idleness.now())
+    for at, id in ipairs(run.ids) do
+      if not bans[at] then idleness.resume(ranking, id, false) end
     end
   end
   if kind.teams and not teams.has_room(ranking, olds, run.keys) then return 0 end

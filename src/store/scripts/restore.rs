@@ -11,9 +11,9 @@ use crate::codec::position::Position;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::store::context::Context;
-use crate::store::keys::Part;
 use crate::store::kind::Flag;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::steps::StepCounter;
 
 static RESTORE: Source = Source(include_str!("restore.lua"));
@@ -21,6 +21,11 @@ static FORGET: Source = Source(include_str!("forget.lua"));
 
 /// What an entry has in the keys that are attachments.
 pub type Attachments = Vec<(&'static Part, Vec<u8>)>;
+
+pub fn take_attachment(attachments: &mut Attachments, part: &Part) -> Option<Vec<u8>> {
+    let place = attachments.iter().position(|(own, _)| *own == part)?;
+    Some(attachments.swap_remove(place).1)
+}
 
 pub struct Restored {
     pub position: Position,
@@ -96,7 +101,8 @@ fn command(
         out.text("keys");
         out.list(run, |out, entry| out.text(&entry.position.key));
     };
-    let call = ScriptCall::on(&RESTORE, ranking.script_kind().without(Flag::Saves), &ranking.board.partitions[shard]);
+    let kind = ranking.script_kind().without(Flag::Saves).with(Flag::Restores, true);
+    let call = ScriptCall::on(&RESTORE, kind, &ranking.board.partitions[shard]);
     Ok(call.ranking(|part| ranking.key(shard, part)).write(|name, out| match name {
         "epoch" => out.text(epoch),
         "runs" => out.list(runs(entries, |&entry| (&entry.position.player, ())), pack_run),

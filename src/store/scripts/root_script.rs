@@ -39,12 +39,12 @@ impl Swap<'_> {
 
     fn call(&self, name: &Name, kind: ScriptKind) -> ScriptCall {
         ScriptCall::new(&ROOT, kind, slot_of(name.as_ref()), |key| {
-            match (key, self.drops_zset_of, &self.moves_to_name) {
+            match (key.name.as_str(), self.drops_zset_of, &self.moves_to_name) {
                 ("root", ..) => keys::root(name),
                 ("name", ..) => name.as_ref().to_vec(),
                 ("state", Some(partition), _) => partition.state.clone(),
                 ("staged", _, Some(staged)) => staged.clone(),
-                _ => unreachable!("the script reads keys.{key}, which this swap does not have"),
+                _ => unreachable!("the script reads keys.{}, which this swap does not have", key.name),
             }
         })
     }

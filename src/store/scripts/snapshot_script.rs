@@ -45,9 +45,12 @@ impl CopyStep<'_> {
     pub async fn run(&self, ctx: &Context, board: &Board) -> Result<Copied> {
         let (snapshot, partition, epoch) = (self.snapshot, &board.partitions[self.shard], board.epoch_for_writes()?);
         let stored_period = snapshot.moment.stored_period();
-        let key = |name: &str| partition.named_in(name, &stored_period);
-        let mut call =
-            ScriptCall::new(&COPY_SNAPSHOT, board.kind.of_snapshot().without(Flag::Qualifies), partition.slot, key);
+        let mut call = ScriptCall::in_period(
+            &COPY_SNAPSHOT,
+            board.kind.of_snapshot().without(Flag::Qualifies),
+            partition,
+            &stored_period,
+        );
         for scope in self.scopes {
             for period in [&snapshot.period, &stored_period] {
                 let id = RankingId { period: period.clone(), scope: scope.clone() };

@@ -16,8 +16,7 @@ const TEAMS_PER_SCRIPT: u64 = 256;
 /// Records a page of the period's teams. Returns how many there are so far, or `None` once all are recorded.
 pub async fn fix_page(ctx: &Context, period: &Ranking<'_>) -> Result<Option<u64>> {
     let (epoch, partition) = (period.board.epoch_for_writes()?, &period.board.partitions[0]);
-    let key = |name: &str| partition.named_in(name, &period.id.period);
-    let call = ScriptCall::new(&FIX_TEAMS, period.script_kind(), partition.slot, key);
+    let call = ScriptCall::in_period(&FIX_TEAMS, period.script_kind(), partition, &period.id.period);
     let command =
         call.ranking(|part| period.key(0, part)).declare([partition.never_stored()]).write(|name, out| match name {
             "epoch" => out.text(epoch),

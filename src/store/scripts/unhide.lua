@@ -4,6 +4,7 @@ local entries = require("entries")
 local idleness = require("idleness")
 local kind = require("kind")
 local ladder = require("ladder")
+local moves = require("moves")
 local player_rankings = require("player_rankings")
 
 local function unhide(ranking, id)
@@ -13,8 +14,8 @@ local function unhide(ranking, id)
   local old = entries.find(ranking, id)
   entries.move_hidden(ranking, id, key, false)
   if old ~= key then entries.move(ranking, id, old, key) end
-  -- If its time is gone, it became idle while it was hidden.
-  if kind.idles then idleness.set_if_unknown(ranking, id, "0") end
+  moves.note(ranking, id)
+  if kind.idles then idleness.resume(ranking, id, true) end
   return true
 end
 

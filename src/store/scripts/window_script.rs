@@ -68,8 +68,7 @@ pub struct Window {
 }
 
 pub struct WindowQuery<'a> {
-    /// With none, the last rows.
-    pub anchor: Option<&'a Anchor>,
+    pub anchor: &'a Anchor,
     pub limit: usize,
     pub cap: Option<u64>,
     pub wants_data: bool,
@@ -97,18 +96,17 @@ impl WindowQuery<'_> {
     }
 
     fn call(&self, source: &'static Source, ranking: &Ranking, shard: usize) -> ScriptCall {
-        let seeks = matches!(self.anchor, Some(Anchor::After(_) | Anchor::Before(_)));
+        let seeks = matches!(self.anchor, Anchor::After(_) | Anchor::Before(_));
         let kind = ranking.board.kind.with(Flag::Seeks, seeks).with(Flag::HasData, self.wants_data);
         ScriptCall::on(source, kind, &ranking.board.partitions[shard]).ranking(|part| ranking.key(shard, part))
     }
 
     fn pack(&self, codec: &Codec, name: &str, out: &mut Packer) {
         let (anchor, index, player, cut) = match self.anchor {
-            None => ("end", None, None, None),
-            Some(Anchor::Index(index)) => ("index", Some(*index), None, None),
-            Some(Anchor::Player(player)) => ("player", None, Some(player), None),
-            Some(Anchor::After(cut)) => ("after", None, Some(&cut.position.player), Some(cut)),
-            Some(Anchor::Before(cut)) => ("before", None, Some(&cut.position.player), Some(cut)),
+            Anchor::Index(index) => ("index", Some(*index), None, None),
+            Anchor::Player(player) => ("player", None, Some(player), None),
+            Anchor::After(cut) => ("after", None, Some(&cut.position.player), Some(cut)),
+            Anchor::Before(cut) => ("before", None, Some(&cut.position.player), Some(cut)),
         };
         match name {
             "limit" => out.integer(self.limit),

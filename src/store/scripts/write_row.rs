@@ -24,6 +24,7 @@ pub struct Loser {
 #[derive(Default)]
 pub struct RowConditions {
     pub version: Option<i64>,
+    pub is_version_copied: bool,
     pub expect: Option<Vec<u8>>,
     pub max_attempts: Option<u64>,
 }
@@ -70,6 +71,7 @@ impl WriteRow<'_> {
             .with(Flag::HasRequests, self.request.is_some())
             .with(Flag::HasData, self.data.is_some())
             .with(Flag::HasVersions, self.conditions.version.is_some())
+            .with(Flag::CopiesVersions, self.conditions.is_version_copied)
             .with(Flag::Expects, self.conditions.expect.is_some())
             .with(Flag::UsesAttempts, self.conditions.max_attempts.is_some())
     }
@@ -81,7 +83,7 @@ pub fn pack_program(out: &mut Packer, row: &WriteRow, board: &Board, kind: Scrip
 }
 
 pub fn pack_conditions(out: &mut Packer, row: &WriteRow) {
-    let RowConditions { version, expect, max_attempts } = &row.conditions;
+    let RowConditions { version, expect, max_attempts, .. } = &row.conditions;
     out.begin_record(
         [version.is_some(), expect.is_some(), max_attempts.is_some()].into_iter().filter(|&has| has).count(),
     );

@@ -21,7 +21,9 @@ end
 ---@return boolean
 function conditions.is_stale(ranking, id, wanted)
   if not wanted.version then return false end
-  return not conditions.is_newer(wanted.version, redis.call("HGET", ranking.versions, id))
+  local last = redis.call("HGET", ranking.versions, id)
+  if kind.copies_versions and last == wanted.version then return false end
+  return not conditions.is_newer(wanted.version, last)
 end
 
 ---@return string digits

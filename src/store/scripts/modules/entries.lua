@@ -4,6 +4,7 @@ local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
 local levels = require("levels")
+local moves = require("moves")
 local qualifying = require("qualifying")
 local saved = require("saved")
 local teams = require("teams")
@@ -54,7 +55,10 @@ function entries.move(ranking, id, old, new)
   if kind.qualifies then
     local short = old and not qualifying.is_met(old) and old
     if not qualifying.is_met(new) then
-      if old and not short then entries.take_out(ranking, id, old) end
+      if old and not short then
+        entries.take_out(ranking, id, old)
+        if not kind.restores then moves.note(ranking, id) end
+      end
       return entries.move_unqualified(ranking, id, short, new)
     elseif short then
       entries.move_unqualified(ranking, id, short, false)

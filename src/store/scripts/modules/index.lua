@@ -1,6 +1,5 @@
 -- The partition's index, which lists the rankings that hold something, and their periods.
 local keys = require("keys")
-local kind = require("kind")
 
 local index = {}
 
@@ -13,12 +12,7 @@ end
 
 ---@return boolean was_empty
 function index.remove_if_empty(ranking, name)
-  if redis.call("EXISTS", ranking.ranks, ranking.hidden) > 0 then return false end
-  if kind.qualifies and redis.call("EXISTS", ranking.unqualified) == 1 then return false end
-  if kind.attempts and redis.call("EXISTS", ranking.attempts) == 1 then return false end
-  if kind.versions and redis.call("EXISTS", ranking.versions) == 1 then return false end
-  -- A snapshot must still find what it held.
-  if kind.has_snapshots and redis.call("EXISTS", ranking.saved) == 1 then return false end
+  if redis.call("EXISTS", keys.contents(ranking)) > 0 then return false end
   redis.call("ZREM", keys.rankings, name)
   return true
 end

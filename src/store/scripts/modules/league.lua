@@ -116,10 +116,7 @@ end
 ---Call in the step that erases the player's entry, since nothing leads to an entry that has no seat.
 function league.unseat(ranking, id)
   local seats = args.stem .. "seats:" .. ranking.name:match("^[^:]*")
-  if (redis.call("HGET", seats, id) or ""):match("|(.*)") == ranking.scope then
-    redis.call("HDEL", seats, id)
-    redis.call("HINCRBY", keys.state, "league_changes", "1")
-  end
+  if (redis.call("HGET", seats, id) or ""):match("|(.*)") == ranking.scope then redis.call("HDEL", seats, id) end
   local last = league.parse(redis.call("HGET", keys.league_players, id))
   if last and redis.call("HEXISTS", args.stem .. "seats:" .. last.period, id) == 0 then
     redis.call("HDEL", keys.league_players, id)

@@ -27,8 +27,6 @@ function listing.find(ranking)
     end
   elseif args.anchor == "index" then
     first = math.min(args.index, total)
-  elseif args.anchor == "end" then
-    first = math.max(0, total - limit)
   else
     local key = kind.packed or layout.find(ranking, args.id)
     local own = key and standing.index(ranking, args.id, key) or total

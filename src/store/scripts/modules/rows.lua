@@ -61,7 +61,7 @@ function rows.write(ranking, run, refusals, results, before)
       local result = refusal and refusal .. (old or "") or status.OVERFLOW .. outcome
       if kind.reports then
         results[first_result + at] = result
-      elseif not refusal or refusal == status.CLOSED or refusal == status.NOT_OPEN then
+      else
         rows.report(results, before + at, result)
       end
     end

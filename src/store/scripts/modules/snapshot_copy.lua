@@ -1,7 +1,8 @@
 -- Copies one ranking into a snapshot, some entries at a time: the ranked, then the hidden, then the saved. An entry
 -- that does not change is met in the first two, and any other in the last. Copying one twice does no harm.
 --
--- `progress` has the `stage`, and in it an `id` and a `key`, or a `cursor`. `is_full` is for a snapshot with `top`.
+-- `progress` has the `stage`, and in it an `id` and a `key`, or as `cursor` the place of a scan.
+-- `is_full` is for a snapshot with `top`.
 local args = require("args")
 local entries = require("entries")
 local gate = require("gate")
@@ -10,6 +11,7 @@ local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
 local saved = require("saved")
+local scan = require("scan")
 local upkeep = require("upkeep")
 
 local snapshot_copy = {}
@@ -18,6 +20,7 @@ local snapshot_copy = {}
 snapshot_copy.allowance = args.allowance
 snapshot_copy.has_had_bans = false
 snapshot_copy.BYTES_PER_ENTRY = 2048
+snapshot_copy.IDS_PER_COMMAND = 128
 
 ---@param found (string|false)[] the players' keys now
 ---@return boolean is_past_top whether the last of them is unchanged and too poor to be kept
@@ -80,30 +83,40 @@ function snapshot_copy.copy_ranked(ranking, target, progress, page, has_data)
   progress.stage, progress.cursor = "hidden", "0"
 end
 
+---Moves the cursor on. It ends as "0", for the next stage.
+---@return string[] listed ids and values in turn
+function snapshot_copy.next_page(hash, progress, count)
+  local listed, place = scan.next("HSCAN", hash, redis.call("HLEN", hash), progress.cursor, count)
+  progress.cursor = place or "0"
+  return listed
+end
+
 function snapshot_copy.copy_scanned(ranking, target, progress, has_data)
-  local is_hidden, ids, found = progress.stage == "hidden", {}, {}
-  local page = redis.call("HSCAN", is_hidden and ranking.hidden or ranking.saved, progress.cursor, "COUNT", "32")
-  for at = 1, #page[2], 2 do
-    if page[2][at] ~= "" then
-      ids[#ids + 1] = page[2][at]
-      found[#ids] = is_hidden and page[2][at + 1]
+  local is_hidden = progress.stage == "hidden"
+  local listed = snapshot_copy.next_page(is_hidden and ranking.hidden or ranking.saved, progress, "64")
+  -- A small hash comes whole, and Redis's settings say how large a small one may be.
+  for first = 1, #listed, 2 * snapshot_copy.IDS_PER_COMMAND do
+    local ids, found = {}, {}
+    for at = first, math.min(first + 2 * snapshot_copy.IDS_PER_COMMAND - 1, #listed), 2 do
+      if listed[at] ~= "" then
+        ids[#ids + 1] = listed[at]
+        found[#ids] = is_hidden and listed[at + 1]
+      end
     end
+    snapshot_copy.store(ranking, target, ids, found, has_data and is_hidden)
   end
-  snapshot_copy.store(ranking, target, ids, found, has_data and is_hidden)
-  snapshot_copy.allowance = snapshot_copy.allowance - #ids - 2
-  progress.cursor = page[1]
-  if page[1] == "0" then progress.stage = is_hidden and "saved" or args.capacity and "trim" or "finished" end
+  snapshot_copy.allowance = snapshot_copy.allowance - #listed / 2 - 2
+  if progress.cursor == "0" then progress.stage = is_hidden and "saved" or args.capacity and "trim" or "finished" end
 end
 
 ---A hidden entry below the `top` would come back ahead of better ones that were left out.
 function snapshot_copy.trim_hidden(target, progress)
-  local page = redis.call("HSCAN", target.hidden, progress.cursor, "COUNT", "16")
-  for at = 1, #page[2], 2 do
-    if layout.seek(target, page[2][at], page[2][at + 1]) >= args.capacity then entries.remove(target, page[2][at]) end
+  local listed = snapshot_copy.next_page(target.hidden, progress, "16")
+  for at = 1, #listed, 2 do
+    if layout.seek(target, listed[at], listed[at + 1]) >= args.capacity then entries.remove(target, listed[at]) end
   end
-  snapshot_copy.allowance = snapshot_copy.allowance - 4 * #page[2] - 2
-  progress.cursor = page[1]
-  if page[1] == "0" then progress.stage = "finished" end
+  snapshot_copy.allowance = snapshot_copy.allowance - 4 * #listed - 2
+  if progress.cursor == "0" then progress.stage = "finished" end
 end
 
 function snapshot_copy.count_left_out(ranking, target, scope)

@@ -4,6 +4,7 @@ local entries = require("entries")
 local expiry = require("expiry")
 local index = require("index")
 local journal = require("journal")
+local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
 local requests = require("requests")
@@ -34,13 +35,7 @@ function upkeep.after_write(ranking, row_count, has_entries, later_ms)
   if kind.expires then
     local left_ms = redis.call("PTTL", ranking.ranks)
     -- A ranking that has its expiry is also in the index.
-    is_listed = left_ms >= 0 and left_ms >= args.ttl_ms + (later_ms or 0) - 1000
-    if kind.has_data and is_listed then is_listed = redis.call("PTTL", ranking.data) ~= -1 end
-    if kind.teams and is_listed then is_listed = redis.call("PTTL", ranking.team_sums) ~= -1 end
-    if kind.qualifies and is_listed then is_listed = redis.call("PTTL", ranking.unqualified) ~= -1 end
-    if kind.uses_attempts and is_listed then is_listed = redis.call("PTTL", ranking.attempts) ~= -1 end
-    if kind.has_versions and is_listed then is_listed = redis.call("PTTL", ranking.versions) ~= -1 end
-    if kind.idles and is_listed then is_listed = redis.call("PTTL", ranking.written) ~= -1 end
+    is_listed = left_ms >= 0 and left_ms >= args.ttl_ms + (later_ms or 0) - 1000 and keys.all_expire(ranking)
     if not is_listed then expiry.renew(ranking, left_ms, later_ms) end
   end
   if kind.indexed then

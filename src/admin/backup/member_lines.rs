@@ -1,0 +1,140 @@
+//! The line of a backup file for one member of a carried key, and back. What people may want to read has a line of its
+//! own, and the rest stands as it is stored.
+
+use serde_json::{Map, Value};
+
+use super::change_line::ChangeLine;
+use super::format::{Counter, Line, Place};
+use super::places::Places;
+use super::raw_members::can_hold;
+use super::text::Text;
+use crate::admin::copy::changes::Change;
+use crate::admin::copy::item::Address;
+use crate::board::calendar::LATEST_TIME_S;
+use crate::board::field::Number;
+use crate::board::selector::{RankingId, Scope};
+use crate::codec::Codec;
+use crate::error::{Error, Result, quote};
+use crate::exec::reply;
+use crate::limits;
+use crate::store::board::Board;
+use crate::store::idle_times::IdleTime;
+use crate::store::job::DONE;
+use crate::store::kind::ScriptKind;
+use crate::store::payout_record::{NOTE_FIELD, without_holder};
+use crate::store::scan::Pair;
+use crate::store::schema::{Home, Part};
+use crate::store::scripts::profile_script;
+
+pub fn to_line(board: &Board, Address { part, shard, ranking }: &Address, (member, mut value): Pair) -> Result<Line> {
+    let counter = |name, count: i64, player| {
+        let value = if count.unsigned_abs() > limits::EXACT as u64 { count.to_string().into() } else { count.into() };
+        Line::Counter { name, ranking: Place::new(ranking.clone()), player_id: Text::new(player), value }
+    };
+    let of_scope = |scope: Vec<u8>| Place::new(RankingId { period: ranking.period.clone(), scope: scope.into() });
+    Ok(match part.name {
+        "attempts" => counter(Counter::Attempts, reply::parse(&value)?, member),
+        "versions" => counter(Counter::Version, reply::version(&value)?, member),
+        "written" => match IdleTime::parse(&value)? {
+            IdleTime::Since(time_ms) => counter(Counter::WrittenMs, time_ms, member),
+            IdleTime::Paused(idle_ms) => counter(Counter::IdleMs, idle_ms, member),
+        },
+        "profiles" => {
+            let values = serde_json::from_slice(&value).map_err(|_| Error::damaged("a profile is not JSON"))?;
+            Line::Profile { player_id: Text::new(member), values }
+        }
+        "journal" => {
+            let change = Change::parse(&board.codec, &member)?;
+            let ranking = Place::new(change.line.ranking.clone());
+            Line::Journal { ranking, change: ChangeLine::new(&board.definition, change)?.into() }
+        }
+        "left_out" => Line::LeftOut { ranking: of_scope(member), entries: reply::parse(&value)? },
+        "settlement" if value == DONE => Line::Settled(of_scope(member)),
+        _ if part.home == Home::Ranking => return Err(Error::internal("a ranking's key needs a line of its own")),
+        name => {
+            if *part == Part::SETTLEMENT && member != NOTE_FIELD {
+                value = without_holder(&value)?;
+            }
+            let period = (part.home == Home::Period).then(|| ranking.period.clone());
+            Line::Field { hash: name.into(), shard: *shard, period, name: Text::new(member), value: Text::new(value) }
+        }
+    })
+}
+
+/// `tie_stamp` goes to a journal's entry that has no time of its own.
+pub fn from_line(places: &Places, codec: &Codec, tie_stamp: u64, line: Line) -> Result<(Address, Pair)> {
+    let definition = places.definition;
+    let player = |id: Text| id.into_bytes("player_id", limits::ID_BYTES);
+    let by_scope = |part, place: Place, value: Vec<u8>| {
+        let RankingId { period, scope } = places.ranking(place)?;
+        Ok::<_, Error>((part, RankingId { period, scope: Scope::new() }, (scope.into_vec(), value)))
+    };
+    let mut in_shard = 0;
+    let (part, ranking, pair) = match line {
+        Line::Settled(place) => by_scope(Part::SETTLEMENT, place, DONE.into())?,
+        Line::LeftOut { ranking, entries } => by_scope(Part::LEFT_OUT, ranking, entries.to_string().into())?,
+        Line::Counter { name, ranking, player_id, value } => {
+            let (ranking, (part, stored)) = (places.ranking(ranking)?, stored_count(name, &value)?);
+            if ranking.is_snapshot() {
+                return Err(Error::invalid("a snapshot keeps no counters"));
+            }
+            (part, ranking, (player(player_id)?, stored))
+        }
+        Line::Profile { player_id, values } => {
+            (Part::PROFILES, RankingId::default(), (player(player_id)?, stored_profile(values)?))
+        }
+        Line::Journal { ranking, change } => {
+            let change = change.into_change(definition, places.ranking(ranking)?)?;
+            (Part::JOURNAL, RankingId::default(), (change.into_member(codec, tie_stamp), b"0".into()))
+        }
+        Line::Field { hash, shard, period, name, value } => {
+            let is_meant =
+                |part: &&Part| shard < definition.shards.into() && (part.home == Home::Period) == period.is_some();
+            let part = Part::named(&hash).filter(is_meant);
+            let part = part.ok_or_else(|| Error::invalid("this board has no such hash, in this shard and period"))?;
+            let (name, value) = (name.decode("name")?, value.decode("value")?);
+            if !can_hold(part, definition, codec, &name, &value) {
+                return Err(Error::invalid(format!("field {} of this hash cannot hold {}", quote(name), quote(value))));
+            }
+            let period = period.map(|id| places.period(&id)).transpose()?.unwrap_or_default();
+            in_shard = shard;
+            (part, RankingId { period, scope: Scope::new() }, (name, value))
+        }
+        _ => {
+            return Err(Error::invalid(
+                "out of order: one board comes first, then bans, then rankings with their entries",
+            ));
+        }
+    };
+    if !(part.exists)(ScriptKind::of_board(definition, codec)) {
+        return Err(Error::invalid(format!("the board's definition has no {}", part.owner.unwrap_or(part.name))));
+    }
+    Ok((Address { part, shard: in_shard, ranking }, pair))
+}
+
+fn stored_count(counter: Counter, value: &Value) -> Result<(&'static Part, Vec<u8>)> {
+    let is_time = |time_ms| (0..=LATEST_TIME_S * 1000).contains(&time_ms);
+    match (counter, Number::from_json(value)) {
+        (Counter::Version, Some(Number::Int(version))) => Ok((Part::VERSIONS, version.to_be_bytes().into())),
+        (Counter::Attempts, Some(Number::Int(used @ 0..=limits::EXACT))) => {
+            Ok((Part::ATTEMPTS, used.to_string().into()))
+        }
+        (Counter::WrittenMs, Some(Number::Int(time_ms))) if is_time(time_ms) => {
+            Ok((Part::WRITTEN, time_ms.to_string().into()))
+        }
+        (Counter::IdleMs, Some(Number::Int(idle_ms))) if is_time(idle_ms) => {
+            Ok((Part::WRITTEN, IdleTime::Paused(idle_ms).score().to_string().into()))
+        }
+        _ => Err(Error::invalid(
+            "a counter's value must be a whole number in its range, and only a version may be negative",
+        )),
+    }
+}
+
+fn stored_profile(values: Map<String, Value>) -> Result<Vec<u8>> {
+    let stored = profile_script::stored_text(&values);
+    if Value::Object(values).to_string().len() > limits::DATA_BYTES {
+        return Err(Error::invalid(format!("the profile is larger than the limit of {} bytes", limits::DATA_BYTES)));
+    }
+    Ok(stored)
+}
