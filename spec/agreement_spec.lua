@@ -71,7 +71,6 @@ describe("two processes", function()
   for loss, lose in pairs({
     ["a flush"] = function() raw(server, "FLUSHALL") end,
     ["a restart"] = function() server:restart() end,
-    ["the other's delete_board"] = function() elsewhere("must(lb:delete_board('b'))") end,
   }) do
     for _, shards in ipairs({ 1, 4 }) do
       it(("store a definition of %d shards again after %s"):format(shards, loss), function()

@@ -1,3 +1,4 @@
+local faults = require("spec.support.faults")
 local support = require("spec.support")
 
 local fails, must, raw, ids = support.fails, support.must, support.raw, support.ids
@@ -235,7 +236,7 @@ describe("boards", function()
       must(must(lb.async:set_entry("b", "r", { score = 1 })):wait())
       must(lb:close_board("b"))
       must(lb:delete_board("b"))
-      assert.same({}, raw(server, "KEYS", "*"))
+      assert.same({}, faults.remains({ server }))
     end)
   end
 

@@ -106,7 +106,7 @@ describe("Redis Cluster", function()
     assert.equal(1, support.round_trips(lb, function() assert.equal(3000, must(lb:count("b"))) end))
     must(lb:delete_board("b"))
     for _, server in ipairs(cluster.servers) do
-      assert.same({}, raw(server, "KEYS", "*"))
+      assert.same({}, faults.remains({ server }))
     end
   end)
 

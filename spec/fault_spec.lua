@@ -1,3 +1,4 @@
+local faults = require("spec.support.faults")
 local process = require("spec.support.process")
 local support = require("spec.support")
 
@@ -121,7 +122,7 @@ describe("faults", function()
     assert.equal(1, must(lb:erase_player("p2")))
     must(lb:clear_board("b"))
     must(lb:delete_board("b"))
-    assert.equal(0, raw(server, "DBSIZE"))
+    assert.same({}, faults.remains({ server }))
   end)
 
   it("a damaged key gives an error or an answer, never a crash", function()

@@ -122,7 +122,7 @@ function run.killed_at_each_step(lb, server, from, to)
     local stored = must(lb:describe_board("b")).definition
     outcomes[stored.shards == to.shards and #stored.fields == #definition(to).fields and "new" or "old"] = true
     must(lb:delete_board("b"))
-    assert.same({}, faults.keys({ server }))
+    assert.same({}, faults.remains({ server }))
     if altered then break end
   end
   assert.same({ old = true, new = true }, outcomes)

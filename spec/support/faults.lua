@@ -24,6 +24,17 @@ function faults.keys(servers, pattern)
   return keys
 end
 
+-- The names of all keys, but for the roots that only say that a board was deleted.
+function faults.remains(servers)
+  local names = {}
+  for _, key in ipairs(faults.keys(servers)) do
+    local is_of_deleted = key.name:find(":root$")
+      and raw(key.server, "GET", key.name):find('^{"format":3,"life":"%x+"}$')
+    if not is_of_deleted then names[#names + 1] = key.name end
+  end
+  return names
+end
+
 -- Saves waiting for the lease of a process that is known to be dead or stalled.
 function faults.expire_leases(servers)
   for _, key in ipairs(faults.keys(servers, "*:root")) do

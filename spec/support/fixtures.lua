@@ -1,4 +1,5 @@
 -- The files in `spec/fixtures` stand for users' data. If a spec on them fails, mend the code or add a migration.
+local faults = require("spec.support.faults")
 local assert = require("luassert")
 local busted = require("busted")
 local process = require("spec.support.process")
@@ -49,7 +50,7 @@ return function(format, recorded_at, body)
         for _, name in ipairs(support.must(lb:list_boards())) do
           support.must(lb:delete_board(name))
         end
-        assert.same({}, support.raw(server, "KEYS", "*"))
+        assert.same({}, faults.remains({ server }))
       end)
     end)
   end

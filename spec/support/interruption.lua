@@ -134,7 +134,7 @@ function interruption.run(group, kind, job, plan)
     support.must(lb:delete_board(name))
   end
   -- A node that goes back alone keeps the keys that the others have forgotten.
-  if not (kind.loses_writes and #group.servers > 1) then assert.same({}, faults.keys(group.servers)) end
+  if not (kind.loses_writes and #group.servers > 1) then assert.same({}, faults.remains(group.servers)) end
   process.shell("rm -r " .. world.dir)
 end
 

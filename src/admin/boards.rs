@@ -111,7 +111,7 @@ fn goal<'a>(board: &Board, definition: &'a Definition, writes: Writes) -> Goal<'
 
 pub async fn delete(ctx: &Context, name: &Name) -> Result<()> {
     let deleted_epoch = with_board(ctx, name, Intent::Redefine, async |board| {
-        if !matches!(board.origin, Origin::Unstored { has_root: false, zset_at_name: false, .. }) {
+        if !matches!(board.origin, Origin::Unstored { has_remains: false, zset_at_name: false, .. }) {
             transition::change(ctx, board, Goal::Delete, async |_, _| Ok(())).await?;
         }
         Ok(board.stored_epoch().map(str::to_owned))

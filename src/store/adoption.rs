@@ -15,7 +15,7 @@ use crate::error::{Code, Error, Result, quote};
 
 /// Dense ranks need an index that the ZSET lacks, so its entries are copied into a generation that has one.
 pub async fn adopt_as_dense(ctx: &Context, root: &Root, definition: &Definition) -> Result<()> {
-    let origin = Origin::Unstored { has_root: root.text.is_some(), zset_at_name: true, may_adopt: true };
+    let origin = Origin::Unstored { has_remains: !root.record.is_vacant(), zset_at_name: true, may_adopt: true };
     let old = Board::new(&root.name, Definition { numbering: Numbering::Ordinal, ..definition.clone() }, origin);
     transition::change(ctx, &old, Goal::Rebuild { definition, writes: Writes::Refused }, async |transition, new| {
         let new = new.ok_or_else(|| Error::internal("no generation was staged"))?;

@@ -28,7 +28,12 @@ pub enum Origin {
         is_in_older_format: bool,
     },
     /// Redis has no definition, so this is the default or the one remembered.
-    Unstored { has_root: bool, zset_at_name: bool, may_adopt: bool },
+    Unstored {
+        /// A change is under way, or has left something to sweep.
+        has_remains: bool,
+        zset_at_name: bool,
+        may_adopt: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +49,8 @@ pub struct Board {
     pub definition: Definition,
     pub codec: Codec,
     pub origin: Origin,
+    /// That of the root when the process last saw this definition stored. `None` if it has only been declared.
+    pub life: Option<String>,
     pub partitions: Vec<Partition>,
     pub kind: ScriptKind,
     /// Until some entry is seen to have data, a range is read without a script.
@@ -89,6 +96,7 @@ impl Board {
             definition,
             codec,
             origin,
+            life: None,
             has_data: AtomicBool::new(false),
             snapshots_since_ms: 0,
             snapshots: Arc::default(),

@@ -23,13 +23,13 @@ pub async fn register(ctx: &Context, name: &Name) -> Result<()> {
     Ok(())
 }
 
-/// Takes the name off the list, if it has no root. It holds a lease meanwhile, so that nobody stores the board again
+/// Takes the name off the list, if it has no board. It holds a lease meanwhile, so that nobody stores the board again
 /// between the look and the removal.
 pub async fn unregister(ctx: &Context, root: &mut Root) -> Result<()> {
     let lease = Lease::new(root, true, None);
     let mut record = root.record.clone();
     record.lease = Some(lease.clone());
-    if root.text.is_some() || !root.swap(ctx, record, Zset::Keep, None).await? {
+    if !root.record.is_vacant() || !root.swap(ctx, record, Zset::Keep, None).await? {
         return Ok(());
     }
     let name = root.name.clone();
@@ -38,7 +38,7 @@ pub async fn unregister(ctx: &Context, root: &mut Root) -> Result<()> {
         recovery::abort(ctx, root).await?;
     }
     // The removal may have been delayed until the lease had run out.
-    if root.text.is_some() {
+    if !root.record.is_vacant() {
         register(ctx, &name).await?;
     }
     Ok(())

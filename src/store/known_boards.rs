@@ -27,6 +27,7 @@ impl Weighter<Name, Arc<Board>> for BySize {
 struct Kept {
     definition: serde_json::Value,
     may_adopt: bool,
+    life: Option<String>,
 }
 
 #[derive(Clone)]
@@ -50,8 +51,10 @@ impl KnownBoards {
             return Some(board.clone());
         }
         let kept = self.kept.get(name)?;
-        let origin = Origin::Unstored { has_root: false, zset_at_name: false, may_adopt: kept.may_adopt };
-        Some(Board::new(name, Definition::parse(&kept.definition).ok()?, origin).into())
+        let origin = Origin::Unstored { has_remains: false, zset_at_name: false, may_adopt: kept.may_adopt };
+        let mut board = Board::new(name, Definition::parse(&kept.definition).ok()?, origin);
+        board.life = kept.life.clone();
+        Some(board.into())
     }
 
     /// True if the board is new to the instance.
@@ -71,6 +74,10 @@ impl KnownBoards {
         }
     }
 
+    pub fn is_kept(&self, name: &Name) -> bool {
+        self.kept.contains_key(name)
+    }
+
     pub fn remove(&mut self, name: &Name) {
         self.recent.remove(name);
         self.release(name);
@@ -78,7 +85,11 @@ impl KnownBoards {
 
     fn keep_as(&mut self, board: &Board) {
         self.release(&board.name);
-        let kept = Kept { definition: board.definition.to_json(), may_adopt: board.may_adopt_again() };
+        let kept = Kept {
+            definition: board.definition.to_json(),
+            may_adopt: board.may_adopt_again(),
+            life: board.life.clone(),
+        };
         let shared = self.distinct.get(&kept).cloned().unwrap_or_else(|| Arc::new(kept));
         self.distinct.insert(shared.clone());
         self.kept.insert(board.name.clone(), shared);

@@ -41,16 +41,24 @@ pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
             is_in_older_format: root.record.is_in_older_format(),
         };
         let mut board = Board::new(&root.name, definition, origin);
+        board.life = Some(root.record.life.clone());
         board.snapshots_since_ms = version.snapshots_since_ms.unwrap_or_default();
         return Ok(ctx.memory.remember(board));
     }
     let unstored = |definition, may_adopt| {
-        let origin =
-            Origin::Unstored { has_root: root.text.is_some(), zset_at_name: root.at_name == AtName::Zset, may_adopt };
+        let origin = Origin::Unstored {
+            has_remains: !root.record.is_vacant(),
+            zset_at_name: root.at_name == AtName::Zset,
+            may_adopt,
+        };
         Board::new(&root.name, definition, origin)
     };
     match known {
-        Some(known) => Ok(ctx.memory.remember(unstored(known.definition.clone(), known.may_adopt_again()))),
+        Some(known) => {
+            let mut board = unstored(known.definition.clone(), known.may_adopt_again());
+            board.life = known.life.clone();
+            Ok(ctx.memory.remember(board))
+        }
         None if ctx.strict && intent != Intent::Redefine => Err(not_found(&root.name)),
         None => Ok(Arc::new(unstored(Definition::default(), false))),
     }
@@ -60,10 +68,25 @@ pub fn not_found(name: &Name) -> Error {
     Code::BoardNotFound.error(format!("board {} was never created; check the name, or call create_board", quote(name)))
 }
 
+/// A definition that Redis has lost is stored again by the next write, but not one that somebody has deleted.
+pub fn check_is_not_deleted(ctx: &Context, board: &Board, root: &Root) -> Result<()> {
+    let life = &root.record.life;
+    let is_deleted = !life.is_empty() && board.life.as_ref().is_some_and(|known| known != life);
+    // Any process would make such a board by writing to it.
+    let is_implicit = !ctx.strict && !ctx.memory.is_kept(&board.name) && board.is_defined_as(&Definition::default());
+    if is_deleted && !is_implicit {
+        let name = quote(&board.name);
+        return Err(
+            Code::BoardNotFound.error(format!("board {name} has been deleted; to have it again, call create_board"))
+        );
+    }
+    Ok(())
+}
+
 /// Remembers a definition that Redis has not heard of yet, so that a write which gets there first stores it.
 pub fn declare(memory: &Memory, name: &Name, definition: &Definition) {
-    if !memory.board(name).is_some_and(|known| known.is_defined_as(definition)) {
-        let origin = Origin::Unstored { has_root: false, zset_at_name: false, may_adopt: definition.can_adopt() };
+    if !memory.board(name).is_some_and(|known| known.is_stored() && known.is_defined_as(definition)) {
+        let origin = Origin::Unstored { has_remains: false, zset_at_name: false, may_adopt: definition.can_adopt() };
         memory.remember(Board::new(name, definition.clone(), origin));
     }
     memory.keep(name);

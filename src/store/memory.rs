@@ -56,6 +56,10 @@ impl Memory {
         lock(&self.boards).keep(name);
     }
 
+    pub fn is_kept(&self, name: &Name) -> bool {
+        lock(&self.boards).is_kept(name)
+    }
+
     pub fn forget(&self, name: &Name) {
         lock(&self.boards).remove(name);
         self.cache.forget(name);

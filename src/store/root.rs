@@ -28,11 +28,20 @@ pub struct Record {
     /// Generations whose keys are still to be removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<Generation>,
+    /// Random, and new with each deletion, so that a later board of this name is not taken for the same. It is all that
+    /// a deleted board leaves. A board that was never deleted has an empty one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub life: String,
 }
 
 impl Record {
     pub fn is_in_older_format(&self) -> bool {
         self.format < FORMAT
+    }
+
+    /// Whether there is no board, and nothing is under way or left to sweep.
+    pub fn is_vacant(&self) -> bool {
+        self.current.is_none() && self.lease.is_none() && self.retired.is_empty()
     }
 
     /// Whether the generation is current, staged or retired.
@@ -136,7 +145,7 @@ impl Root {
         zset: Zset<'_>,
         move_to_name: Option<Key>,
     ) -> Result<bool> {
-        let is_empty = record.current.is_none() && record.lease.is_none() && record.retired.is_empty();
+        let is_empty = record.is_vacant() && record.life.is_empty();
         let text = (!is_empty).then(|| serde_json::json!(Record { format: FORMAT, ..record }).to_string().into_bytes());
         let swap = Swap {
             expected: self.text.as_deref().unwrap_or_default(),

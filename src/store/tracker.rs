@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::board::{Board, Origin};
 use super::context::Context;
 use super::first_definition::store_definition;
-use super::learning::{Intent, learn};
+use super::learning::{Intent, check_is_not_deleted, learn};
 use super::ranking::Ranking;
 use super::recovery::{self, SOME_PAGES};
 use super::root::Root;
@@ -94,6 +94,7 @@ impl Tracker {
         }
         match self.board.origin {
             Origin::Unstored { may_adopt, .. } if intent == Intent::Write => {
+                check_is_not_deleted(ctx, &self.board, &root)?;
                 match Box::pin(store_definition(ctx, &mut root, &self.board.definition, may_adopt)).await {
                     Err(error) if error.code != Code::Outdated => return Err(error),
                     _ => self.board = learn(ctx, &root, intent)?,

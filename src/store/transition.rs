@@ -53,6 +53,8 @@ pub struct Transition<'a> {
     pub steps: &'a StepCounter,
     /// Where a schedule of snapshots goes on. `None` starts it at the commit.
     pub snapshots_since_ms: Option<i64>,
+    /// A restored board is the same as the one that was saved.
+    pub restored_life: Option<String>,
     old: &'a Board,
     goal: Goal<'a>,
     staged: Option<Generation>,
@@ -125,6 +127,7 @@ impl<'a> Transition<'a> {
         Ok(Transition {
             steps,
             snapshots_since_ms: None,
+            restored_life: None,
             old,
             goal,
             staged,
@@ -314,6 +317,12 @@ impl<'a> Transition<'a> {
                 .zip(generation)
                 .map(|(definition, generation)| Version::new(definition, generation, self.epoch.clone(), since_ms));
             let replaced = replaced.map(|id| Generation { id, shards: old.definition.shards, deleted: is_deletion });
+            if is_deletion && !old.is_absent() {
+                record.life = token();
+            }
+            if let Some(life) = &self.restored_life {
+                record.life = life.clone();
+            }
             if keeps_lease {
                 record.lease = Some(Lease { brief: true, staged: replaced, log_mark: None, ..self.lease.clone() });
             } else {

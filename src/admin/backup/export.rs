@@ -25,7 +25,7 @@ use crate::store::kept_periods::keep_owed_periods;
 use crate::store::keys::Partition;
 use crate::store::league_state::{self, parse_seat, read_seat};
 use crate::store::learning::{Intent, not_found};
-use crate::store::root::FORMAT;
+use crate::store::root::{FORMAT, Root};
 use crate::store::schema::{Part, Turn};
 use crate::store::snapshot_list::SnapshotList;
 use crate::store::snapshot_state::read_list;
@@ -42,12 +42,14 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         keep_owed_periods(ctx, board).await?;
         let total = entries::count(ctx, board, &snapshots, async || Ok(())).await?;
         let time = ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?;
+        let root = Root::load(ctx, name).await?;
         let header = Line::Board {
             format: FORMAT,
             name: Text::new(name.as_ref().to_vec()),
             definition: board.definition.to_json(),
             entries: total,
             exported_at_ms: Some(ctx.shard_time_ms(time.clone())? as u64),
+            life: Some(root.record.life),
         };
         let (own_board, path) = (Arc::clone(board), path.to_owned());
         let writer = Aside::new(ctx.aside(move || Writer::create(own_board, path, header)).await?);

@@ -22,6 +22,8 @@ pub enum Line {
         entries: u64,
         /// By the clock that idleness goes by. Formats 1 and 2 lack it.
         exported_at_ms: Option<u64>,
+        /// As the root has it. Formats 1 and 2 lack it too.
+        life: Option<String>,
     },
     Ban(Text),
     Snapshot(Snapshot),

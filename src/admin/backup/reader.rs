@@ -25,6 +25,7 @@ pub struct Header {
     pub definition: Definition,
     pub entries: u64,
     pub exported_at_ms: Option<i64>,
+    pub life: Option<String>,
 }
 
 pub struct Reader<R> {
@@ -158,14 +159,19 @@ fn header(line: Option<Line>) -> Result<Header> {
         Some(Line::Board { format, .. }) if format > FORMAT => {
             Err(Code::BoardConflict.error(format!("the backup has format {format}; upgrade the library")))
         }
-        Some(Line::Board { name, definition, entries, exported_at_ms, .. }) => Ok(Header {
+        Some(Line::Board { name, definition, entries, exported_at_ms, life, .. }) => Ok(Header {
             name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
             definition: Definition::parse(&definition)?,
             entries,
             exported_at_ms: exported_at_ms.map(as_time),
+            life: life.map(checked_life).transpose()?,
         }),
         _ => Err(Error::invalid("a backup starts with a \"board\" line")),
     }
+}
+
+fn checked_life(life: String) -> Result<String> {
+    if life.len() > limits::ID_BYTES { Err(Error::invalid("life is not one that an export gives")) } else { Ok(life) }
 }
 
 fn as_time(time_ms: u64) -> i64 {
