@@ -153,8 +153,10 @@ describe("CSV", function()
     fails("handler_failed", "stop", import(file, { on_progress = function() error("stop") end }))
     must(import((file:gsub("\n", "\r\n"))))
     assert.equal(1500, support.score(lb, "b", "p"))
-    must(import("player_id,score\nq,1\nq,2", { import_id = "fix" }))
+    local stop = { import_id = "fix", on_progress = function() error("stop") end }
+    fails("handler_failed", "stop", import("player_id,score\nq,1\nq,2", stop))
     must(import("player_id,score\nr,5\nq,1\nq,2\nq,4", { import_id = "fix" }))
+    assert.same({ true, 1, { [2] = "duplicate" } }, { import("player_id,score\ns,1", { import_id = "fix" }) })
     assert.same({ 1500, 7, 5 }, support.column(entries(), "score"))
   end)
 

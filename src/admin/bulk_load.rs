@@ -1,25 +1,18 @@
 //! What a merge and a CSV import share: pages of rows go into one ranking, and each row that adds counts once.
 
-use crate::board::selector::{Name, RankingId, Selector};
+use crate::board::selector::Selector;
 use crate::error::{Code, Error, Result, quote};
 use crate::ranking::write::bulk;
 use crate::ranking::write::change::{Change, Update, Write};
+use crate::store::board::Board;
+use crate::store::clearings;
 use crate::store::context::Context;
+use crate::store::learning::Intent;
+use crate::store::ledger::{Ledger, LoadId, LoadKind};
 use crate::store::ranking::Ranking;
-use crate::store::request_ids::load_tag;
+use crate::store::scripts::write_script::LoadJob;
 use crate::store::steps::{self, StepCounter};
-
-pub struct LoadId(u8, Vec<Vec<u8>>);
-
-impl LoadId {
-    pub fn of_merge(merge_id: Option<&[u8]>, name: &Name, source: &RankingId) -> LoadId {
-        LoadId(b'm', merge_id.map_or_else(|| vec![name.as_ref().into(), source.to_bytes()], |id| vec![id.into()]))
-    }
-
-    pub fn of_import(import_id: &[u8]) -> LoadId {
-        LoadId(b'i', vec![import_id.into()])
-    }
-}
+use crate::store::tracker::with_board;
 
 pub struct Row {
     pub player: Vec<u8>,
@@ -30,30 +23,59 @@ pub struct Row {
 
 pub struct BulkLoad<'a> {
     ctx: &'a Context,
+    kind: LoadKind,
     selector: &'a Selector,
     steps: &'a StepCounter,
-    tag: Option<Vec<u8>>,
+    ledger: Option<Ledger>,
 }
 
 /// `id` is for rows that add. The others can be written again, so nothing is remembered of them.
 pub async fn run(
     ctx: &Context,
-    to: &Ranking<'_>,
     selector: &Selector,
     id: Option<LoadId>,
-    what: &str,
-    write: impl AsyncFnOnce(&mut BulkLoad) -> Result<()>,
+    kind: LoadKind,
+    write: impl AsyncFnOnce(&BulkLoad) -> Result<()>,
 ) -> Result<()> {
-    steps::counting(ctx, async |steps| {
-        let tag = id.map(|LoadId(letter, parts)| load_tag(letter, &to.id.period, &parts));
-        write(&mut BulkLoad { ctx, selector, steps, tag }).await?;
-        if steps.finish(ctx).await? {
-            return Ok(());
-        }
-        let name = quote(&selector.name);
-        Err(Code::BoardBusy.error(format!(
+    let (target, clearing, ledger) = with_board(ctx, &selector.name, Intent::Read, async |board| {
+        let target = Ranking::select(ctx, board, selector)?;
+        let clearing = clearings::read(ctx, board, &target.id).await?;
+        let ledger = match &id {
+            Some(id) => {
+                Some(Ledger::open(ctx, &target, &target.later_periods(ctx, selector.called_at_s, false)?, id).await?)
+            }
+            None => None,
+        };
+        Ok((target.id, clearing, ledger))
+    })
+    .await?;
+    let (name, what) = (quote(&selector.name), kind.word());
+    let replaced = || {
+        Code::BoardBusy.error(format!(
             "board {name} was deleted or rebuilt during the {what}, so it may lack entries; {what} again"
-        )))
+        ))
+    };
+    steps::counting(ctx, async |steps| {
+        let load = BulkLoad { ctx, kind, selector, steps, ledger };
+        write(&load).await?;
+        let finish = async |board: &Board| {
+            if !steps.are_all_in(&board.partitions) {
+                return Err(replaced());
+            }
+            if clearings::read(ctx, board, &target).await? != clearing {
+                let message = format!("board {name} was cleared during the {what}, and has only its later rows; clear it again, and then {what} again");
+                return Err(Code::BoardBusy.error(message).retryable(false));
+            }
+            match &load.ledger {
+                Some(ledger) => ledger.finish(ctx, board, steps).await,
+                None => Ok(()),
+            }
+        };
+        if !steps.is_empty() {
+            ctx.next_page();
+            with_board(ctx, &selector.name, Intent::Read, async |board| finish(board).await).await?;
+        }
+        if steps.finish(ctx).await? { Ok(()) } else { Err(replaced()) }
     })
     .await
 }
@@ -61,16 +83,30 @@ pub async fn run(
 impl BulkLoad<'_> {
     /// Returns the rows, from 1, that were left out, each with the reason. `name_row` takes a row's place and its player.
     pub async fn write(
-        &mut self,
+        &self,
         rows: Vec<Row>,
         name_row: impl Fn(usize, &[u8]) -> String,
     ) -> Result<Vec<(usize, &'static str)>> {
+        let (ctx, selector, steps) = (self.ctx, self.selector, self.steps);
+        if let Some(ledger) = self.ledger.as_ref().filter(|ledger| ledger.may_have_request_ids()) {
+            let rows: Vec<(&[u8], &[u8])> = rows.iter().map(|row| (&row.player[..], &row.which[..])).collect();
+            with_board(ctx, &selector.name, Intent::Read, async |board| {
+                ledger.take_over_request_ids(ctx, board, &selector.scope, &rows, steps).await
+            })
+            .await?;
+        }
+        let marks = self.ledger.as_ref().map(|ledger| &ledger.marks);
         let as_write = |Row { player, which, mut update }| {
-            update.request_id = self.tag.as_ref().map(|tag| [&tag[..], &which].concat());
-            Write { ranking: self.selector.clone(), player, change: Change::Update(update) }
+            if let Some(marks) = marks {
+                update.conditions.get_or_insert_default().mark = Some(marks.of_row(&player, &which));
+            }
+            Write { ranking: selector.clone(), player, change: Change::Update(update) }
         };
         let writes: Vec<Write> = rows.into_iter().map(as_write).collect();
-        let written = bulk::all(self.ctx, &writes, Some(self.steps), |at| name_row(at, &writes[at].player)).await;
+        let written = bulk::all(ctx, &writes, Some(LoadJob { kind: self.kind, steps, marks }), |at| {
+            name_row(at, &writes[at].player)
+        })
+        .await;
         written.map_err(Error::without_rows)
     }
 }

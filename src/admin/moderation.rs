@@ -18,7 +18,7 @@ use crate::store::steps::{self, StepCounter};
 use crate::store::token::token;
 use crate::store::tracker::with_board;
 use crate::store::walk::Walk;
-use crate::store::{catalogue, journal, league_state, moves, recovery};
+use crate::store::{catalogue, journal, league_state, ledger, moves, recovery};
 
 pub async fn ban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
     moderate(ctx, name, async |board, steps| {
@@ -105,6 +105,7 @@ async fn erase_from(ctx: &Context, board: &Board, steps: &StepCounter, player: &
             break;
         }
     }
+    ledger::forget_player(ctx, board, player, steps).await?;
     let (partition, mut change) = (&board.partitions[shard], board.change(shard)?);
     for part in Part::of_kind(board.kind) {
         change = match part.erasure {
@@ -116,7 +117,8 @@ async fn erase_from(ctx: &Context, board: &Board, steps: &StepCounter, player: &
                 let [first, past] = [0, u64::MAX].map(|number| journal::bound(player, number));
                 change.run("ZREMRANGEBYLEX", &partition.own(part), &[&first, &past])
             }
-            Erasure::WithEntry | Erasure::BesideEntry | Erasure::WithSeat | Erasure::Moves => change,
+            // These are done above.
+            Erasure::WithEntry | Erasure::BesideEntry | Erasure::WithSeat | Erasure::Moves | Erasure::Marks => change,
             Erasure::NamesNoPlayer | Erasure::Lapses => change,
         };
     }

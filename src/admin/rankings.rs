@@ -2,21 +2,25 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
+
 use crate::board::selector::{RankingId, Selector, When};
 use crate::board::teams;
+use crate::command::Command;
 use crate::error::{Code, Result};
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::upkeep::finish_owed;
 use crate::ranking::groups;
+use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::index::{self, Status};
-use crate::store::keys::Partition;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::snapshot_state::read_owed;
 use crate::store::tracker::with_ranking;
+use crate::store::{clearings, ledger};
 
 pub async fn close(ctx: &Context, selector: &Selector) -> Result<()> {
     with_ranking(ctx, selector, Intent::Write, async |ranking| {
@@ -28,47 +32,73 @@ pub async fn close(ctx: &Context, selector: &Selector) -> Result<()> {
 }
 
 pub async fn clear(ctx: &Context, selector: &Selector) -> Result<()> {
-    let cleared = with_ranking(ctx, selector, Intent::Write, async |ranking| {
-        ranking.check_can_change()?;
-        if ranking.board.is_absent() {
-            return Ok(());
+    // A ranking must not be cleared again because tidying after it has to start again.
+    let mut cleared = None;
+    let outcome = with_ranking(ctx, selector, Intent::Write, async |ranking| {
+        let board = ranking.board;
+        if cleared.is_none() {
+            cleared = Some(clear_selected(ctx, ranking, selector).await?);
         }
-        if ranking.board.definition.teams.is_some() {
-            teams::check_scope(&ranking.id.scope)?;
-        }
-        check_clocks_agree(ctx, ranking, selector).await?;
-        let (board, ranking) = (ranking.board, groups::choose(ctx, ranking, selector, None).await?);
-        let later = ranking.later_periods(ctx, selector.called_at_s, true)?;
-        let ids: Vec<&RankingId> = [&ranking].into_iter().chain(&later).map(|ranking| &ranking.id).collect();
-        loop {
-            finish_owed(ctx, board, Urgency::BeforeChange).await?;
-            let owed = if board.definition.snapshots.is_some() { read_owed(ctx, board).await? } else { Vec::new() };
-            let clear = |(shard, partition): (usize, &Partition)| {
-                let mut change = board.change(shard)?;
-                for id in &ids {
-                    change = change.run("ZREM", &partition.own(Part::RANKINGS), &[&id.to_bytes()]);
-                    change = change.unlink(partition.keys_of_ranking(id).collect());
-                }
-                let change = match owed.get(shard) {
-                    Some(owed) => owed.expect_unchanged(change),
-                    None => change,
-                };
-                let is_team = board.definition.teams.is_some();
-                Ok(if is_team { change.into_command_disbanding(board, &ranking.id) } else { change.into_command() })
-            };
-            // Clearing saves nothing, so it must not come between a snapshot's moment and its copy.
-            if !owed.iter().any(|owed| owed.needs_saved_entries(board))
-                && Guarded::outcome(
-                    &ctx.all(board.partitions.iter().enumerate().map(clear).collect::<Result<_>>()?).await?,
-                )?
-            {
-                return Ok(());
-            }
-        }
+        let forget = cleared.iter().flatten().map(|(id, clearing)| ledger::forget_ranking(ctx, board, id, clearing));
+        try_join_all(forget).await.map(drop)
     });
-    let cleared = cleared.await;
+    let outcome = outcome.await;
     ctx.memory.cache.forget(&selector.name);
-    cleared
+    outcome
+}
+
+/// Returns the rankings that it has cleared, each with the token that it had.
+async fn clear_selected(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    selector: &Selector,
+) -> Result<Vec<(RankingId, Vec<u8>)>> {
+    let board = ranking.board;
+    ranking.check_can_change()?;
+    if board.is_absent() {
+        return Ok(Vec::new());
+    }
+    if board.definition.teams.is_some() {
+        teams::check_scope(&ranking.id.scope)?;
+    }
+    check_clocks_agree(ctx, ranking, selector).await?;
+    let mut rankings = vec![groups::choose(ctx, ranking, selector, None).await?];
+    rankings.extend(rankings[0].later_periods(ctx, selector.called_at_s, true)?);
+    let clearings = try_join_all(rankings.iter().map(|ranking| clearings::read(ctx, board, &ranking.id))).await?;
+    loop {
+        finish_owed(ctx, board, Urgency::BeforeChange).await?;
+        let owed = if board.definition.snapshots.is_some() { read_owed(ctx, board).await? } else { Vec::new() };
+        // Clearing saves nothing, so it must not come between a snapshot's moment and its copy.
+        if owed.iter().any(|owed| owed.needs_saved_entries(board)) {
+            continue;
+        }
+        let clear = |shard| {
+            let change = board.change(shard)?;
+            let change = match owed.get(shard) {
+                Some(owed) => owed.expect_unchanged(change),
+                None => change,
+            };
+            Ok(clear_command(board, shard, change, &rankings))
+        };
+        if Guarded::outcome(&ctx.all((0..board.partitions.len()).map(clear).collect::<Result<_>>()?).await?)? {
+            return Ok(rankings.into_iter().map(|ranking| ranking.id).zip(clearings).collect());
+        }
+    }
+}
+
+fn clear_command(board: &Board, shard: usize, mut change: Guarded, rankings: &[Ranking]) -> Command {
+    let partition = &board.partitions[shard];
+    for ranking in rankings {
+        change = change.run("ZREM", &partition.own(Part::RANKINGS), &[&ranking.id.to_bytes()]);
+        change = change.unlink(partition.keys_of_ranking(&ranking.id).collect());
+        if shard == 0 && !ranking.is_expired() {
+            change = clearings::renew(change, ranking);
+        }
+    }
+    match board.definition.teams {
+        Some(_) => change.into_command_disbanding(board, &rankings[0].id),
+        None => change.into_command(),
+    }
 }
 
 /// By a clock that runs ahead, "previous" is the live period, and "current" one that has not begun.

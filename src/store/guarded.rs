@@ -80,6 +80,13 @@ impl Guarded {
         }
     }
 
+    pub fn expire(self, key: &[u8], ttl_ms: Option<i64>) -> Guarded {
+        match ttl_ms {
+            Some(ttl_ms) => self.run("PEXPIRE", key, &[ttl_ms.to_string().as_bytes()]),
+            None => self,
+        }
+    }
+
     /// So that the commands do not bring back the state of a generation that has been swept.
     pub fn expect_state(self) -> Guarded {
         self.check(state::OPEN, Expected::Present)

@@ -16,7 +16,9 @@ use crate::exec::reply;
 
 pub const PAGE: usize = 256;
 /// Over all shards, so that it bounds the memory.
-const PERIODS_PER_ROUND: usize = 16_384;
+const PERIODS_PER_READ: usize = 16_384;
+/// Fewer, since a change names every key that each period may have.
+const PERIODS_PER_CHANGE: usize = 8_192;
 
 /// A period's score in the index. It only ever rises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -39,7 +41,7 @@ impl Status {
 
 /// How many periods one round may handle in every shard.
 pub fn periods_per_round(shards: usize) -> usize {
-    (PERIODS_PER_ROUND / shards).min(PAGE)
+    (PERIODS_PER_CHANGE / shards).min(PAGE)
 }
 
 pub fn list_rankings(partition: &Partition, from: &[u8], to: &[u8], limit: usize) -> Command {
@@ -70,7 +72,7 @@ pub async fn periods(ctx: &Context, board: &Board, at_most: Status) -> Result<BT
         Ok(listed.len())
     };
     // Most boards have few, which one round reads. Shards that have more are read again, some at a time.
-    let few = PERIODS_PER_ROUND / board.partitions.len();
+    let few = PERIODS_PER_READ / board.partitions.len();
     let first_reads = (0..board.partitions.len()).map(|shard| (shard, read(shard).arg("LIMIT").arg(0).arg(few)));
     let mut with_more = Vec::new();
     for (shard, listed) in board.read(ctx, first_reads.collect()).await?.into_iter().enumerate() {
@@ -85,6 +87,24 @@ pub async fn periods(ctx: &Context, board: &Board, at_most: Status) -> Result<BT
         }
     }
     Ok(periods)
+}
+
+/// All that one shard lists, with its snapshots.
+pub async fn periods_of_shard(ctx: &Context, board: &Board, shard: usize) -> Result<Vec<String>> {
+    let partition = &board.partitions[shard];
+    let list = Command::read(partition.slot, "ZRANGE").arg(partition.own(Part::PERIODS)).arg(0).arg(-1);
+    reply::strings(board.read_one(ctx, shard, list).await?)?.iter().map(|id| reply::parse(id)).collect()
+}
+
+/// Lets a key of the period go with it: the index leads a sweep there, and with `ttl_ms` Redis expires it.
+pub fn keep_with_period(
+    change: Guarded,
+    partition: &Partition,
+    key: &[u8],
+    period: &str,
+    ttl_ms: Option<i64>,
+) -> Guarded {
+    change.run("ZADD", &partition.own(Part::PERIODS), &[b"NX", b"0", period.as_bytes()]).expire(key, ttl_ms)
 }
 
 /// Closes a period, or records it as settled, in every partition.

@@ -47,6 +47,10 @@ pub enum Flag {
     // The call.
     Replayable,
     CountsSteps,
+    /// The rows are of a merge or an import.
+    InLoad,
+    /// That adds, and the rows' marks stand in for request ids.
+    HasMarks,
     /// The caller wants every row's result, and not only the failures.
     Reports,
     /// The caller's clock keeps the rows out.
@@ -111,6 +115,8 @@ impl Word for Flag {
         ("indexed", Flag::Indexed),
         ("replayable", Flag::Replayable),
         ("counts_steps", Flag::CountsSteps),
+        ("in_load", Flag::InLoad),
+        ("has_marks", Flag::HasMarks),
         ("reports", Flag::Reports),
         ("untimely", Flag::Untimely),
         ("many_periods", Flag::ManyPeriods),

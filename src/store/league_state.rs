@@ -4,7 +4,7 @@ use redis::Value;
 
 use super::board::Board;
 use super::context::Context;
-use super::index::PAGE;
+use super::index::{self, PAGE};
 use super::keys::{Key, Partition};
 use super::schema::Part;
 use crate::board::selector::{RankingId, Scope};
@@ -61,9 +61,7 @@ pub async fn rankings_of(ctx: &Context, board: &Board, player: &[u8]) -> Result<
     let (shard, mut groups) = (board.shard_of(player), vec![RankingId::total()]);
     let has_counters = board.definition.rules.max_attempts.is_some() || board.definition.rules.has_versions;
     let partition = &board.partitions[shard];
-    let list = Command::read(partition.slot, "ZRANGE").arg(partition.own(Part::PERIODS)).arg(0).arg(-1);
-    let periods = reply::strings(board.read_one(ctx, shard, list).await?)?;
-    for periods in periods.iter().map(|id| reply::parse(id)).collect::<Result<Vec<String>>>()?.chunks(PAGE) {
+    for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(PAGE) {
         let reads = periods.iter().map(|period| (shard, read_seat(partition, period, player)));
         for (period, seat) in periods.iter().zip(board.read(ctx, reads.collect()).await?) {
             groups.extend(

@@ -172,10 +172,15 @@ impl<'a> Ranking<'a> {
         self.read_command(shard, name, part).arg(from).arg(to).arg(with_scores)
     }
 
+    /// After how long Redis is to expire its keys by itself.
+    pub fn key_ttl_ms(&self) -> Option<i64> {
+        self.ttl_ms.filter(|_| !self.board.definition.can_outlast_keep())
+    }
+
     /// What the scripts that change this ranking are composed for.
     pub fn script_kind(&self) -> ScriptKind {
-        let expires = self.ttl_ms.is_some() && !self.board.definition.can_outlast_keep();
-        let kind = self.board.kind.with(Flag::Expires, expires).with(Flag::Indexed, !self.id.is_total());
+        let kind =
+            self.board.kind.with(Flag::Expires, self.key_ttl_ms().is_some()).with(Flag::Indexed, !self.id.is_total());
         if self.id.is_snapshot() { kind.of_snapshot() } else { kind }
     }
 

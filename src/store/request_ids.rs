@@ -1,7 +1,5 @@
 //! How a request id is stored: the player, the scope, a letter that says whose id it is, and the id.
 
-use sha2::{Digest, Sha256};
-
 use crate::board::definition::Definition;
 
 /// The player comes first, so that a rebuild can tell which shard the request goes to.
@@ -14,20 +12,9 @@ pub fn request_member(definition: &Definition, player: &[u8], scope: &[u8], id: 
     [&(player.len() as u16).to_be_bytes(), player, &(scope.len() as u16).to_be_bytes(), scope, id].concat()
 }
 
-/// Whether the id is a merge's or an import's.
+/// Whether the id is one that a merge or an import stored in format 1 or 2.
 fn is_of_bulk_load(id: &[u8]) -> bool {
     matches!(id, [b'm' | b'i', ..])
-}
-
-/// The id that a merge or an import gives its writes, after its letter. Request ids span a board's periods, and such a
-/// load goes into one, so the tag names it.
-pub fn load_tag(letter: u8, period: &str, parts: &[Vec<u8>]) -> Vec<u8> {
-    let mut hash = Sha256::new_with_prefix(period);
-    for part in parts {
-        hash.update((part.len() as u16).to_be_bytes());
-        hash.update(part);
-    }
-    [&[letter], &hash.finalize()[..12]].concat()
 }
 
 /// The member as a board of this definition stores it.

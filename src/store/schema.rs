@@ -80,6 +80,8 @@ pub enum Routing {
     Player,
     /// The member starts with a player's id, after its length.
     PlayerFirst,
+    /// A row's mark goes with its player, and the mark of a finished load to every shard.
+    Ledger,
     FirstShard,
     /// Each shard has a count, and readers add them up. So the first can hold their sum.
     Summed,
@@ -112,6 +114,8 @@ pub enum Erasure {
     Lines,
     /// By `moves::forget`.
     Moves,
+    /// By `ledger::forget_player`.
+    Marks,
     /// Their id stays until it lapses, since work that is under way needs it.
     Lapses,
 }
@@ -167,6 +171,8 @@ mod rows {
         RANKINGS = Part::new("rankings", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer);
         PERIODS = Part::new("periods", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer);
         REQUESTS = Part::new("requests", Zset, OWN, Carried(PlayerFirst, AfterEntries), Lapses);
+        LOADS = Part::new("loads", Zset, Period, Carried(Ledger, AfterEntries), Marks);
+        CLEARINGS = Part::new("clearings", Hash, Period, Carried(FirstShard, BeforeEntries), NamesNoPlayer);
         SETTLEMENT = Part::new("settlement", Hash, Period, Carried(FirstShard, BeforeEntries), Lapses).large();
         CHANGED = Part::new("changed", Set, OWN, Passing, Lapses);
         MOVES = Part::new("moves", Zset, OWN, Passing, Moves);
@@ -231,6 +237,7 @@ pub const STATE_FIELDS: &[(&str, StateRole)] = &[
     ("stamp", StateRole::NotCarried),
     ("place", StateRole::NotCarried),
     ("bans", StateRole::NotCarried),
+    ("ledger_changes", StateRole::NotCarried),
     ("league_changes", StateRole::NotCarried),
     ("steps:", StateRole::NotCarried),
     ("retired:", StateRole::NotCarried),

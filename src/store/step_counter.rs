@@ -24,6 +24,11 @@ impl StepCounter {
         self.counts.borrow().is_empty()
     }
 
+    /// Whether every step so far was in one of these.
+    pub fn are_all_in(&self, partitions: &[Partition]) -> bool {
+        self.counts.borrow().keys().all(|(_, state)| partitions.iter().any(|partition| partition.state == *state))
+    }
+
     /// Records that a script has incremented the field.
     pub fn count(&self, partition: &Partition) {
         self.add((partition.slot, partition.state.clone()));

@@ -25,6 +25,7 @@ use crate::store::kept_periods::keep_owed_periods;
 use crate::store::keys::Partition;
 use crate::store::league_state::{self, parse_seat, read_seat};
 use crate::store::learning::{Intent, not_found};
+use crate::store::ledger;
 use crate::store::root::{FORMAT, Root};
 use crate::store::schema::{Part, Turn};
 use crate::store::snapshot_list::SnapshotList;
@@ -100,9 +101,11 @@ impl Export<'_> {
         self.writer.finish(ctx, Writer::finish).await
     }
 
-    /// It rises with each change of which the file must have all or nothing, such as the fixing of a league's group.
+    /// It rises with each change of which the file must have all or nothing: the fixing of a league's group, and
+    /// the rows of a merge or an import with their marks.
     async fn count_changes_to_many_keys(&self) -> Result<u64> {
-        let read = |p: &Partition| Command::read(p.slot, "HMGET").arg(&p.state).args([league_state::CHANGES]);
+        let read =
+            |p: &Partition| Command::read(p.slot, "HMGET").arg(&p.state).args([league_state::CHANGES, ledger::CHANGES]);
         let mut sum = 0;
         for counts in self.board.read_each(self.ctx, read).await? {
             for count in reply::list(counts)? {

@@ -5,6 +5,7 @@ use crate::board::definition::Definition;
 use crate::board::selector::check_length;
 use crate::codec::Codec;
 use crate::limits;
+use crate::store::ledger;
 use crate::store::payout_record::{NOTE_FIELD, split_record};
 use crate::store::request_ids::convert_request;
 use crate::store::schema::Part;
@@ -15,6 +16,8 @@ pub fn can_hold(part: &Part, definition: &Definition, codec: &Codec, member: &[u
     let is_time = || text.parse().is_ok_and(|time: f64| (0.0..=limits::EXACT as f64).contains(&time));
     match part.name {
         "requests" => convert_request(definition, member).is_some() && is_time(),
+        "loads" => ledger::is_mark(member) && text == "0",
+        "clearings" => member.len() <= limits::NAME_BYTES && value.len() <= limits::ID_BYTES,
         "journaled" => check_length("", member, limits::ID_BYTES).is_ok() && is_time(),
         "settlement" => {
             member == NOTE_FIELD

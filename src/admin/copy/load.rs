@@ -14,7 +14,7 @@ use crate::store::guarded::{Guarded, slices};
 use crate::store::idle_times::IdleTime;
 use crate::store::index;
 use crate::store::journal::{COMPLETE_FROM, Line};
-use crate::store::kind::Flag;
+use crate::store::ledger;
 use crate::store::payout_record::take_text;
 use crate::store::ranking::Ranking;
 use crate::store::scan::Pair;
@@ -107,6 +107,13 @@ pub fn by_shard<'a, T>(
         let mut member = member_of(item);
         let shard = match routing {
             Routing::Player => board.shard_of(member),
+            Routing::Ledger => match ledger::player_of(member) {
+                Some(player) => board.shard_of(player),
+                None => {
+                    (0..board.partitions.len()).for_each(|shard| by_shard.entry(shard).or_default().push(item));
+                    continue;
+                }
+            },
             Routing::PlayerFirst => {
                 let damaged = || Error::damaged(format!("a member of {} names no player", address.part.name));
                 board.shard_of(take_text(&mut member).ok_or_else(damaged)?)
@@ -185,17 +192,12 @@ fn with_what_follows(change: Guarded, board: &Board, address: &Address, pairs: &
 }
 
 /// The indexes lead a sweep to the key.
-fn listed_and_expiring(mut change: Guarded, address: &Address, ranking: &Ranking) -> Guarded {
-    let (partition, id) = (&ranking.board.partitions[address.shard], &address.ranking);
-    let is_of_ranking = address.part.home == Home::Ranking;
-    if is_of_ranking && !id.is_total() {
-        change = change.run("ZADD", &partition.own(Part::RANKINGS), &[b"0", &id.to_bytes()]);
-    }
-    if !is_of_ranking || !id.is_total() {
-        change = change.run("ZADD", &partition.own(Part::PERIODS), &[b"NX", b"0", id.period.as_bytes()]);
-    }
-    match ranking.ttl_ms.filter(|_| ranking.script_kind().has(Flag::Expires)) {
-        Some(ttl_ms) => change.run("PEXPIRE", &address.key(ranking.board), &[ttl_ms.to_string().as_bytes()]),
-        None => change,
-    }
+fn listed_and_expiring(change: Guarded, address: &Address, ranking: &Ranking) -> Guarded {
+    let (partition, id, key) = (&ranking.board.partitions[address.shard], &address.ranking, address.key(ranking.board));
+    let change = match address.part.home {
+        Home::Ranking if id.is_total() => return change,
+        Home::Ranking => change.run("ZADD", &partition.own(Part::RANKINGS), &[b"0", &id.to_bytes()]),
+        _ => change,
+    };
+    index::keep_with_period(change, partition, &key, &id.period, ranking.key_ttl_ms())
 }

@@ -41,7 +41,7 @@ pub async fn each_page_of_addresses(
             let periods = index::periods(ctx, board, Status::Settled).await?.into_keys();
             let periods = periods.filter(|period| *period >= kept && snapshots.admits(period));
             let ids: Vec<RankingId> = periods.map(|period| RankingId { period, scope: Scope::new() }).collect();
-            for ids in ids.chunks(index::periods_per_round(board.partitions.len())) {
+            for ids in ids.chunks(PAGE.div_ceil(board.partitions.len())) {
                 sink(ids.iter().flat_map(|id| in_its_shards(board, part, id)).collect()).await?;
             }
         }

@@ -13,7 +13,7 @@ use foldhash::quality::FixedState;
 use sha2::{Digest, Sha256};
 
 use super::reader::{Dialect, Reader, Row};
-use crate::admin::bulk_load::{self, BulkLoad, LoadId};
+use crate::admin::bulk_load::{self, BulkLoad};
 use crate::admin::copy::item::{Progress, tie_stamp};
 use crate::admin::files::{Aside, io_failed};
 use crate::board::definition::Tiebreak;
@@ -27,6 +27,7 @@ use crate::settings::Word;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
+use crate::store::ledger::{LoadId, LoadKind};
 use crate::store::ranking::Ranking;
 use crate::store::scan::PAGE;
 use crate::store::tracker::Tracker;
@@ -53,8 +54,7 @@ struct Checked {
 /// The number of rows, and beside it why each line that did not count was left out.
 pub async fn import(ctx: &Context, import: Arc<Import>) -> Result<Response> {
     let board = Tracker::reload(ctx, &import.to.name, Intent::Read).await?.board;
-    let ranking = Ranking::select(ctx, &board, &import.to)?;
-    ranking.check_can_change()?;
+    Ranking::select(ctx, &board, &import.to)?.check_can_change()?;
     board.definition.check_has_scores("take an import")?;
     let (own_import, own_board) = (import.clone(), board.clone());
     let Checked { file, rows, import_id } = ctx.aside(move || own_import.check_file(&own_board)).await?;
@@ -62,11 +62,11 @@ pub async fn import(ctx: &Context, import: Arc<Import>) -> Result<Response> {
     let adds = uses_attempts || board.definition.operators(import.operator).any(|operator| operator == Operator::Add);
     let mut ignored = Vec::new();
     if rows > 0 {
-        let write = async |load: &mut BulkLoad| {
+        let write = async |load: &BulkLoad| {
             let written = import.write_rows(ctx, load, &board, &file, rows, &mut ignored).await;
             written.map_err(|error| if adds { with_advice(error, &import_id) } else { error })
         };
-        bulk_load::run(ctx, &ranking, &import.to, Some(LoadId::of_import(&import_id)), "import", write).await?;
+        bulk_load::run(ctx, &import.to, adds.then(|| LoadId::of_import(&import_id)), LoadKind::Import, write).await?;
     }
     Ok(Response::rows_written(rows, ignored))
 }
@@ -96,7 +96,7 @@ impl Import {
     async fn write_rows(
         &self,
         ctx: &Context,
-        load: &mut BulkLoad<'_>,
+        load: &BulkLoad<'_>,
         board: &Board,
         file: &File,
         total: u64,

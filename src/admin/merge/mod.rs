@@ -5,7 +5,7 @@ mod source;
 use std::collections::BTreeMap;
 
 use self::source::Source;
-use super::bulk_load::{self, BulkLoad, LoadId, Row};
+use super::bulk_load::{self, BulkLoad, Row};
 use super::copy::entry_sorter::SortedEntries;
 use super::copy::item::{Progress, tie_stamp};
 use super::copy::stored::{self, Stored};
@@ -21,6 +21,7 @@ use crate::exec::response::{Entries, Entry, Response};
 use crate::ranking::write::change::{Conditions, Update};
 use crate::store::context::Context;
 use crate::store::learning::Intent;
+use crate::store::ledger::{LoadId, LoadKind};
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::scripts::restore::take_attachment;
@@ -51,12 +52,11 @@ pub async fn merge(ctx: &Context, merge: &Merge) -> Result<Response> {
     };
     let (count, mut left_out) = (source.count, BTreeMap::from([("banned", source.banned)]));
     if count > 0 {
-        let id = Some(LoadId::of_merge(merge.merge_id.as_deref(), &merge.from.name, &source.id));
-        let write = async |load: &mut BulkLoad| {
-            merge.write(ctx, load, source, tie_stamp(ctx, &target).await?, &mut left_out).await
-        };
+        let id = adds.then(|| merge.merge_id.as_deref().map_or_else(|| source.load_id.clone(), LoadId::of_merge));
+        let write =
+            async |load: &BulkLoad| merge.write(ctx, load, source, tie_stamp(ctx, &target).await?, &mut left_out).await;
         let selector = Selector { when: When::Id(to.id.period.clone()), ..merge.to.clone() };
-        bulk_load::run(ctx, &to, &selector, id, "merge", write).await?;
+        bulk_load::run(ctx, &selector, id, LoadKind::Merge, write).await?;
     }
     Ok(Response::with_left_out(count, left_out))
 }
@@ -90,7 +90,7 @@ impl Merge {
     async fn write(
         &self,
         ctx: &Context,
-        load: &mut BulkLoad<'_>,
+        load: &BulkLoad<'_>,
         source: Source,
         tie_stamp: u64,
         left_out: &mut BTreeMap<&'static str, u64>,

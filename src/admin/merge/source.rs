@@ -2,27 +2,32 @@
 
 use std::sync::Arc;
 
+use futures_util::future::try_join;
+
 use crate::admin::copy::entries;
 use crate::admin::copy::entry_sorter::{Direction, SortedEntries};
 use crate::admin::copy::gather::{Extent, gather};
 use crate::admin::copy::stored::Pages;
 use crate::board::definition::Definition;
 use crate::board::selector::{RankingId, Scope, Selector};
-use crate::error::{Code, Result, quote};
+use crate::error::{Code, Error, Result, quote};
 use crate::ranking::read::data;
 use crate::ranking::{groups, periods};
-use crate::store::bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
+use crate::store::ledger::LoadId;
 use crate::store::ranking::Ranking;
+use crate::store::root::Root;
 use crate::store::schema::Part;
 use crate::store::snapshot_state::read_list;
 use crate::store::tracker::with_board;
+use crate::store::{bans, clearings};
 
 pub struct Source {
     pub definition: Definition,
-    pub id: RankingId,
+    /// It changes when the ranking is cleared or its board deleted.
+    pub load_id: LoadId,
     /// Worst first, so that of two players who are mapped to one, the better is written last. Each has its version as
     /// an attachment, if that was asked for.
     pub entries: SortedEntries,
@@ -87,6 +92,8 @@ async fn choose<'a>(
 
 async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool) -> Result<Source> {
     let board = ranking.board;
+    let (root, clearing) =
+        try_join(Root::load(ctx, &board.name), clearings::read(ctx, ranking.whole_board, &ranking.id)).await?;
     // A team's scope may be the id of a banned player.
     let mut not_met = if ranking.is_of_teams() { Default::default() } else { bans::all(ctx, board).await? };
     let banned = not_met.clone();
@@ -99,10 +106,14 @@ async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool)
         if with_versions && !ranking.is_of_teams() { read_with_versions(ctx, ranking, pages).await } else { Ok(()) }
     };
     let by_id = gather(ctx, board, Extent::Ranking(&ranking.id), &std::env::temp_dir(), prepare).await?;
+    if clearings::read(ctx, ranking.whole_board, &ranking.id).await? != clearing {
+        return Err(Error::outdated());
+    }
     let codec = board.codec.clone();
     let (entries, count) = ctx.aside(move || by_id.by_rank(&codec, Direction::WorstFirst)).await?;
-    let (definition, id) = (board.definition.clone(), ranking.id.clone());
-    Ok(Source { definition, id, entries, count, banned: (banned.len() - not_met.len()) as u64 })
+    let (definition, load_id) =
+        (board.definition.clone(), LoadId::of_source(&board.name, &ranking.id, &root.record.life, &clearing));
+    Ok(Source { definition, load_id, entries, count, banned: (banned.len() - not_met.len()) as u64 })
 }
 
 /// The entries are read again after their versions, since an old value must never pass for a newer version.

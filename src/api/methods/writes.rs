@@ -62,6 +62,7 @@ pub fn set_entries(call: &Call) -> Result<Action> {
                 version: own.version.or(common.version),
                 expect: own.expect.or_else(|| common.expect.clone()),
                 max_attempts: own.max_attempts.or(common.max_attempts),
+                mark: None,
             })),
             (own, common) => own.or_else(|| common.clone()),
         };
@@ -144,6 +145,7 @@ fn conditions(
         version: optional(version, read_version)?,
         expect: optional(expect, read_expected)?,
         max_attempts: optional(max_attempts, |most| check::whole("max_attempts", most, 0..=MOST_ATTEMPTS))?,
+        mark: None,
     })))
 }
 

@@ -10,6 +10,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::journal::{self, LINES_PER_READ, Line};
 use crate::store::learning::Intent;
+use crate::store::ledger::LoadKind;
 use crate::store::request_ids::callers_id;
 use crate::store::tracker::with_board;
 
@@ -53,11 +54,10 @@ pub fn fields(board: &Board, player: &[u8], key: &Option<Vec<u8>>) -> Result<Res
 }
 
 fn describe(board: &Board, line: &Line) -> Result<Response> {
-    let cause = match line.request.first() {
-        Some(b'm') => "merge",
-        Some(b'i') => "import",
-        _ => line.cause.word(),
-    };
+    let cause = [LoadKind::Merge, LoadKind::Import]
+        .into_iter()
+        .find(|&kind| line.request.first() == Some(&(kind as u8)))
+        .map_or(line.cause.word(), LoadKind::word);
     let [period, scope] = Response::place(&line.ranking);
     Ok(Response::Record(vec![
         ("at", Response::Float(line.at_ms as f64 / 1000.0)),

@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
-use crate::store::steps::StepCounter;
+use crate::store::scripts::write_script::LoadJob;
 use crate::store::tracker::Tracker;
 
 pub async fn one(ctx: &Context, write: &Write) -> Result<Response> {
@@ -25,17 +25,16 @@ pub async fn each(ctx: &Context, writes: &[&Write], deliver: Deliver<'_>) {
     apply(ctx, writes, Mode::Detailed, None, deliver).await.ok();
 }
 
-/// With `steps`, the writes are part of a longer job.
 pub async fn apply(
     ctx: &Context,
     writes: &[&Write],
     mode: Mode,
-    steps: Option<&StepCounter>,
+    job: Option<LoadJob<'_>>,
     deliver: Deliver<'_>,
 ) -> Result<(), (usize, Error)> {
     let Some(first) = writes.first() else { return Ok(()) };
     // A board that has lost a job's earlier steps must not be stored again for its later ones.
-    let intent = if steps.is_some_and(|steps| !steps.is_empty()) { Intent::Read } else { Intent::Write };
+    let intent = if job.is_some_and(|job| !job.steps.is_empty()) { Intent::Read } else { Intent::Write };
     let mut pending: SmallVec<[usize; 1]> = (0..writes.len()).collect();
     let fail = |pending: &[usize], error: Error| {
         pending.iter().for_each(|&at| deliver(at, Err(error.clone())));
@@ -51,7 +50,7 @@ pub async fn apply(
             let message = format!("board {} was deleted during the call", quote(&board.name));
             return fail(&pending, Code::BoardNotFound.error(message));
         }
-        let mut attempt = Attempt::new(ctx, &board, writes, mode, steps, deliver);
+        let mut attempt = Attempt::new(ctx, &board, writes, mode, job, deliver);
         let (mut planned, mut refused) = (Vec::with_capacity(pending.len()), Vec::new());
         for &at in &pending {
             match attempt.plan(at) {

@@ -21,8 +21,7 @@ use crate::store::context::Context;
 use crate::store::ranking::Ranking;
 use crate::store::scripts::write_reply::{Applied, RowResult, RowStatus};
 use crate::store::scripts::write_row::{RowAction, WriteRow};
-use crate::store::scripts::write_script::{CHUNK_ROWS, Chunk};
-use crate::store::steps::StepCounter;
+use crate::store::scripts::write_script::{CHUNK_ROWS, Chunk, LoadJob};
 use crate::store::{index, removal};
 
 pub struct Planned<'a> {
@@ -47,7 +46,7 @@ pub struct Attempt<'a> {
     board: &'a Board,
     writes: &'a [&'a Write],
     mode: Mode,
-    steps: Option<&'a StepCounter>,
+    job: Option<LoadJob<'a>>,
     deliver: Deliver<'a>,
     targets: SmallVec<[Target<'a>; 1]>,
     /// The oldest rankings that the scripts reported.
@@ -62,7 +61,7 @@ impl<'a> Attempt<'a> {
         board: &'a Board,
         writes: &'a [&'a Write],
         mode: Mode,
-        steps: Option<&'a StepCounter>,
+        job: Option<LoadJob<'a>>,
         deliver: Deliver<'a>,
     ) -> Attempt<'a> {
         Attempt {
@@ -70,7 +69,7 @@ impl<'a> Attempt<'a> {
             board,
             writes,
             mode,
-            steps,
+            job,
             deliver,
             targets: SmallVec::new(),
             oldest: RefCell::default(),
@@ -161,7 +160,7 @@ impl<'a> Attempt<'a> {
                     rows: &rows,
                     reports,
                     writer: writers.get(number),
-                    steps: self.steps,
+                    job: self.job,
                 }
                 .command(self.ctx)
             };
@@ -232,8 +231,8 @@ impl<'a> Attempt<'a> {
 
     /// Answers the first `decided` rows of the chunk.
     async fn report(&self, chunk: &[&Planned<'a>], decided: usize, applied: Applied) {
-        if let Some(steps) = self.steps {
-            steps.count(&self.board.partitions[chunk[0].shard]);
+        if let Some(job) = self.job {
+            job.steps.count(&self.board.partitions[chunk[0].shard]);
         }
         self.oldest.borrow_mut().extend(applied.oldest_ranking);
         if self.mode == Mode::Bulk {

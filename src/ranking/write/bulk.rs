@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::store::context::Context;
 use crate::store::request_ids::callers_id;
-use crate::store::steps::StepCounter;
+use crate::store::scripts::write_script::LoadJob;
 
 /// Writes to one board, of which none is sent unless all are valid. `name_row` says which one an error is about.
 ///
@@ -18,7 +18,7 @@ use crate::store::steps::StepCounter;
 pub async fn all(
     ctx: &Context,
     writes: &[Write],
-    steps: Option<&StepCounter>,
+    job: Option<LoadJob<'_>>,
     name_row: impl Fn(usize) -> String,
 ) -> Result<Vec<(usize, &'static str)>> {
     let (failures, ignored) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
@@ -28,7 +28,7 @@ pub async fn all(
         Err(error) => failures.borrow_mut().push((at, error)),
     };
     let writes: Vec<&Write> = writes.iter().collect();
-    apply(ctx, &writes, Mode::Bulk, steps, &collect).await.map_err(|(at, refusal)| refusal.at(name_row(at)))?;
+    apply(ctx, &writes, Mode::Bulk, job, &collect).await.map_err(|(at, refusal)| refusal.at(name_row(at)))?;
     let mut failures: Vec<(usize, Error)> = failures.into_inner();
     failures.sort_by_key(|(at, _)| *at);
     let Some((at, first)) = failures.first() else { return Ok(ignored.into_inner()) };

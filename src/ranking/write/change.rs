@@ -54,6 +54,8 @@ pub struct Conditions {
     pub expect: Option<Expected>,
     /// In place of the definition's.
     pub max_attempts: Option<u64>,
+    /// A row of a merge or an import counts only if the ledger lacks this. It stands in for a request id.
+    pub mark: Option<Vec<u8>>,
 }
 
 #[derive(Clone)]

@@ -47,7 +47,8 @@ pub fn row<'a>(board: &Board, write: &'a Write) -> Result<WriteRow<'a>> {
         Change::Remove { version } => row.conditions.version = checked_version(board, *version)?,
         Change::Update(update) => {
             plan_update(board, update, &mut row)?;
-            row.request = request(&update.request_id);
+            let mark = update.conditions.as_ref().and_then(|conditions| conditions.mark.clone());
+            row.request = mark.or_else(|| request(&update.request_id));
         }
         _ if !board.definition.is_ladder => {
             let name = quote(&board.name);

@@ -12,8 +12,10 @@ use crate::command::Command;
 use crate::error::Result;
 use crate::store::context::Context;
 use crate::store::kind::Flag;
+use crate::store::ledger::{LoadKind, Marks};
 use crate::store::memory::Writer;
 use crate::store::ranking::Ranking;
+use crate::store::schema::Part;
 use crate::store::steps::StepCounter;
 
 static WRITE_ONE: Source = Source(include_str!("write_one.lua"));
@@ -25,6 +27,15 @@ static WRITE_LADDER: Source = Source(include_str!("write_ladder.lua"));
 /// Few enough that one script holds Redis for about a millisecond.
 pub const CHUNK_ROWS: usize = 128;
 
+/// The merge or the import that some rows are part of.
+#[derive(Clone, Copy)]
+pub struct LoadJob<'a> {
+    pub kind: LoadKind,
+    pub steps: &'a StepCounter,
+    /// If it adds. Each row's request is then its mark.
+    pub marks: Option<&'a Marks>,
+}
+
 pub struct Chunk<'a> {
     pub ranking: &'a Ranking<'a>,
     /// With a span, the same scope in the periods that follow.
@@ -35,13 +46,14 @@ pub struct Chunk<'a> {
     /// Whether every row's result is wanted, and not only the failures.
     pub reports: bool,
     pub writer: Option<&'a Writer<'a>>,
-    pub steps: Option<&'a StepCounter>,
+    pub job: Option<LoadJob<'a>>,
 }
 
 impl Chunk<'_> {
     pub fn command(&self, ctx: &Context) -> Result<Command> {
         let (ranking, board) = (self.ranking, self.ranking.board);
         let (epoch, partition, first) = (board.epoch_for_writes()?, &board.partitions[self.shard], self.rows[0]);
+        let marks = self.job.and_then(|job| job.marks);
         let mut programs = self.rows.iter().filter_map(|row| row.program.as_ref());
         let kind = self
             .rows
@@ -52,15 +64,17 @@ impl Chunk<'_> {
             .with(Flag::ManyPeriods, !self.later.is_empty())
             .with(Flag::Reports, self.reports)
             .with(Flag::Replayable, self.writer.is_some())
-            .with(Flag::CountsSteps, self.steps.is_some());
+            .with(Flag::InLoad, self.job.is_some())
+            .with(Flag::HasMarks, marks.is_some())
+            .with(Flag::CountsSteps, self.job.is_some());
         let source = match self.rows {
             _ if board.definition.league.is_some() => &WRITE_LEAGUE,
             _ if !self.later.is_empty() => &WRITE_SPAN,
             _ if board.definition.is_ladder => &WRITE_LADDER,
-            [_] if self.reports && self.steps.is_none() => &WRITE_ONE,
+            [_] if self.reports && self.job.is_none() => &WRITE_ONE,
             _ => &WRITE_MANY,
         };
-        let call = if board.definition.league.is_some() {
+        let mut call = if board.definition.league.is_some() {
             league_script::call(source, kind, ranking, self.shard)
         } else {
             let may_empty_a_key = kind.has(Flag::Removes) || kind.has(Flag::Capped) || kind.has(Flag::Qualifies);
@@ -70,6 +84,9 @@ impl Chunk<'_> {
             }
             call.declare(may_empty_a_key.then(|| partition.never_stored()))
         };
+        if let Some(marks) = marks {
+            call = call.with_key(Part::REQUESTS.name, partition.of_period(Part::LOADS, &marks.period));
+        }
         let call = call.expecting(128 + 96 * self.rows.len());
         Ok(call.write(|name, out| match name {
             "epoch" => out.text(epoch),
@@ -94,7 +111,12 @@ impl Chunk<'_> {
                     out.text(row.player);
                 }
             }
-            "steps_field" => out.optional(self.steps.map(|steps| &steps.field), Packer::text),
+            "steps_field" => out.optional(self.job.map(|job| &job.steps.field), Packer::text),
+            "load_letter" => out.optional(self.job, |out, job| out.text([job.kind as u8])),
+            "finished_mark" => out.optional(marks.map(Marks::finished), Packer::text),
+            "marks_period" => out.optional(marks.map(|marks| &marks.period), Packer::text),
+            "marks_ttl_ms" => out
+                .optional(marks.and_then(|marks| marks.ttl_ms(ctx, board)), |out, ttl_ms| out.text(ttl_ms.to_string())),
             "writer" | "sequence" | "marker_ttl_ms" => pack_marker(ctx, self.writer, name, out),
             _ => league_script::pack_of_period(ctx, ranking, self.shard, name, out),
         }))

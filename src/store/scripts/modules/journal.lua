@@ -3,6 +3,7 @@
 local args = require("args")
 local clock = require("clock")
 local keys = require("keys")
+local kind = require("kind")
 
 local journal = {}
 
@@ -33,7 +34,12 @@ function journal.add(ranking, id, cause, before, after, old_data, request)
   local from, past = journal.bounds(id)
   local last = redis.call("ZREVRANGEBYLEX", keys.journal, past, from, "LIMIT", "0", "1")[1]
   local number, now_ms, name = last and struct.unpack(">d", last, #from) + 1 or 1, clock.upkeep_ms(), ranking.name
-  before, after, request = before or "", after or "", request and journal.short_request(id, request) or ""
+  before, after = before or "", after or ""
+  if kind.in_load then
+    request = args.load_letter
+  else
+    request = request and journal.short_request(id, request) or ""
+  end
   local line = struct.pack(">Hc0ddc1", #id, id, number, now_ms, cause)
     .. struct.pack(">Hc0Bc0Bc0Hc0", #name, name, #before, before, #after, after, #request, request)
     .. (old_data or "")

@@ -33,7 +33,9 @@ function rows.write(ranking, run, refusals, results, before)
   local news, new_data, new_requests, first_result = {}, {}, {}, #results
   for at = 1, #ids do
     local old, refusal = olds[at], refusals[at]
-    if kind.has_requests and seen[at] and requests.is_remembered(seen[at]) then refusal = status.DUPLICATE end
+    if kind.has_requests and (seen[at] or kind.has_marks) and requests.is_remembered(seen[at]) then
+      refusal = status.DUPLICATE
+    end
     local key, outcome
     if kind.only_sums and old and programs[at] and not refusal then
       key, outcome = combine.sum(old, programs[at])

@@ -1,0 +1,201 @@
+-- A merge or a CSV import that adds counts each row once for its id. Any other remembers nothing.
+local faults = require("spec.support.faults")
+local process = require("spec.support.process")
+local stepped = require("spec.support.stepped")
+local stored = require("spec.support.stored")
+local support = require("spec.support")
+
+local fails, must, score, write = support.fails, support.must, support.score, support.write
+local PLAYERS, NOON, DAY = 3000, 1798200000, 86400
+
+support.on_each_deployment("a merge or an import", function(world)
+  local lb, path
+  before_each(function()
+    lb, path = world.lb, os.tmpname()
+    must(lb:set_time(NOON))
+  end)
+  after_each(function() os.remove(path) end)
+
+  local function write_csv(count, value)
+    local lines = { "player_id,score" }
+    for n = 1, count do
+      lines[n + 1] = ("p%d,%d"):format(n, value)
+    end
+    process.write_file(table.concat(lines, "\n"), path)
+  end
+
+  -- Each gives every player 1 point on the board "b".
+  local LOADS = {
+    merge = {
+      prepare = function()
+        support.fill(lb, "source", PLAYERS, function() return 1 end)
+      end,
+      run = function(options) return lb:merge_boards("source", "b", options) end,
+      id = "merge_id",
+    },
+    import = {
+      prepare = function() write_csv(PLAYERS, 1) end,
+      run = function(options) return lb:import_csv("b", path, options) end,
+      id = "import_id",
+    },
+  }
+
+  local function with_points(points, board) return must(lb:count(board or "b", { min = points, max = points })) end
+
+  local function count_marks()
+    local count = 0
+    for _, marks in
+      pairs(stored.dump(world.servers, "b", function(part) return part == "loads" or part == "requests" end))
+    do
+      for _ in pairs(marks) do
+        count = count + 1
+      end
+    end
+    return count
+  end
+
+  for name, load in pairs(LOADS) do
+    describe("as an adding " .. name, function()
+      local function stop_halfway(definition)
+        must(lb:create_board("b", support.merged({ operator = "add" }, definition or {})))
+        load.prepare()
+        fails("handler_failed", "on_progress", load.run({ on_progress = function() error("stop") end }))
+        assert.equal(1024, with_points(1))
+      end
+
+      for between, step in pairs({
+        ["request_ttl_s"] = function() faults.expire_request_ids(world.servers) end,
+        ["a rebuild of the target"] = function() must(lb:alter_board("b", { operator = "add", shards = 5 })) end,
+        ["a backup and a restore of every board"] = function()
+          local backup = os.tmpname()
+          for _, board in ipairs(must(lb:list_boards())) do
+            must(lb:export_board(board, backup))
+            must(lb:delete_board(board))
+            must(lb:import_board(backup))
+          end
+          os.remove(backup)
+        end,
+        ["clearing another scope"] = function()
+          for _, board in ipairs(must(lb:list_boards())) do
+            must(lb:clear_board({ name = board, scope = "other" }))
+          end
+        end,
+      }) do
+        it("is finished after " .. between .. " with nobody doubled, and then remembered in a few bytes", function()
+          stop_halfway({ shards = 2 })
+          for _ = 1, 2 do
+            step()
+            assert.equal(PLAYERS, (must(load.run())))
+            assert.equal(PLAYERS, with_points(1))
+            assert.equal(support.stored_definition(lb, "b").shards, count_marks())
+          end
+          must(load.run({ [load.id] = "again" }))
+          assert.equal(PLAYERS, with_points(2))
+        end)
+      end
+
+      it("is finished just after midnight on a span, with nobody doubled on any day", function()
+        stop_halfway({ period = { every = "day", span = 3, keep = 0 } })
+        for day = 1, 3 do
+          must(lb:set_time(NOON + day * DAY))
+          must(load.run())
+          assert.same({ 0, day < 3 and PLAYERS or PLAYERS - 1024 }, { with_points(2), with_points(1) })
+        end
+      end)
+
+      it("is written again after the target is cleared, whether it had finished or not", function()
+        stop_halfway()
+        for _ = 1, 2 do
+          must(lb:clear_board("b"))
+          assert.equal(0, count_marks())
+          assert.same({ true, PLAYERS }, { load.run() })
+          assert.equal(PLAYERS, with_points(1))
+        end
+      end)
+
+      it("fails if the target is cleared meanwhile", function()
+        must(lb:create_board("b", { operator = "add" }))
+        load.prepare()
+        local function clear(done) return done == 1024 and must(lb:clear_board("b")) end
+        assert.is_false(fails("board_busy", "was cleared", load.run({ on_progress = clear })).retryable)
+      end)
+
+      it("counts once in a league", function()
+        must(lb:create_board("b", { operator = "add", period = "week", league = { tiers = { "bronze" }, size = 30 } }))
+        load.prepare()
+        fails("handler_failed", "on_progress", load.run({ on_progress = function() error("stop") end }))
+        must(load.run())
+        must(load.run())
+        for _, id in ipairs({ "p1", "p1500", "p3000" }) do
+          assert.equal(1, score(lb, "b", id))
+        end
+      end)
+    end)
+  end
+
+  it("counts once when another run finishes in the middle of it #processes", function()
+    must(lb:create_board("b", { operator = "add" }))
+    LOADS.merge.prepare()
+    local job = stepped("lb:merge_boards('source', 'b')", { config = world.config, now = NOON })
+    job:run_until(function() return with_points(1) > 0 end)
+    assert.same({ true, PLAYERS, { duplicate = 1024 } }, { lb:merge_boards("source", "b") })
+    must(job:finish())
+    assert.same({ PLAYERS, 1 }, { with_points(1), count_marks() })
+  end)
+
+  it("makes a backup start again, so that the file has rows and their marks together", function()
+    must(lb:create_board("b", { operator = "add" }))
+    LOADS.merge.prepare()
+    write(lb, "b", "first", 7)
+    local function merge_once()
+      if with_points(1) == 0 then must(lb:merge_boards("source", "b")) end
+    end
+    assert.equal(PLAYERS + 1, must(lb:export_board("b", path, { on_progress = merge_once })))
+  end)
+
+  for how, empty in pairs({ cleared = "clear_board", deleted = "delete_board" }) do
+    it("adds a source again that was " .. how .. " and refilled", function()
+      for round = 1, 3 do
+        write(lb, "source", "p", 5)
+        assert.same({ true, 1 }, { lb:merge_boards("source", "b", { operator = "add" }) })
+        assert.equal(5 * round, score(lb, "b", "p"))
+        must(lb[empty](lb, "source"))
+      end
+    end)
+  end
+
+  it("remembers nothing under set, update and best", function()
+    for _, operator in ipairs({ "set", "update" }) do
+      for _, value in ipairs({ 100, 1, 100 }) do
+        write_csv(1, value)
+        assert.same({ true, 1 }, { lb:import_csv("b", path, { operator = operator }) })
+        assert.equal(value, score(lb, "b", "p1"))
+      end
+    end
+    for _, value in ipairs({ 200, 300 }) do
+      write(lb, "source", "p1", value)
+      assert.same({ true, 1 }, { lb:merge_boards("source", "b", { operator = "best" }) })
+      assert.equal(value, score(lb, "b", "p1"))
+    end
+    assert.equal(0, count_marks())
+  end)
+
+  it("uses an attempt for each row once, whatever the operator", function()
+    must(lb:create_board("b", { max_attempts = 3 }))
+    write_csv(1, 5)
+    must(lb:import_csv("b", path))
+    assert.same({ true, 1, { [2] = "duplicate" } }, { lb:import_csv("b", path) })
+    assert.equal(1, must(lb:set_entry("b", "p1", { score = 6 })).attempts_left)
+  end)
+
+  it("is named in the history, whether it adds or not", function()
+    must(lb:create_board("b", { journal_s = DAY }))
+    for value, operator in ipairs({ "set", "add" }) do
+      write(lb, "source", "p1", 10 * value)
+      write_csv(1, value)
+      must(lb:merge_boards("source", "b", { operator = operator }))
+      must(lb:import_csv("b", path, { operator = operator }))
+    end
+    assert.same({ "import", "merge", "import", "merge" }, support.column(must(lb:history("b", "p1")), "cause"))
+  end)
+end)
