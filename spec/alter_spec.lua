@@ -34,7 +34,7 @@ describe("alter_board", function()
     )
     assert.same({ { 1, 1 }, 0 }, { reported, raw(server, "EXISTS", "b") })
     assert.same({ level = 2, new = 0, score = 1 }, must(lb:get_entry("b", "p")).fields)
-    must(lb:alter_board("b", { fields = { "level", "score" } }))
+    must(lb:alter_board("b", { fields = { "level", "score" } }, { drop = { "new" } }))
     assert.equal("131073", raw(server, "ZSCORE", "b", "p"))
     assert.equal(4, raw(server, "DBSIZE"))
   end)
@@ -107,7 +107,7 @@ describe("alter_board", function()
     local rehearsal, state = stepped(call, given), raw(server, "KEYS", "*:state")[1]
     rehearsal:run_until(function() return raw(server, "HGET", state, "open"):find("^hold:") end)
     must(rehearsal:finish())
-    must(lb:alter_board("b", {}))
+    must(lb:alter_board("b", {}, { drop = { "shards" } }))
 
     state = raw(server, "KEYS", "*:state")[1]
     local job = stepped(call, given)
@@ -134,7 +134,7 @@ describe("alter_board", function()
     must(lb:close_board("b"))
     must(lb:alter_board("b", { teams = true, qualifying = 2 }))
     fails("handler_failed", "", lb:settle("b", function() return false end))
-    fails("board_busy", "half done", lb:alter_board("b", { teams = true }))
+    fails("board_busy", "half done", lb:alter_board("b", { teams = true }, { drop = { "qualifying" } }))
   end)
 
   it("carries over a payout that goes on meanwhile", function()
@@ -263,7 +263,7 @@ describe("alter_board, when a node goes back on a removal that the copy has seen
         support.eventually(function() return other:count("b") end)
       end
     end
-    fails("lb_query_failed", "lost", lb:alter_board("b", {}, { on_progress = on_progress }))
+    fails("lb_query_failed", "lost", lb:alter_board("b", {}, { drop = { "shards" }, on_progress = on_progress }))
     assert.equal(6000, must(lb:count("b")))
   end)
 end)

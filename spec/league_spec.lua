@@ -1,5 +1,6 @@
 local process = require("spec.support.process")
 local stepped = require("spec.support.stepped")
+local faults = require("spec.support.faults")
 local support = require("spec.support")
 
 local fails, must, raw, write = support.fails, support.must, support.raw, support.write
@@ -169,14 +170,15 @@ describe("a league", function()
     assert.same({ "bronze p2 2 bronze" }, paid())
   end)
 
-  it("takes over no journal and no versions from the empty board that it replaces", function()
+  it("takes over no journal and no versions from the empty board that it replaces, if told to drop them", function()
     local rules = { journal_s = DAY, versions = true }
     must(lb:create_board("b", support.merged({ period = "week" }, rules)))
     write(lb, "b", "p", 1)
     in_week(0, 100)
     must(lb:remove_entry("b", "p"))
     must(lb:remove_entry({ name = "b", scope = "eu" }, "q", { version = 1 }))
-    create({}, rules)
+    fails("board_conflict", "league", lb:create_board("b", definition({}, rules)))
+    must(lb:create_board("b", definition({}, rules), { drop = { "league" } }))
     assert.same({}, raw(server, "KEYS", "*:versions:*"))
     fails("out_of_range", "reaches back", lb:revert_player("b", "p", MONDAY + 50))
   end)
@@ -279,7 +281,7 @@ describe("a league", function()
     assert.same(before, all())
     must(lb:export_board("b", path))
     must(lb:delete_board("b"))
-    assert.same({}, raw(server, "KEYS", "*:b:*"))
+    assert.same({}, faults.remains({ server }))
     must(lb:import_board(path))
     assert.same(before, all())
 

@@ -147,7 +147,13 @@ describe("periods", function()
           for _, key in ipairs(keys) do
             assert.near(DAY + 7 * 3600, raw(server, "TTL", key), 120, key)
           end
-          must(lb:alter_board("b", { shards = 2, period = { every = "day", keep = 1 } }))
+          must(
+            lb:alter_board(
+              "b",
+              { shards = 2, period = { every = "day", keep = 1 } },
+              { drop = { "fields", "ranking" } }
+            )
+          )
         end
       end)
 

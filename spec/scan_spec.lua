@@ -146,7 +146,7 @@ for event_name, event in pairs(EVENTS) do
         local before = dump("b")
         given.definition = support.merged(board.definition, board.rebuilt)
         at_each_page(board, "lb:alter_board('b', given.definition)", function()
-          must(lb:alter_board("b", board.definition))
+          must(lb:alter_board("b", board.definition, { drop = { "snapshots" } }))
           assert.is_nil(stored.difference(before, dump("b")))
         end)
       end)

@@ -268,7 +268,7 @@ describe("snapshots", function()
     write(lb, "b", "a", 2)
     must(lb:set_time(NIGHT + DAY + 3600))
     assert.same({ 0, "a=1" }, { must(lb:maintain("b")), scores(lb, at("2026-12-24")) })
-    must(lb:alter_board("b", { period = period }))
+    must(lb:alter_board("b", { period = period }, { drop = { "snapshots" } }))
     assert.same({ plain_keys, {} }, { keys("*"), listed(lb) })
   end)
 

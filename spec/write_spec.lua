@@ -243,7 +243,7 @@ describe("writing", function()
       for index, failed in ipairs(fails("out_of_range", "row 3", lb:set_entries("b", rows, options)).rows) do
         again[index] = rows[failed]
       end
-      must(lb:alter_board("b", { operator = "add" }))
+      must(lb:alter_board("b", { operator = "add" }, { drop = { "fields" } }))
       assert.equal(2, must(lb:set_entries("b", again, options)))
       assert.same({ 17, 1 }, { score(lb, "b", "a"), score(lb, "b", "b") })
     end)

@@ -95,7 +95,7 @@ function run.under_writers(lb, config)
       assert.equal("writing", writer:line())
     end
     for _, more in ipairs(changes) do
-      must(lb:alter_board("live", definition(support.merged(more, { tiebreak = tiebreak }))))
+      must(lb:alter_board("live", definition(support.merged(more, { tiebreak = tiebreak })), { drop = { "shards" } }))
       check(lb, "live", whole)
     end
     support.write(lb, "stop", "now", 1)
@@ -113,7 +113,7 @@ function run.killed_at_each_step(lb, server, from, to)
     local whole = populate(lb, "b", 60)
     local visible = listing(lb, "b")
     local relay = process.relay(server, { die_at_request = step })
-    local altered = support.open({ port = relay.port }):alter_board("b", definition(to))
+    local altered = support.open({ port = relay.port }):alter_board("b", definition(to), { drop = { "shards" } })
     relay:kill()
     assert.equal(59, must(support.open(server.config):count("b")))
     assert.equal(visible, listing(lb, "b"))

@@ -61,7 +61,7 @@ jobs.create = {
 local function alter(to, is_new)
   return {
     prepare = function(world) populate(world, "b") end,
-    call = ("lb:alter_board('b', %s)"):format(to),
+    call = ("lb:alter_board('b', %s, { drop = { 'operator', 'shards' } })"):format(to),
     check = function(world, ok)
       assert_whole(world, "b")
       assert.is_true(is_new(definition(world, "b")) or not ok)

@@ -53,8 +53,8 @@ return function(run, rare_steps)
   local is_copied = unused or wanted.shards ~= definition.shards
 
   local job = stepped(
-    "lb:alter_board(given.name, given.definition)",
-    { config = config, now = run.now, name = run.name, definition = wanted }
+    "lb:alter_board(given.name, given.definition, { drop = { given.unused or nil } })",
+    { config = config, now = run.now, name = run.name, definition = wanted, unused = unused }
   )
   local ok, made = pcall(go_on, run, job, rare_steps)
   if not ok then

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::LocalBoxFuture;
 
-use crate::board::definition::Definition;
+use crate::board::alteration::Alteration;
 use crate::board::selector::{Name, Selector};
 use crate::error::Result;
 use crate::exec::response::Response;
@@ -37,7 +37,7 @@ pub enum Action {
     Write(Write),
     WriteRows(Vec<Write>),
     Read(Query),
-    Create(Name, Box<Definition>),
+    Create(Name, Box<Alteration>),
     /// Each call, or why it was refused.
     Batch(Vec<Result<Request>>),
     Other(Box<dyn Operation>),

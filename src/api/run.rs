@@ -37,9 +37,7 @@ impl Request {
                 let written = Box::pin(bulk::all(ctx, rows, None, |at| format!("row {}", at + 1))).await;
                 written.map(|ignored| Response::rows_written(rows.len(), ignored))
             }
-            Action::Create(name, definition) => {
-                Box::pin(boards::create(ctx, name, definition)).await.map(|()| Response::Done)
-            }
+            Action::Create(name, alteration) => Box::pin(boards::create(ctx, name, alteration)).await,
             Action::Batch(calls) => Ok(Box::pin(run_batch(ctx, calls)).await),
             Action::Other(operation) => operation.run(ctx).await,
         };

@@ -9,7 +9,7 @@ use crate::exec::callback::Callback;
 
 #[rustfmt::skip]
 pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
-    Method::new("create_board", &["name", "definition"], Writes, QueueOnly, boards::create),
+    Method::new("create_board", &["name", "definition", "options"], Writes, QueueOnly, boards::create),
     Method::new("describe_board", &["name"], Reads, Neither, boards::describe),
     Method::new("list_boards", &[], Reads, Neither, boards::list),
     Method::new("clear_board", &["board"], Writes, Neither, boards::clear),

@@ -3,6 +3,8 @@
 use serde_json::Value;
 
 use super::definition::{Definition, Numbering, Tiebreak};
+use super::selector::Name;
+use crate::error::{Code, Error, Result, quote};
 use crate::settings::Word;
 
 impl Definition {
@@ -40,6 +42,27 @@ impl Definition {
         storage(self) == storage(other) && self.calendar == other.calendar && self.seats_like(other)
     }
 
+    /// Refuses what no copy of the entries could do.
+    pub fn check_can_become(&self, new: &Definition, name: &Name) -> Result<()> {
+        let name = quote(name);
+        if self.calendar != new.calendar {
+            return Err(Error::invalid(format!(
+                "alter_board cannot change the period of board {name}; repeat it as describe_board gives it, \
+                 or create another board and use merge_boards"
+            )));
+        }
+        let refusal = if self.is_ladder != new.is_ladder {
+            format!("change whether board {name} is a ladder; create another board")
+        } else if self.teams.is_some() && new.teams.is_none() {
+            format!("take the teams from board {name}; create another board")
+        } else if !self.seats_like(new) {
+            format!("change whether board {name} is a league, nor a league's shards or the names of its tiers")
+        } else {
+            return Ok(());
+        };
+        Err(Code::Unsupported.error(format!("alter_board cannot {refusal}")))
+    }
+
     /// Whether both are leagues with the same tiers and shards, or neither is a league.
     pub fn seats_like(&self, other: &Definition) -> bool {
         let names = |definition: &Definition| {
@@ -50,7 +73,7 @@ impl Definition {
 
     /// Whether entries that are copied from this definition to `new` stay ranked, and in their order.
     pub fn orders_like(&self, new: &Definition) -> bool {
-        // A new field is 0 for everyone, and entries with no time of their own all get the same.
+        // A new field is the same for everyone, and entries with no time of their own all get the same.
         let carried = new.fields.iter().filter(|field| self.field_index(field.name.as_bytes()).is_ok());
         carried.map(|field| (&field.name, field.order)).eq(self.fields.iter().map(|field| (&field.name, field.order)))
             && self.fields[0].order == new.fields[0].order

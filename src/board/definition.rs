@@ -16,6 +16,12 @@ use crate::error::{Code, Result, unknown};
 use crate::limits;
 use crate::settings::{Settings, Word};
 
+#[rustfmt::skip]
+pub const KEYS: &[&str] = &[
+    "fields", "sort", "operator", "tiebreak", "ranking", "period", "shards", "max_entries", "spare_factor",
+    "cache_ms", "request_ttl_s", "ladder", "bands", "snapshots", "teams", "league", "opens_at", "closes_at",
+    "qualifying", "max_attempts", "versions", "idle_s", "profiles", "journal_s", "revision",
+];
 /// The keys that say how scores are kept and ordered. A ladder has no scores.
 const SCORE_KEYS: [&str; 5] = ["fields", "sort", "operator", "tiebreak", "ranking"];
 
@@ -77,6 +83,8 @@ pub struct Definition {
     pub has_profiles: bool,
     /// How long changes are remembered.
     pub journal_s: Option<i64>,
+    /// Of two that `create_board` is given, the one with the higher stands.
+    pub revision: u64,
 }
 
 impl Default for Definition {
@@ -101,18 +109,14 @@ impl Default for Definition {
             rules: WriteRules::default(),
             has_profiles: false,
             journal_s: None,
+            revision: 0,
         }
     }
 }
 
 impl Definition {
     pub fn parse(value: &Value) -> Result<Definition> {
-        #[rustfmt::skip]
-        let settings = Settings::new(value, "definition", &[
-            "fields", "sort", "operator", "tiebreak", "ranking", "period", "shards", "max_entries", "spare_factor",
-            "cache_ms", "request_ttl_s", "ladder", "bands", "snapshots", "teams", "league",
-            "opens_at", "closes_at", "qualifying", "max_attempts", "versions", "idle_s", "profiles", "journal_s",
-        ])?;
+        let settings = Settings::new(value, "definition", KEYS)?;
         let default = Definition::default();
         let mut fields = parse_fields(&settings)?.unwrap_or_else(|| default.fields.to_vec());
         fields[0].order = settings.word("sort")?.unwrap_or(fields[0].order);
@@ -135,6 +139,7 @@ impl Definition {
             rules: WriteRules::parse(&settings, &fields[0])?,
             has_profiles: settings.flag("profiles")?.unwrap_or(false),
             journal_s: settings.integer("journal_s", 1..=limits::YEAR_S)?,
+            revision: settings.integer("revision", 0..=limits::EXACT as u64)?.unwrap_or(0),
             fields: fields.into(),
             layout: if packed.is_some() { Layout::Packed } else { Layout::Wide },
             operator: settings.word("operator")?.unwrap_or(default.operator),
@@ -285,6 +290,9 @@ impl Definition {
         }
         if let Some(journal_s) = self.journal_s {
             described["journal_s"] = journal_s.into();
+        }
+        if self.revision > 0 {
+            described["revision"] = self.revision.into();
         }
         if let Some(snapshots) = &self.snapshots {
             described["snapshots"] = snapshots.to_json();

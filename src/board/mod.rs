@@ -1,5 +1,6 @@
 //! What a board is: its definition, its calendar, and how a call names one of its rankings. Nothing here does I/O.
 
+pub mod alteration;
 pub mod bands;
 pub mod calendar;
 mod combinations;

@@ -49,7 +49,8 @@ pub fn not_adopted(name: &Name) -> Error {
 
 /// Altering rewrites each score from its fields, which destroys one that was adopted under the wrong fields.
 pub fn conflict_advice(stored: &Definition, wanted: &Definition, difference: &str) -> String {
-    let advice = format!(" under another definition: {difference}; use alter_board, or delete it first");
+    let advice =
+        format!(" under another definition: {difference}; use alter_board or a higher revision, or delete it first");
     if stored.fields.len() == 1 || !stored.can_adopt() || stored.stores_like(wanted) {
         return advice;
     }

@@ -16,8 +16,16 @@ pub enum Intent {
     Read,
     /// Changes or removes the definition.
     Redefine,
+    /// The same, and waits while another process changes it.
+    Revise,
     /// Stores the definition first, if Redis has none.
     Write,
+}
+
+impl Intent {
+    pub fn redefines(self) -> bool {
+        matches!(self, Intent::Redefine | Intent::Revise)
+    }
 }
 
 /// The board that this root describes, which the process then remembers.
@@ -59,7 +67,7 @@ pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
             board.life = known.life.clone();
             Ok(ctx.memory.remember(board))
         }
-        None if ctx.strict && intent != Intent::Redefine => Err(not_found(&root.name)),
+        None if ctx.strict && !intent.redefines() => Err(not_found(&root.name)),
         None => Ok(Arc::new(unstored(Definition::default(), false))),
     }
 }

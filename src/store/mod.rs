@@ -8,6 +8,7 @@ pub mod catalogue;
 pub mod change_log;
 pub mod checked;
 pub mod clearings;
+pub mod contents;
 pub mod context;
 pub mod first_definition;
 pub mod guarded;

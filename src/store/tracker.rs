@@ -19,6 +19,9 @@ const MOST_RETRIES: u32 = 18;
 /// How often a write looks whether `alter_board` still holds it.
 const HOLD_INTERVAL: Duration = Duration::from_millis(5);
 
+/// How often `create_board` looks whether another process is still altering the board.
+const REVISION_INTERVAL: Duration = Duration::from_millis(20);
+
 /// Runs `operation` until it has done so under the stored definition.
 pub async fn with_board<T>(
     ctx: &Context,
@@ -44,7 +47,7 @@ pub struct Tracker {
 
 impl Tracker {
     pub async fn open(ctx: &Context, name: &Name, intent: Intent) -> Result<Tracker> {
-        match ctx.memory.board(name).filter(|board| board.is_ready() && intent != Intent::Redefine) {
+        match ctx.memory.board(name).filter(|board| board.is_ready() && !intent.redefines()) {
             Some(board) => Ok(Tracker { board, fresh: false, retries: 0 }),
             None => Box::pin(Tracker::reload(ctx, name, intent)).await,
         }
@@ -68,6 +71,14 @@ impl Tracker {
 
     async fn catch_up(&mut self, ctx: &Context, error: Error, intent: Intent) -> Result<()> {
         let mut root = Root::load(ctx, &self.board.name).await?;
+        let name = quote(&self.board.name);
+        let busy = || Code::BoardBusy.error(format!("board {name} is being rebuilt; retry"));
+        while intent == Intent::Revise && error.code == Code::Outdated && root.live_lease().is_some() {
+            if !ctx.pause(REVISION_INTERVAL).await {
+                return Err(busy());
+            }
+            root = Root::load(ctx, &self.board.name).await?;
+        }
         let before = std::mem::replace(&mut self.board, learn(ctx, &root, intent)?);
         self.fresh = true;
         if error.code != Code::Outdated && root.epoch() == before.stored_epoch() {
@@ -76,8 +87,7 @@ impl Tracker {
         let has_changed = self.board.epoch_for_writes().ok() != before.epoch_for_writes().ok();
         let can_go_on = has_changed || intent == Intent::Read && !self.board.is_stored();
         let lease = root.live_lease().filter(|_| !can_go_on);
-        let busy = || Code::BoardBusy.error(format!("board {} is being rebuilt; retry", quote(&before.name)));
-        if intent != Intent::Redefine && lease.is_some_and(|lease| lease.holds_writes) {
+        if !intent.redefines() && lease.is_some_and(|lease| lease.holds_writes) {
             return if ctx.pause(HOLD_INTERVAL).await { Ok(()) } else { Err(busy()) };
         }
         self.retries += 1;

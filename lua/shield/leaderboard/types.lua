@@ -130,6 +130,16 @@
 ---@field idle_s? integer
 ---@field profiles? boolean
 ---@field journal_s? integer How long changes are remembered.
+---@field revision? integer A higher one lets `create_board` alter the board.
+
+---@class shield.leaderboard.Alteration
+---@field drop? string[] The fields and definition keys that are meant to go.
+---@field unpaid? "drop" Lets unpaid snapshots go.
+---@field rename? table<string, string> New names of fields, by the old.
+---@field fill? shield.leaderboard.Fields What the entries get in new fields.
+
+---@class shield.leaderboard.AlterOptions: shield.leaderboard.Alteration
+---@field on_progress? shield.leaderboard.Progress
 ---@field ladder? boolean
 ---@field league? shield.leaderboard.LeagueRules
 ---@field teams? boolean|{ top: integer }
@@ -423,9 +433,10 @@ function Proxy:estimate_rank(board, player_id, fields, total_players) end
 ---Stores the board's definition.
 ---@param name string
 ---@param definition? shield.leaderboard.Definition
+---@param options? shield.leaderboard.Alteration
 ---@return boolean ok
----@return shield.leaderboard.Error? err
-function Proxy:create_board(name, definition) end
+---@return "outdated"|nil|shield.leaderboard.Error result
+function Proxy:create_board(name, definition, options) end
 
 ---Checks the connection.
 ---@return boolean ok
@@ -464,7 +475,7 @@ function Proxy:delete_board(name) end
 ---Changes anything but the period, keeping every entry.
 ---@param name string
 ---@param definition shield.leaderboard.Definition
----@param options? { on_progress?: shield.leaderboard.Progress }
+---@param options? shield.leaderboard.AlterOptions
 ---@return boolean ok
 ---@return shield.leaderboard.Error? err
 function Proxy:alter_board(name, definition, options) end
@@ -882,9 +893,10 @@ function Async:estimate_rank(board, player_id, fields, total_players) end
 
 ---@param name string
 ---@param definition? shield.leaderboard.Definition
+---@param options? shield.leaderboard.Alteration
 ---@return boolean ok
 ---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
-function Async:create_board(name, definition) end
+function Async:create_board(name, definition, options) end
 
 ---@return boolean ok
 ---@return shield.leaderboard.Ticket|shield.leaderboard.Error result

@@ -5,17 +5,18 @@ use std::io::BufReader;
 use std::path::Path;
 
 use super::reader::{Header, Reader};
-use crate::admin::boards::refuse_if_in_use;
 use crate::admin::copy::item::{self, Item, Progress};
 use crate::admin::copy::load::load;
 use crate::admin::files::{Aside, io_failed};
 use crate::board::selector::Name;
 use crate::command::Command;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
 use crate::store::adoption::not_adopted;
+use crate::store::bans;
 use crate::store::board::Board;
 use crate::store::catalogue::register;
+use crate::store::contents::Contents;
 use crate::store::context::Context;
 use crate::store::idle_times::IdleTime;
 use crate::store::learning::Intent;
@@ -51,7 +52,6 @@ impl<'a> Backup<'a> {
 /// How many entries were read, and beside it how many had expired. They go to a new generation, which nobody sees
 /// unless the file is whole.
 pub async fn import(ctx: &Context, path: &Path, name: Option<&Name>, reports: bool) -> Result<Response> {
-    const ADVICE: &str = "; delete it, or import under another name";
     let backup = Backup::open(ctx, path).await?;
     let (name, definition) = (name.unwrap_or(&backup.header.name).clone(), backup.header.definition.clone());
     let mut unread = Some(backup);
@@ -59,11 +59,16 @@ pub async fn import(ctx: &Context, path: &Path, name: Option<&Name>, reports: bo
         if !old.is_stored() && !old.is_absent() {
             return Err(not_adopted(&name));
         }
-        refuse_if_in_use(ctx, old, ADVICE).await?;
+        refuse_unless_empty(ctx, old).await?;
         let goal = Goal::Rebuild { definition: &definition, writes: Writes::Refused };
         transition::change(ctx, old, goal, async |transition, new| {
             let new = new.ok_or_else(|| Error::internal("no generation was staged"))?;
-            refuse_if_in_use(ctx, old, ADVICE).await?;
+            refuse_unless_empty(ctx, old).await?;
+            let keep = async |players| {
+                load(ctx, new, transition.steps, Item::Bans(players), 0).await?;
+                transition.keep_alive(ctx).await
+            };
+            bans::each_page(ctx, old, keep).await?;
             let backup = match unread.take() {
                 Some(backup) => backup,
                 None => Backup::open(ctx, path).await?,
@@ -75,6 +80,18 @@ pub async fn import(ctx: &Context, path: &Path, name: Option<&Name>, reports: bo
     })
     .await
     .inspect(|_| ctx.memory.keep(&name))
+}
+
+/// Of all that a board may have, only its bans can stay beside what a backup holds.
+async fn refuse_unless_empty(ctx: &Context, board: &Board) -> Result<()> {
+    let Contents { standing, extras, has_closed_periods } = Contents::read(ctx, board).await?;
+    let extras = extras.into_iter().map(|(_, name)| name).chain(has_closed_periods.then_some("closed periods"));
+    let held = standing.map_or_else(|| extras.collect::<Vec<_>>().join(", "), String::from);
+    if held.is_empty() {
+        return Ok(());
+    }
+    Err(Code::BoardConflict
+        .error(format!("board {} holds {held}; delete it, or import under another name", quote(&board.name))))
 }
 
 async fn load_file(

@@ -3,8 +3,9 @@
 use super::changes::Change;
 use super::item::Item;
 use super::stored::Stored;
+use crate::board::alteration::Alteration;
 use crate::board::definition::Definition;
-use crate::board::field::Number;
+use crate::board::field::{Field, Number};
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
 use crate::store::board::Board;
@@ -18,17 +19,30 @@ use crate::store::schema::Part;
 pub struct Conversion<'a> {
     pub old: &'a Board,
     pub new: &'a Board,
-    /// For each new field, its place among the old ones.
-    sources: Vec<Option<usize>>,
+    /// For each new field, where its values come from.
+    sources: Vec<FieldSource>,
+    keeps_order: bool,
     pub tie_stamp: u64,
     /// The journal is whole only from this millisecond on, since an earlier line does not fit.
     pub journal_from_ms: i64,
 }
 
+enum FieldSource {
+    /// Its place among the old fields.
+    Old(usize),
+    Filled(Number),
+}
+
 impl<'a> Conversion<'a> {
-    pub fn new(old: &'a Board, new: &'a Board, tie_stamp: u64) -> Conversion<'a> {
-        let sources = new.definition.fields.iter().map(|field| old.definition.field_index(field.name.as_bytes()).ok());
-        Conversion { old, new, sources: sources.collect(), tie_stamp, journal_from_ms: 0 }
+    pub fn new(old: &'a Board, new: &'a Board, alteration: &Alteration, tie_stamp: u64) -> Conversion<'a> {
+        let renamed = alteration.renamed(&old.definition);
+        let source = |field: &Field| match renamed.field_index(field.name.as_bytes()) {
+            Ok(place) => FieldSource::Old(place),
+            Err(_) => FieldSource::Filled(alteration.filling(field).unwrap_or(Number::ZERO)),
+        };
+        let (sources, keeps_order) =
+            (new.definition.fields.iter().map(source).collect(), renamed.orders_like(&new.definition));
+        Conversion { old, new, sources, keeps_order, tie_stamp, journal_from_ms: 0 }
     }
 
     pub fn keeps_periods(&self) -> bool {
@@ -36,7 +50,7 @@ impl<'a> Conversion<'a> {
     }
 
     pub fn keeps_order(&self) -> bool {
-        self.old.definition.orders_like(&self.new.definition)
+        self.keeps_order
     }
 
     pub fn keeps(&self, part: &Part) -> bool {
@@ -91,8 +105,10 @@ impl<'a> Conversion<'a> {
 
     fn entry(&self, entry: &mut Stored) -> Result<()> {
         let fields = self.new.definition.fields.iter().zip(&self.sources);
-        let values =
-            fields.map(|(field, source)| source.map_or(Ok(Number::ZERO), |at| field.accept(entry.values[at].into())));
+        let values = fields.map(|(field, source)| match *source {
+            FieldSource::Old(place) => field.accept(entry.values[place].into()),
+            FieldSource::Filled(value) => Ok(value),
+        });
         entry.values = values
             .collect::<Result<_>>()
             .map_err(|error: Error| error.at(format!("player {}", quote(&entry.player))))?;

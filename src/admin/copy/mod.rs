@@ -3,7 +3,7 @@
 mod backlog;
 mod catch_up;
 pub mod changes;
-mod conversion;
+pub mod conversion;
 mod copier;
 pub mod entries;
 pub mod entry_sorter;

@@ -6,6 +6,7 @@ use super::conversion::Conversion;
 use super::copier::Copier;
 use super::item::{Item, Progress, tie_stamp};
 use super::{changes, entries, members, sources, stored};
+use crate::board::alteration::Alteration;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
@@ -25,6 +26,7 @@ pub async fn copy_board(
     transition: &mut Transition<'_>,
     old: &Board,
     new: Option<&Board>,
+    alteration: &Alteration,
     progress: &mut Progress,
 ) -> Result<()> {
     carry_schedule(ctx, transition, old).await?;
@@ -32,7 +34,7 @@ pub async fn copy_board(
     old.consult_redis_clock(ctx).await?;
     new.consult_redis_clock(ctx).await?;
     keep_owed_periods(ctx, old).await?;
-    let conversion = Conversion::new(old, new, tie_stamp(ctx, new).await?);
+    let conversion = Conversion::new(old, new, alteration, tie_stamp(ctx, new).await?);
     let keeps_snapshots = conversion.keeps_periods() && new.definition.snapshots.is_some();
     let snapshots = if keeps_snapshots { read_list(ctx, old).await? } else { Arc::default() };
     if !conversion.keeps_order() {

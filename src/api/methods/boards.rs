@@ -1,26 +1,31 @@
 //! Defining, describing and removing boards.
 
-use crate::admin::{boards, rankings};
+use crate::admin::{boards, deletion, rankings};
+use crate::api::check::{self, optional};
+use crate::api::json;
 use crate::api::method::Call;
 use crate::api::request::Action;
 use crate::api::value::Value;
-use crate::api::{check, json};
-use crate::board::definition::Definition;
+use crate::board::alteration::Alteration;
 use crate::board::selector::Name;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::response::Response;
+use crate::limits;
 use crate::store::catalogue;
 
 pub fn create(call: &Call) -> Result<Action> {
-    let [name, given, ..] = call.arguments;
-    let definition = if given.is_absent() { Definition::default() } else { definition(given)? };
-    Ok(Action::Create(check::name(name)?, definition.into()))
+    let [name, definition, options, ..] = call.arguments;
+    let alteration = if definition.is_absent() { Alteration::default() } else { alteration(definition)? };
+    let alteration = with_options(alteration, check::options(options, ["drop", "unpaid", "rename", "fill"])?)?;
+    Ok(Action::Create(check::name(name)?, alteration.into()))
 }
 
 pub fn alter(call: &Call) -> Result<Action> {
-    let [name, given, options, ..] = call.arguments;
-    let (name, definition, reports) = (check::name(name)?, definition(given)?, check::reports_progress(options)?);
-    Ok(Action::without_result(async move |ctx| boards::alter(ctx, &name, &definition, reports).await))
+    let [name, definition, options, ..] = call.arguments;
+    let (name, alteration) = (check::name(name)?, alteration(definition)?);
+    let [on_progress, shared @ ..] = check::options(options, ["on_progress", "drop", "unpaid", "rename", "fill"])?;
+    let (alteration, reports) = (with_options(alteration, shared)?, check::has_function("on_progress", on_progress)?);
+    Ok(Action::without_result(async move |ctx| boards::alter(ctx, &name, &alteration, reports).await))
 }
 
 pub fn describe(call: &Call) -> Result<Action> {
@@ -42,10 +47,44 @@ pub fn clear(call: &Call) -> Result<Action> {
 pub fn delete(call: &Call) -> Result<Action> {
     let [name, ..] = call.arguments;
     let name = check::name(name)?;
-    Ok(Action::without_result(async move |ctx| boards::delete(ctx, &name).await))
+    Ok(Action::without_result(async move |ctx| deletion::delete(ctx, &name).await))
 }
 
-fn definition(value: Value) -> Result<Definition> {
-    check::table("definition", value)?;
-    Definition::parse(&json::settings("definition", value)?)
+fn alteration(definition: Value) -> Result<Alteration> {
+    check::table("definition", definition)?;
+    Alteration::new(&json::settings("definition", definition)?)
+}
+
+fn with_options(alteration: Alteration, [drop, unpaid, rename, fill]: [Option<Value>; 4]) -> Result<Alteration> {
+    let drop = optional(drop, |names| check::list("drop", names, |at, name| field_name(&format!("drop[{at}]"), name)))?;
+    let fill = optional(fill, |values| check::fields(values).map_err(|error| error.at("fill")))?;
+    let rename = optional(rename, new_names)?;
+    let mut alteration =
+        alteration.with_options(drop.unwrap_or_default(), rename.unwrap_or_default(), &fill.unwrap_or_default())?;
+    alteration.drops_unpaid = drops_unpaid(unpaid)?;
+    Ok(alteration)
+}
+
+fn new_names(rename: Value) -> Result<Vec<(String, String)>> {
+    let mut names = Vec::new();
+    check::table("rename", rename)?.each(|old, new| {
+        if names.len() == limits::FIELDS {
+            return Err(Error::invalid(format!("rename has more than the limit of {} fields", limits::FIELDS)));
+        }
+        names.push((field_name("each key of rename", old)?, field_name("each new name in rename", new)?));
+        Ok(())
+    })?;
+    Ok(names)
+}
+
+fn field_name(what: &str, name: Value) -> Result<String> {
+    Ok(String::from_utf8_lossy(&check::text(what, name, limits::FIELD_NAME_BYTES)?).into())
+}
+
+fn drops_unpaid(option: Option<Value>) -> Result<bool> {
+    match option {
+        None => Ok(false),
+        Some(word) if word.as_text() == Some(b"drop") => Ok(true),
+        Some(_) => Err(Error::invalid("the option unpaid takes only \"drop\"")),
+    }
 }

@@ -45,8 +45,8 @@ impl Queue {
         };
         let id = lock(&self.accounts.ledger).admit(weight, config.queue_limit)?;
         // So that whichever write gets to a new board first stores this definition.
-        if let Action::Create(name, definition) = &request.action {
-            declare(&resources.memory, name, definition);
+        if let Action::Create(name, alteration) = &request.action {
+            declare(&resources.memory, name, &alteration.definition);
         }
         caller.outstanding.fetch_add(weight, SeqCst);
         caller.timeout_ms.fetch_max(config.command_timeout().as_millis() as u64, SeqCst);

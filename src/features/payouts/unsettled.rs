@@ -4,7 +4,7 @@ use super::backlog::Backlog;
 use crate::board::calendar::TOTAL;
 use crate::board::opening::Bounds;
 use crate::board::selector::{Name, RankingId, Scope, is_snapshot};
-use crate::error::Result;
+use crate::error::{Result, quote};
 use crate::exec::response::Response;
 use crate::features::corrections::has_payout_records;
 use crate::features::snapshots::overview::Overview;
@@ -61,27 +61,71 @@ impl Ended {
     }
 }
 
+/// A period or a snapshot in which somebody is still to be paid.
+pub struct Debt {
+    id: String,
+    is_snapshot: bool,
+    scopes_left: u64,
+    expires_at: Option<i64>,
+}
+
 pub async fn list(ctx: &Context, name: &Name) -> Result<Response> {
     with_board(ctx, name, Intent::Read, async |board| {
-        let mut found = Vec::new();
-        for id in Ended::read(ctx, board, 0).await?.periods {
-            let period = Ranking::named(ctx, board, &id)?;
-            found.extend(describe(ctx, &period, id.period, false).await?);
-        }
-        if board.definition.snapshots.is_none() || !board.is_stored() {
-            return Ok(Response::List(found));
-        }
-        keep_owed_periods(ctx, board).await?;
-        let overview = Overview::read(ctx, board).await?;
-        let whole = overview.list.whole.iter().filter(|snapshot| snapshot.payout == Payout::Due);
-        // One that is not built yet is counted by the period that it will be taken of.
-        let periods = whole.map(|snapshot| (snapshot.id.clone(), snapshot.moment.stored_period()));
-        for (id, period) in periods.chain(overview.unbuilt_payouts()?).collect::<Vec<_>>() {
-            found.extend(describe(ctx, &whole_period(ctx, board, period)?, id, true).await?);
-        }
-        Ok(Response::List(found))
+        let mut debts = periods(ctx, board, async |_| Ok(true)).await?;
+        debts.extend(snapshots(ctx, board).await?);
+        let describe = |Debt { id, is_snapshot, scopes_left, expires_at }| {
+            Response::Record(vec![
+                ("id", Response::text(id)),
+                ("snapshot", Response::Bool(is_snapshot)),
+                ("scopes_left", Response::count(scopes_left)),
+                ("expires_at", expires_at.map(Response::Integer).into()),
+            ])
+        };
+        Ok(Response::List(debts.into_iter().map(describe).collect()))
     })
     .await
+}
+
+/// Those of the periods that have ended for which `counts` says so.
+pub async fn periods(
+    ctx: &Context,
+    board: &Board,
+    counts: impl AsyncFn(&Ranking) -> Result<bool>,
+) -> Result<Vec<Debt>> {
+    let mut debts = Vec::new();
+    for id in Ended::read(ctx, board, 0).await?.periods {
+        let period = Ranking::named(ctx, board, &id)?;
+        if counts(&period).await? {
+            debts.extend(debt(ctx, &period, id.period, false).await?);
+        }
+    }
+    Ok(debts)
+}
+
+pub async fn snapshots(ctx: &Context, board: &Board) -> Result<Vec<Debt>> {
+    let mut debts = Vec::new();
+    if board.definition.snapshots.is_none() || !board.is_stored() {
+        return Ok(debts);
+    }
+    keep_owed_periods(ctx, board).await?;
+    let overview = Overview::read(ctx, board).await?;
+    let whole = overview.list.whole.iter().filter(|snapshot| snapshot.payout == Payout::Due);
+    // One that is not built yet is counted by the period that it will be taken of.
+    let periods = whole.map(|snapshot| (snapshot.id.clone(), snapshot.moment.stored_period()));
+    for (id, period) in periods.chain(overview.unbuilt_payouts()?).collect::<Vec<_>>() {
+        debts.extend(debt(ctx, &whole_period(ctx, board, period)?, id, true).await?);
+    }
+    Ok(debts)
+}
+
+/// The first few, for a message.
+pub fn names(debts: &[Debt]) -> String {
+    const SHOWN: usize = 5;
+    let name = |debt: &Debt| {
+        if debt.is_snapshot { format!("snapshot {}", quote(&debt.id)) } else { format!("period {}", debt.id) }
+    };
+    let more = if debts.len() > SHOWN { format!(" and {} more", debts.len() - SHOWN) } else { String::new() };
+    debts.iter().take(SHOWN).map(name).collect::<Vec<_>>().join(", ") + &more
 }
 
 /// For each period that is kept, one of "upcoming", "open", "unpaid", "paying" and "paid".
@@ -115,15 +159,9 @@ fn whole_period<'a>(ctx: &Context, board: &'a Board, period: String) -> Result<R
 }
 
 /// `None` if there is nobody to pay.
-async fn describe(ctx: &Context, period: &Ranking<'_>, id: String, is_snapshot: bool) -> Result<Option<Response>> {
+async fn debt(ctx: &Context, period: &Ranking<'_>, id: String, is_snapshot: bool) -> Result<Option<Debt>> {
     ctx.next_page();
     let scopes_left = Backlog::load(ctx, period, None).await?.count(ctx).await?;
-    Ok((scopes_left > 0).then(|| {
-        Response::Record(vec![
-            ("id", Response::text(id)),
-            ("snapshot", Response::Bool(is_snapshot)),
-            ("scopes_left", Response::count(scopes_left)),
-            ("expires_at", period.expires_at.filter(|_| !is_snapshot).map(Response::Integer).into()),
-        ])
-    }))
+    let expires_at = period.expires_at.filter(|_| !is_snapshot);
+    Ok((scopes_left > 0).then_some(Debt { id, is_snapshot, scopes_left, expires_at }))
 }

@@ -1,0 +1,30 @@
+//! Deleting a board.
+
+use crate::board::selector::Name;
+use crate::error::Result;
+use crate::store::board::Origin;
+use crate::store::context::Context;
+use crate::store::learning::Intent;
+use crate::store::removal::ALL_PAGES;
+use crate::store::root::Root;
+use crate::store::steps::lost_writes;
+use crate::store::tracker::with_board;
+use crate::store::transition::{self, Goal};
+use crate::store::{catalogue, recovery};
+
+pub async fn delete(ctx: &Context, name: &Name) -> Result<()> {
+    let deleted_epoch = with_board(ctx, name, Intent::Redefine, async |board| {
+        if !matches!(board.origin, Origin::Unstored { has_remains: false, zset_at_name: false, .. }) {
+            transition::change(ctx, board, Goal::Delete, async |_, _| Ok(())).await?;
+        }
+        Ok(board.stored_epoch().map(str::to_owned))
+    })
+    .await?;
+    ctx.memory.forget(name);
+    let mut root = Root::load(ctx, name).await?;
+    catalogue::unregister(ctx, &mut root).await?;
+    if deleted_epoch.is_some() && root.epoch() == deleted_epoch.as_deref() {
+        return Err(lost_writes());
+    }
+    recovery::sweep(ctx, &mut root, ALL_PAGES).await
+}
