@@ -27,6 +27,13 @@ describe("the command line #processes", function()
     end
   )
 
+  it("deletes a board that owes a payout only with --unpaid drop", function()
+    must(lb:settle("b", error))
+    must(lb:close_board("b"))
+    assert.matches("owes the payout of period %d+", (run("delete b --yes")))
+    assert.same({ 0, {} }, { status("delete b --yes --unpaid drop"), (must(lb:list_boards())) })
+  end)
+
   it("reads boards, periods and scopes", function()
     write(lb, { name = "b", period = 2001, scope = 7 }, "old", 1)
     assert.same({ "b" }, decoded("boards"))

@@ -1,4 +1,6 @@
 -- Deleting, clearing and closing destroy only what they name, and it stays destroyed.
+local faults = require("spec.support.faults")
+local stepped = require("spec.support.stepped")
 local support = require("spec.support")
 
 local fails, must, write = support.fails, support.must, support.write
@@ -48,4 +50,101 @@ support.on_each_deployment("a board that another process has deleted", function(
     write(game, "b", "q", 1)
     assert.same({ "q" }, support.ids(game:top_n("b", 5)))
   end)
+end)
+
+support.on_each_deployment("a board that owes a payout", function(world)
+  local NOON, DAY, DROP = 4102920000, 86400, { unpaid = "drop" }
+  local lb
+
+  local function pay_nobody() end
+
+  -- Pays the first page of each ranking, and fails on the second.
+  local function begin_payout()
+    local function pay(entries) assert(entries[1].rank == 1, "the mail is down") end
+    fails("handler_failed", "mail", lb:settle("b", pay, { page_size = 2 }))
+  end
+
+  local function play(definition)
+    lb = world.lb
+    must(lb:set_time(NOON))
+    must(lb:create_board("b", support.merged(definition, { shards = 2 })))
+    support.fill(lb, "b", 5)
+  end
+
+  it("is not deleted while a payout is half done", function()
+    play({})
+    must(lb:close_board("b"))
+    begin_payout()
+    fails("board_busy", { "period total", 'unpaid = "drop"' }, support.open(world.config):delete_board("b"))
+    assert.equal(1, must(lb:settle("b", pay_nobody)))
+    must(lb:delete_board("b"))
+  end)
+
+  it("is not deleted while a snapshot is unpaid, even one that is not built yet", function()
+    play({ snapshots = { every = "day", pay = true } })
+    must(lb:take_snapshot("b", "final", { pay = true }))
+    fails("board_busy", 'snapshot "final"', lb:delete_board("b"))
+    must(lb:settle("b", pay_nobody, { snapshots = true }))
+    must(lb:set_time(NOON + DAY))
+    fails("board_busy", 'snapshot "2100-01-07"', lb:delete_board("b"))
+    must(lb:delete_board("b", DROP))
+    assert.same({}, faults.remains(world.servers))
+  end)
+
+  it("owes each period that ends after the first settle, also as a backup, and not in its next life", function()
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    play({ period = "day" })
+    assert.equal(0, must(lb:settle("b", pay_nobody)))
+    must(lb:set_time(NOON + DAY))
+    fails("board_busy", "period 2100-01-06", lb:delete_board("b"))
+    must(lb:export_board("b", path))
+    must(lb:delete_board("b", DROP))
+    must(lb:import_board(path))
+    fails("board_busy", "period 2100-01-06", lb:delete_board("b"))
+    must(lb:delete_board("b", DROP))
+
+    play({ period = "day" })
+    must(lb:set_time(NOON + DAY))
+    must(lb:delete_board("b"))
+  end)
+
+  it("is not cleared while that ranking is half paid", function()
+    play({})
+    support.fill(lb, { name = "b", scope = "small" }, 1)
+    must(lb:close_board("b"))
+    begin_payout()
+    fails("board_busy", { "has begun", 'unpaid = "drop"' }, lb:clear_board("b"))
+    assert.equal(5, must(lb:count("b")))
+    must(lb:clear_board({ name = "b", scope = "small" }))
+    fails("invalid_args", "unpaid", lb:clear_board("b", { unpaid = "yes" }))
+    must(lb:clear_board("b", DROP))
+    assert.equal(0, must(lb:count("b")))
+  end)
+
+  for _, call in ipairs({ "delete_board", "clear_board" }) do
+    it("is safe from a " .. call .. " during which the payout begins #processes", function()
+      local refusals = 0
+      lb = world.lb
+      for at = 0, math.huge do
+        must(lb:delete_board("b", DROP))
+        must(lb:create_board("b"))
+        support.fill(lb, "b", 5)
+        must(lb:close_board("b"))
+        local destroying, has_begun = stepped(("lb:%s('b')"):format(call), { config = world.config }), false
+        local is_stalled = destroying:run_to(at)
+        support.open(world.config, { command_timeout_ms = 200 }):settle("b", function(entries)
+          assert(entries[1].rank == 1, "the mail is down")
+          has_begun = true
+        end, { page_size = 2 })
+        local ok, err = destroying:finish()
+        if not is_stalled then break end
+        if has_begun then
+          fails("board_busy", "unpaid", ok, err)
+          refusals = refusals + 1
+        end
+      end
+      assert.is_true(refusals > 1)
+    end)
+  end
 end)

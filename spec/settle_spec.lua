@@ -154,6 +154,7 @@ describe("settle", function()
       calls[scope] = { "set_entry", { name = "b", scope = scope }, "p", {} }
     end
     must(lb:batch(calls))
+    must(lb:settle("b", record))
     assert.equal(1, support.round_trips(lb, function() assert.equal(0, must(lb:settle("b", record))) end))
     must(lb:set_time(MONDAY + WEEK + 60))
     assert.equal(2000, must(lb:settle("b", record)))

@@ -268,7 +268,7 @@ function steps.back_up(run)
   run.model:maintain()
   run.model:copied()
   must(run.lb:export_board(run.name, path))
-  must(run.lb:delete_board(run.name))
+  must(run.lb:delete_board(run.name, { unpaid = "drop" }))
   must(run.lb:import_board(path))
   os.remove(path)
   run.model.requests = {}

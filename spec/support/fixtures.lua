@@ -48,7 +48,7 @@ return function(format, recorded_at, body)
 
       busted.it("leaves no key when its boards are deleted", function()
         for _, name in ipairs(support.must(lb:list_boards())) do
-          support.must(lb:delete_board(name))
+          support.must(lb:delete_board(name, { unpaid = "drop" }))
         end
         assert.same({}, faults.remains({ server }))
       end)

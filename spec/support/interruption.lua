@@ -131,7 +131,7 @@ function interruption.run(group, kind, job, plan)
 
   local lb = world.open()
   for _, name in ipairs({ "b", "source", "later" }) do
-    support.must(lb:delete_board(name))
+    support.must(lb:delete_board(name, { unpaid = "drop" }))
   end
   -- A node that goes back alone keeps the keys that the others have forgotten.
   if not (kind.loses_writes and #group.servers > 1) then assert.same({}, faults.remains(group.servers)) end

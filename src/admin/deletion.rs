@@ -2,6 +2,7 @@
 
 use crate::board::selector::Name;
 use crate::error::Result;
+use crate::features::payouts::owed;
 use crate::store::board::Origin;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
@@ -12,10 +13,13 @@ use crate::store::tracker::with_board;
 use crate::store::transition::{self, Goal};
 use crate::store::{catalogue, recovery};
 
-pub async fn delete(ctx: &Context, name: &Name) -> Result<()> {
+pub async fn delete(ctx: &Context, name: &Name, drops_unpaid: bool) -> Result<()> {
     let deleted_epoch = with_board(ctx, name, Intent::Redefine, async |board| {
         if !matches!(board.origin, Origin::Unstored { has_remains: false, zset_at_name: false, .. }) {
-            transition::change(ctx, board, Goal::Delete, async |_, _| Ok(())).await?;
+            let check = async || if drops_unpaid { Ok(()) } else { owed::refuse_if_any(ctx, board).await };
+            // First without freezing, so that a call which is refused does not disturb the writers.
+            check().await?;
+            transition::change(ctx, board, Goal::Delete, async |_, _| check().await).await?;
         }
         Ok(board.stored_epoch().map(str::to_owned))
     })

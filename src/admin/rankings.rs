@@ -8,6 +8,7 @@ use crate::board::selector::{RankingId, Selector, When};
 use crate::board::teams;
 use crate::command::Command;
 use crate::error::{Code, Result};
+use crate::features::payouts::owed::NotHalfPaid;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::upkeep::finish_owed;
 use crate::ranking::groups;
@@ -31,13 +32,13 @@ pub async fn close(ctx: &Context, selector: &Selector) -> Result<()> {
     .await
 }
 
-pub async fn clear(ctx: &Context, selector: &Selector) -> Result<()> {
+pub async fn clear(ctx: &Context, selector: &Selector, drops_unpaid: bool) -> Result<()> {
     // A ranking must not be cleared again because tidying after it has to start again.
     let mut cleared = None;
     let outcome = with_ranking(ctx, selector, Intent::Write, async |ranking| {
         let board = ranking.board;
         if cleared.is_none() {
-            cleared = Some(clear_selected(ctx, ranking, selector).await?);
+            cleared = Some(clear_selected(ctx, ranking, selector, drops_unpaid).await?);
         }
         let forget = cleared.iter().flatten().map(|(id, clearing)| ledger::forget_ranking(ctx, board, id, clearing));
         try_join_all(forget).await.map(drop)
@@ -52,6 +53,7 @@ async fn clear_selected(
     ctx: &Context,
     ranking: &Ranking<'_>,
     selector: &Selector,
+    drops_unpaid: bool,
 ) -> Result<Vec<(RankingId, Vec<u8>)>> {
     let board = ranking.board;
     ranking.check_can_change()?;
@@ -66,6 +68,8 @@ async fn clear_selected(
     rankings.extend(rankings[0].later_periods(ctx, selector.called_at_s, true)?);
     let clearings = try_join_all(rankings.iter().map(|ranking| clearings::read(ctx, board, &ranking.id))).await?;
     loop {
+        let guarded = if drops_unpaid { &[] } else { &rankings[..] };
+        let payouts = try_join_all(guarded.iter().map(|ranking| NotHalfPaid::check(ctx, ranking))).await?;
         finish_owed(ctx, board, Urgency::BeforeChange).await?;
         let owed = if board.definition.snapshots.is_some() { read_owed(ctx, board).await? } else { Vec::new() };
         // Clearing saves nothing, so it must not come between a snapshot's moment and its copy.
@@ -73,7 +77,7 @@ async fn clear_selected(
             continue;
         }
         let clear = |shard| {
-            let change = board.change(shard)?;
+            let change = payouts.iter().fold(board.change(shard)?, |change, payout| payout.require(shard, change));
             let change = match owed.get(shard) {
                 Some(owed) => owed.expect_unchanged(change),
                 None => change,

@@ -12,8 +12,8 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
     Method::new("create_board", &["name", "definition", "options"], Writes, QueueOnly, boards::create),
     Method::new("describe_board", &["name"], Reads, Neither, boards::describe),
     Method::new("list_boards", &[], Reads, Neither, boards::list),
-    Method::new("clear_board", &["board"], Writes, Neither, boards::clear),
-    Method::new("delete_board", &["name"], Writes, Neither, boards::delete),
+    Method::new("clear_board", &["board", "options"], Writes, Neither, boards::clear),
+    Method::new("delete_board", &["name", "options"], Writes, Neither, boards::delete),
     Method::new("alter_board", &["name", "definition", "options"], Writes, Neither, boards::alter)
         .calling(&[Callback::OnProgress]),
 

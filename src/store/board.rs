@@ -55,6 +55,8 @@ pub struct Board {
     pub kind: ScriptKind,
     /// Until some entry is seen to have data, a range is read without a script.
     pub has_data: AtomicBool,
+    /// Whether the root is known to have `pays_periods`.
+    pub pays_periods: AtomicBool,
     /// Only the scheduled moments after this one get a snapshot.
     pub snapshots_since_ms: i64,
     /// As they were last read.
@@ -98,6 +100,7 @@ impl Board {
             origin,
             life: None,
             has_data: AtomicBool::new(false),
+            pays_periods: AtomicBool::new(false),
             snapshots_since_ms: 0,
             snapshots: Arc::default(),
             teams: None,

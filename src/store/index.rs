@@ -9,7 +9,7 @@ use super::context::Context;
 use super::guarded::Guarded;
 use super::keys::Partition;
 use super::schema::Part;
-use super::state::closed_field;
+use super::state::{PAYING, closed_field};
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
@@ -120,7 +120,7 @@ pub async fn mark_paying(ctx: &Context, board: &Board, period: &str) -> Result<(
 /// A change for each partition.
 pub fn paying_marks(board: &Board, period: &str) -> Result<Vec<Guarded>> {
     let closings = marks(board, &[(period.to_owned(), Status::Closed)])?.into_iter();
-    Ok(closings.map(|closing| closing.set_field(&closed_field(period), Some(b"paying".into()))).collect())
+    Ok(closings.map(|closing| closing.set_field(&closed_field(period), Some(PAYING.into()))).collect())
 }
 
 /// A change for each partition.

@@ -50,6 +50,7 @@ pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
         };
         let mut board = Board::new(&root.name, definition, origin);
         board.life = Some(root.record.life.clone());
+        board.pays_periods = root.record.pays_periods.into();
         board.snapshots_since_ms = version.snapshots_since_ms.unwrap_or_default();
         return Ok(ctx.memory.remember(board));
     }

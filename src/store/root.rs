@@ -32,6 +32,9 @@ pub struct Record {
     /// a deleted board leaves. A board that was never deleted has an empty one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub life: String,
+    /// `settle` has been called for its periods, so each that ends is owed a payout.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pays_periods: bool,
 }
 
 impl Record {

@@ -12,6 +12,8 @@ pub const OPEN: &[u8] = b"open";
 pub const HAS_HAD_BANS: &[u8] = b"bans";
 pub const BAN_PREFIX: &[u8] = b"ban:";
 pub const CLOSED_PREFIX: &[u8] = b"closed:";
+/// The value of a closed period's field during its payout.
+pub const PAYING: &[u8] = b"paying";
 /// The value of a ban whose lifting has not begun.
 pub const BANNED: &[u8] = b"banned";
 

@@ -55,6 +55,7 @@ pub struct Transition<'a> {
     pub snapshots_since_ms: Option<i64>,
     /// A restored board is the same as the one that was saved.
     pub restored_life: Option<String>,
+    pub restored_pays_periods: bool,
     old: &'a Board,
     goal: Goal<'a>,
     staged: Option<Generation>,
@@ -128,6 +129,7 @@ impl<'a> Transition<'a> {
             steps,
             snapshots_since_ms: None,
             restored_life: None,
+            restored_pays_periods: false,
             old,
             goal,
             staged,
@@ -318,11 +320,12 @@ impl<'a> Transition<'a> {
                 .map(|(definition, generation)| Version::new(definition, generation, self.epoch.clone(), since_ms));
             let replaced = replaced.map(|id| Generation { id, shards: old.definition.shards, deleted: is_deletion });
             if is_deletion && !old.is_absent() {
-                record.life = token();
+                (record.life, record.pays_periods) = (token(), false);
             }
             if let Some(life) = &self.restored_life {
                 record.life = life.clone();
             }
+            record.pays_periods |= self.restored_pays_periods;
             if keeps_lease {
                 record.lease = Some(Lease { brief: true, staged: replaced, log_mark: None, ..self.lease.clone() });
             } else {

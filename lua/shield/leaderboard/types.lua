@@ -462,15 +462,17 @@ function Proxy:list_boards() end
 
 ---Empties one ranking.
 ---@param board shield.leaderboard.Board
+---@param options? { unpaid?: "drop" }
 ---@return boolean ok
 ---@return shield.leaderboard.Error? err
-function Proxy:clear_board(board) end
+function Proxy:clear_board(board, options) end
 
 ---Removes the definition and every key of the board.
 ---@param name string
+---@param options? { unpaid?: "drop" }
 ---@return boolean ok
 ---@return shield.leaderboard.Error? err
-function Proxy:delete_board(name) end
+function Proxy:delete_board(name, options) end
 
 ---Changes anything but the period, keeping every entry.
 ---@param name string

@@ -50,6 +50,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             definition: board.definition.to_json(),
             entries: total,
             exported_at_ms: Some(ctx.shard_time_ms(time.clone())? as u64),
+            pays_periods: root.record.pays_periods,
             life: Some(root.record.life),
         };
         let (own_board, path) = (Arc::clone(board), path.to_owned());

@@ -26,6 +26,7 @@ pub struct Header {
     pub entries: u64,
     pub exported_at_ms: Option<i64>,
     pub life: Option<String>,
+    pub pays_periods: bool,
 }
 
 pub struct Reader<R> {
@@ -159,11 +160,12 @@ fn header(line: Option<Line>) -> Result<Header> {
         Some(Line::Board { format, .. }) if format > FORMAT => {
             Err(Code::BoardConflict.error(format!("the backup has format {format}; upgrade the library")))
         }
-        Some(Line::Board { name, definition, entries, exported_at_ms, life, .. }) => Ok(Header {
+        Some(Line::Board { name, definition, entries, exported_at_ms, life, pays_periods, .. }) => Ok(Header {
             name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
             definition: Definition::parse(&definition)?,
             entries,
             exported_at_ms: exported_at_ms.map(as_time),
+            pays_periods,
             life: life.map(checked_life).transpose()?,
         }),
         _ => Err(Error::invalid("a backup starts with a \"board\" line")),

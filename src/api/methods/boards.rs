@@ -39,15 +39,17 @@ pub fn list(_: &Call) -> Result<Action> {
 }
 
 pub fn clear(call: &Call) -> Result<Action> {
-    let [board, ..] = call.arguments;
-    let ranking = check::selector(board, call.now_s)?;
-    Ok(Action::without_result(async move |ctx| rankings::clear(ctx, &ranking).await))
+    let [board, options, ..] = call.arguments;
+    let (ranking, [unpaid]) = (check::selector(board, call.now_s)?, check::options(options, ["unpaid"])?);
+    let drops_unpaid = drops_unpaid(unpaid)?;
+    Ok(Action::without_result(async move |ctx| rankings::clear(ctx, &ranking, drops_unpaid).await))
 }
 
 pub fn delete(call: &Call) -> Result<Action> {
-    let [name, ..] = call.arguments;
-    let name = check::name(name)?;
-    Ok(Action::without_result(async move |ctx| deletion::delete(ctx, &name).await))
+    let [name, options, ..] = call.arguments;
+    let (name, [unpaid]) = (check::name(name)?, check::options(options, ["unpaid"])?);
+    let drops_unpaid = drops_unpaid(unpaid)?;
+    Ok(Action::without_result(async move |ctx| deletion::delete(ctx, &name, drops_unpaid).await))
 }
 
 fn alteration(definition: Value) -> Result<Alteration> {

@@ -225,7 +225,12 @@ pub enum Command {
         csv: CsvImport,
     },
     /// Remove a board with all its periods and scopes
-    Delete { board: OsString },
+    Delete {
+        board: OsString,
+        /// With "drop", also if it owes a payout
+        #[arg(long, value_name = "drop", value_parser = ["drop"])]
+        unpaid: Option<String>,
+    },
     /// Check every Redis node's version, rights, settings and clock, and what expires unpaid soon
     Doctor,
 }

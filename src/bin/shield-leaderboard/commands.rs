@@ -1,5 +1,7 @@
 //! Sends each command to the function that does it.
 
+use std::ffi::OsStr;
+
 use crate::arguments::{Arguments, Command};
 use crate::client::Client;
 use crate::failure::Result;
@@ -26,7 +28,7 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
         Command::Unban(ban) => repairing::unban(client, ban),
         Command::Erase { player, boards } => repairing::erase(client, player, boards),
         Command::Close { board, period } => repairing::close(client, board, period),
-        Command::Delete { board } => repairing::delete(client, board),
+        Command::Delete { board, unpaid } => repairing::delete(client, board, unpaid.as_deref().map(OsStr::new)),
         Command::Export { ranking, file } => files::export(client, ranking, file),
         Command::Import { file, name, csv } => match &csv.board {
             Some(board) => files::import_csv(client, file, board, csv),

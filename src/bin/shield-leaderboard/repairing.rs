@@ -13,7 +13,7 @@ use shield_leaderboard::board::teams;
 use shield_leaderboard::error::{Error, quote};
 
 use crate::arguments::{Ban, Place};
-use crate::client::{Client, id};
+use crate::client::{Client, id, option};
 use crate::failure::{Failure, Result};
 use crate::looking::elsewhere;
 use crate::output::{Report, fields_text, plain, printable, records, text};
@@ -174,9 +174,9 @@ pub fn close(client: &Client, board: &OsStr, period: &str) -> Result<Report> {
     Ok(Report::fact("closed", id.into()))
 }
 
-pub fn delete(client: &Client, board: &OsStr) -> Result<Report> {
+pub fn delete(client: &Client, board: &OsStr, unpaid: Option<&OsStr>) -> Result<Report> {
     let name = client.board(board)?;
     client.confirm(format!("Delete board {}, with all its periods and scopes?", quote(board.as_bytes())))?;
-    client.work("delete_board", &[name])?;
+    client.work("delete_board", &[name, Value::pairs(&[option("unpaid", unpaid)])])?;
     Ok(Report::fact("deleted", text(board.as_bytes())))
 }

@@ -2,5 +2,6 @@
 
 mod backlog;
 mod delivery;
+pub mod owed;
 pub mod settle;
 pub mod unsettled;

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::backlog::{Backlog, payouts_of};
 use super::delivery::Delivery;
+use super::owed;
 use super::unsettled::Ended;
 use crate::board::league::League;
 use crate::board::selector::{Name, RankingId, Scope};
@@ -65,6 +66,8 @@ pub async fn settle(ctx: &Context, name: &Name, options: &SettleOptions) -> Resu
         if options.snapshots {
             board.snapshot_rules()?;
             board.check_is_stored()?;
+        } else {
+            owed::note_that_periods_are_paid(ctx, board).await?;
         }
         settler.snapshots = do_what_is_due(ctx, board, Urgency::Background, &mut 0).await?;
         let had_due_snapshots = options.snapshots && !settler.due_snapshots().is_empty();

@@ -1,0 +1,103 @@
+//! What a board owes, which must not be deleted unless the caller says so.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::backlog::payouts_of;
+use super::unsettled;
+use crate::board::selector::is_snapshot;
+use crate::command::Command;
+use crate::error::{Code, Error, Result, quote};
+use crate::exec::reply;
+use crate::features::corrections::has_payout_records;
+use crate::store::board::Board;
+use crate::store::context::Context;
+use crate::store::guarded::Guarded;
+use crate::store::index::{self, Status};
+use crate::store::job::Tried;
+use crate::store::keys::Partition;
+use crate::store::ranking::Ranking;
+use crate::store::root::{Root, Zset};
+use crate::store::state::{PAYING, closed_field};
+
+const ADVICE: &str = "let settle pay first, or pass the option unpaid = \"drop\"";
+
+/// From now on, each period that ends is owed a payout.
+pub async fn note_that_periods_are_paid(ctx: &Context, board: &Board) -> Result<()> {
+    if !board.is_stored() || board.pays_periods.load(Relaxed) {
+        return Ok(());
+    }
+    let mut root = Root::load(ctx, &board.name).await?;
+    while !root.record.pays_periods {
+        if root.epoch() != board.stored_epoch() {
+            return Err(Error::outdated());
+        }
+        let mut record = root.record.clone();
+        record.pays_periods = true;
+        root.swap(ctx, record, Zset::Keep, None).await?;
+    }
+    board.pays_periods.store(true, Relaxed);
+    Ok(())
+}
+
+pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
+    if !board.is_stored() {
+        return Ok(());
+    }
+    // In formats 1 and 2, only a period that is settled or begun shows that the board is paid.
+    let (kept, statuses) =
+        (index::oldest_kept(ctx, board).unwrap_or_default(), index::periods(ctx, board, Status::Settled).await?);
+    let pays_periods = Root::load(ctx, &board.name).await?.record.pays_periods
+        || statuses.iter().any(|(id, status)| *status == Status::Settled && *id >= kept && !is_snapshot(id));
+    let is_owed = async |period: &Ranking| {
+        Ok(pays_periods
+            || statuses.get(&period.id.period) == Some(&Status::Closed) && has_payout_records(ctx, period).await?)
+    };
+    let mut debts = unsettled::periods(ctx, board, is_owed).await?;
+    debts.extend(unsettled::snapshots(ctx, board).await?);
+    if debts.is_empty() {
+        return Ok(());
+    }
+    Err(Code::BoardBusy.error(format!(
+        "board {} owes the payout of {}; {ADVICE}",
+        quote(&board.name),
+        unsettled::names(&debts)
+    )))
+}
+
+/// Shows that the payout of a ranking had not begun, or was finished, when this was read.
+pub struct NotHalfPaid {
+    field: Vec<u8>,
+    /// What each partition had there.
+    marks: Vec<Option<Vec<u8>>>,
+}
+
+impl NotHalfPaid {
+    pub async fn check(ctx: &Context, ranking: &Ranking<'_>) -> Result<NotHalfPaid> {
+        let (board, id) = (ranking.whole_board, &ranking.id);
+        let field = closed_field(&id.period).into_vec();
+        let read = |partition: &Partition| Command::read(partition.slot, "HGET").arg(&partition.state).arg(&field);
+        let marks: Vec<_> =
+            board.read_each(ctx, read).await?.into_iter().map(reply::optional).collect::<Result<_>>()?;
+        let has_begun = match marks[0].as_deref() {
+            None => false,
+            Some(PAYING) => true,
+            Some(_) => has_payout_records(ctx, &Ranking { board, ..ranking.clone() }).await?,
+        };
+        if has_begun
+            && !matches!(payouts_of(ctx, ranking, None).tried(&[&id.scope]).await?[..], [Tried::Finished])
+            && ranking.size(ctx).await? > 0
+        {
+            let (period, name) = (&id.period, quote(&board.name));
+            let scope = if id.scope.is_empty() { String::new() } else { format!(", scope {},", quote(&id.scope)) };
+            return Err(Code::BoardBusy.error(format!(
+                "the payout of period {period}{scope} of board {name} has begun, and is not finished; {ADVICE}"
+            )));
+        }
+        Ok(NotHalfPaid { field, marks })
+    }
+
+    /// Makes the change depend on no payout having begun since.
+    pub fn require(&self, shard: usize, change: Guarded) -> Guarded {
+        change.expect_as_read(&self.field, self.marks[shard].clone())
+    }
+}
