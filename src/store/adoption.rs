@@ -4,14 +4,46 @@ use super::board::{Board, Origin};
 use super::context::Context;
 use super::ranking::Ranking;
 use super::root::Root;
-use super::scan::{PAGE, Scan};
+use super::scan::{PAGE, Pair, Scan};
 use super::schema::{Part, Shape};
 use super::scripts::restore::{self, Restored};
 use super::transition::{self, Goal, Writes};
 use crate::board::definition::{Definition, Numbering};
+use crate::board::field::Kind;
 use crate::board::selector::{Name, RankingId};
+use crate::codec::Codec;
 use crate::codec::position::Position;
+use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
+use crate::exec::reply;
+use crate::slot::slot_of;
+
+/// Refuses a ZSET with a score that is no value of these fields, since no read could then pass it.
+pub async fn check_scores(ctx: &Context, name: &Name, definition: &Definition) -> Result<()> {
+    let (codec, slot) = (Codec::new(definition), slot_of(name.as_ref()));
+    let check = |page: Vec<Pair>| {
+        match page.iter().find(|(player, score)| codec.decode(score, player).is_err()) {
+        Some((player, score)) => Err(Code::BoardConflict.error(format!(
+            "the ZSET {} cannot be adopted: player {} has the score {}, which is no value of these fields; {ADOPTION_RULE}",
+            quote(name),
+            quote(player),
+            String::from_utf8_lossy(score)
+        ))),
+        None => Ok(()),
+    }
+    };
+    if definition.fields[0].kind == Kind::Number {
+        // A lone number holds any score but an infinite one.
+        let ends =
+            [0, -1].map(|end| Command::read(slot, "ZRANGE").arg(name.as_ref()).arg(end).arg(end).arg("WITHSCORES"));
+        return ctx.all(ends.into()).await?.into_iter().try_for_each(|end| check(reply::pairs(end)?));
+    }
+    let mut scan = Scan::may_repeat(slot, name.as_ref().into(), Shape::Zset, PAGE);
+    while !scan.is_finished() {
+        check(scan.next_unchecked(ctx).await?)?;
+    }
+    Ok(())
+}
 
 /// Dense ranks need an index that the ZSET lacks, so its entries are copied into a generation that has one.
 pub async fn adopt_as_dense(ctx: &Context, root: &Root, definition: &Definition) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join;
 
-use super::adoption::{adopt_as_dense, not_adopted};
+use super::adoption::{adopt_as_dense, check_scores, not_adopted};
 use super::catalogue::register;
 use super::context::Context;
 use super::learning::{Intent, learn};
@@ -21,6 +21,7 @@ pub async fn store_definition(ctx: &Context, root: &mut Root, definition: &Defin
     match root.at_name {
         AtName::Other if definition.lives_at_its_name() => return Err(name_is_taken(&root.name)),
         AtName::Zset if !may_adopt => return Err(not_adopted(&root.name)),
+        AtName::Zset => check_scores(ctx, &root.name, definition).await?,
         _ => {}
     }
     // Before, in case this process dies; after, in case a deletion was just ending.
