@@ -148,3 +148,13 @@ support.on_each_deployment("a board that owes a payout", function(world)
     end)
   end
 end)
+
+support.on_each_deployment("close_board", function(world)
+  it("refuses to close every scope in the name of one", function()
+    local lb, lions = world.lb, { name = "b", scope = "lions" }
+    must(lb:create_board("b", { teams = true }))
+    fails("invalid_args", "every scope", lb:close_board(lions))
+    fails("invalid_args", "every scope", lb:close_board({ name = "b", teams = true }))
+    write(lb, lions, "p", 1)
+  end)
+end)

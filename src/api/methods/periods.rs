@@ -5,7 +5,8 @@ use crate::admin::rankings;
 use crate::api::check::{self, optional};
 use crate::api::method::Call;
 use crate::api::request::Action;
-use crate::error::Result;
+use crate::board::selector::Subject;
+use crate::error::{Error, Result};
 use crate::limits;
 use crate::ranking::periods;
 
@@ -30,6 +31,11 @@ pub fn list_scopes(call: &Call) -> Result<Action> {
 pub fn close(call: &Call) -> Result<Action> {
     let [board, ..] = call.arguments;
     let ranking = check::selector(board, call.now_s)?;
+    if !ranking.scope.is_empty() || ranking.subject != Subject::Scope {
+        return Err(Error::invalid(
+            "close_board closes a period in every scope, and for good; leave out scope, teams and player",
+        ));
+    }
     Ok(Action::without_result(async move |ctx| rankings::close(ctx, &ranking).await))
 }
 
