@@ -219,11 +219,6 @@ impl Definition {
         self.snapshots.is_some() || self.league.is_some()
     }
 
-    /// Whether `maintain` may have anything to do.
-    pub fn needs_upkeep(&self) -> bool {
-        self.can_outlast_keep() || self.rules.idle_s.is_some() || self.journal_s.is_some()
-    }
-
     pub fn qualifies(&self, first_field: Number) -> bool {
         self.rules.qualifying.is_none_or(|least| self.bands_among(0).is_as_good(first_field, least))
     }

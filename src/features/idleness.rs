@@ -69,7 +69,7 @@ impl Shard<'_> {
         let opens_ms = period.bounds().starts_at.max(self.board.definition.rules.opens_at).unwrap_or(0) * 1000;
         let has_passed = |time: Option<i64>| time.is_some_and(|time| time * 1000 <= self.now_ms);
         let is_closed = has_passed(period.bounds().ends_at);
-        let mut change = self.board.change(self.shard)?;
+        let mut change = self.board.change(self.shard)?.even_when_full();
         if has_passed(period.period.as_ref().map(|period| self.board.definition.latest_end(period))) {
             for id in rankings {
                 change = change.run("ZREM", &partition.own(Part::IDLE), &[&id.to_bytes()]);

@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use futures_util::future::{try_join, try_join3};
+use futures_util::future::{join, join3, try_join};
 
-use super::idleness;
 use super::journal::trimming;
 use super::leagues::fixing::Due;
 use super::snapshots::overview::Urgency;
 use super::snapshots::upkeep::catch_up;
+use super::{idleness, requests};
 use crate::board::selector::Name;
 use crate::error::Result;
 use crate::store::board::Board;
-use crate::store::catalogue;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
 use crate::store::snapshot_list::SnapshotList;
 use crate::store::tracker::with_board;
+use crate::store::{catalogue, recovery};
 
 /// On one board or on all. Returns how many pieces of work it did.
 pub async fn maintain(ctx: &Context, name: Option<&Name>) -> Result<u64> {
@@ -24,22 +24,30 @@ pub async fn maintain(ctx: &Context, name: Option<&Name>) -> Result<u64> {
     match name {
         Some(name) => maintain_board(ctx, name, &mut pieces).await?,
         None => {
-            let names = catalogue::boards(ctx).await?;
-            catalogue::on_each(ctx, &names, async |name| maintain_board(ctx, name, &mut pieces).await).await?;
+            let roots = catalogue::roots(ctx).await?;
+            let maintain_one = async |name: &Name| {
+                if roots[name] {
+                    maintain_board(ctx, name, &mut pieces).await
+                } else {
+                    catalogue::forget_if_vacant(ctx, name).await
+                }
+            };
+            catalogue::on_each(ctx, &roots.keys().cloned().collect::<Vec<_>>(), maintain_one).await?;
         }
     }
     Ok(pieces)
 }
 
+/// Its looks share one round trip.
 async fn maintain_board(ctx: &Context, name: &Name, pieces: &mut u64) -> Result<()> {
-    with_board(ctx, name, Intent::Read, async |board| {
-        if !board.definition.needs_upkeep() || !board.is_stored() {
-            // It may have been given some feature since.
-            return board.read_shard(ctx, 0, []).await.map(drop);
-        }
-        do_what_is_due(ctx, board, Urgency::Background, pieces).await.map(drop)
-    })
-    .await
+    let upkeep = with_board(ctx, name, Intent::Read, async |board| {
+        let due = do_what_is_due(ctx, board, Urgency::Background, pieces);
+        let (requests, due) = join(requests::forget_lapsed(ctx, board), due).await;
+        requests.and(due).map(drop)
+    });
+    // A process that died in the middle of a change may have left a copy of the players.
+    let (tidied, upkeep) = join(recovery::tidy(ctx, name), upkeep).await;
+    upkeep.and(tidied)
 }
 
 /// Adds the pieces of work to `pieces`, and returns the snapshots as they last stood.
@@ -65,13 +73,14 @@ pub async fn do_what_is_due(
         }
         try_join(trimming::Due::read(ctx, board), idleness::Due::read(ctx, board)).await.map(Some)
     };
-    let (list, due, removals) = Box::pin(try_join3(snapshots, league, removals)).await?;
-    if let Some((old_lines, idle)) = removals {
+    let (list, due, removals) = Box::pin(join3(snapshots, league, removals)).await;
+    // Before any failure of the snapshots, which may be for lack of the memory that these free.
+    if let Some((old_lines, idle)) = removals? {
         old_lines.run(ctx, board, pieces).await?;
         idle.run(ctx, board, pieces).await?;
     }
-    if let Some(due) = due {
+    if let Some(due) = due? {
         due.run(ctx, board, urgency != Urgency::Background, pieces).await?;
     }
-    Ok(list)
+    list
 }

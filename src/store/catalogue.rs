@@ -44,6 +44,12 @@ pub async fn unregister(ctx: &Context, root: &mut Root) -> Result<()> {
     Ok(())
 }
 
+/// Sweeps what a change of a board that does not exist has left, and then takes its name off the list.
+pub async fn forget_if_vacant(ctx: &Context, name: &Name) -> Result<()> {
+    recovery::tidy(ctx, name).await?;
+    unregister(ctx, &mut Root::load(ctx, name).await?).await
+}
+
 pub async fn boards(ctx: &Context) -> Result<Vec<Name>> {
     Ok(roots(ctx).await?.into_iter().filter_map(|(name, is_defined)| is_defined.then_some(name)).collect())
 }
@@ -62,7 +68,7 @@ pub async fn on_each(ctx: &Context, names: &[Name], mut work: impl AsyncFnMut(&N
     first_failure.map_or(Ok(()), Err)
 }
 
-/// Each name that has a root, and whether that defines a board. If not, it is what an unfinished deletion has left.
+/// Each name that has a root, and whether that defines a board. If not, it is what an unfinished deletion or import has left.
 pub async fn roots(ctx: &Context) -> Result<BTreeMap<Name, bool>> {
     let (mut found, mut scan) =
         (BTreeMap::new(), Scan::may_repeat(slot_of(REGISTRY), REGISTRY.into(), Shape::Set, PAGE));

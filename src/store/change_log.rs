@@ -52,7 +52,7 @@ impl Written {
 pub async fn begin(ctx: &Context, board: &Board, mark: &str) -> Result<()> {
     let epoch = board.stored_epoch().ok_or_else(Error::outdated)?;
     let begin = |partition: &Partition| {
-        let change = Guarded::even_when_full(partition).expect(state::OPEN, epoch.as_bytes());
+        let change = Guarded::new(partition).even_when_full().expect(state::OPEN, epoch.as_bytes());
         change.unlink(vec![partition.own(Part::CHANGED)]).set_field(state::OPEN, Some(mark.into()))
     };
     Guarded::send(ctx, board.partitions.iter().map(begin).collect()).await.map(drop)

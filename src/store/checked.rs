@@ -101,7 +101,7 @@ impl Board {
         let (count, epoch) = (commands.len(), self.stored_epoch().ok_or_else(Error::outdated)?);
         let partitions = || checked.iter().map(|&shard| &self.partitions[shard]);
         let step = |partition: &Partition| {
-            let change = Guarded::even_when_full(partition).expect(state::EPOCH, epoch.as_bytes());
+            let change = Guarded::new(partition).even_when_full().expect(state::EPOCH, epoch.as_bytes());
             change.run("HINCRBY", &partition.state, &[&steps.field, b"1"]).into_command()
         };
         commands.extend(partitions().map(step));

@@ -52,9 +52,10 @@ impl Guarded {
         }
     }
 
-    /// Past `maxmemory`, Redis lets a script write once it has tried to delete something.
-    pub fn even_when_full(partition: &Partition) -> Guarded {
-        Guarded::new(partition).run("HDEL", &partition.state, &[b""])
+    /// For a change that frees memory, or that must not fail for lack of it. `maxmemory.lua` says how it works.
+    pub fn even_when_full(mut self) -> Guarded {
+        self.commands.insert(0, vec![b"HDEL".into(), self.state.clone(), Vec::new()]);
+        self
     }
 
     /// Notes what it writes in the partition's change log.

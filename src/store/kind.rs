@@ -219,6 +219,7 @@ impl ScriptKind {
             "reads_profiles" => self.has(Flag::Profiles) && self.has(Flag::HasData),
             "moves_singly" => moves_singly,
             "writes_in_turn" => moves_singly || has_conditions || any(&[Flag::Idles, Flag::Journals]),
+            "records_removals" => any(&[Flag::Journals, Flag::Saves, Flag::HasVersions]),
             "watches_writes" => any(&[Flag::Saves, Flag::Idles]),
             "exact_number" => self.has(Flag::LoneNumber) && !self.has(Flag::Rounds),
             "only_sums" => self.has(Flag::Packed) && self.has(Flag::OnlySums),

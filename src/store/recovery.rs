@@ -30,7 +30,8 @@ pub async fn reopen(ctx: &Context, board: &Board) -> Result<()> {
     let Origin::Stored { generation, epoch, .. } = &board.origin else { return Ok(()) };
     // The freeze marks are read before the root, so a change that begins in between has put others in their place.
     let mark = state::new_freeze_mark();
-    let create = |p: &Partition| Guarded::even_when_full(p).run("HSETNX", &p.state, &[state::OPEN, mark.as_bytes()]);
+    let create =
+        |p: &Partition| Guarded::new(p).even_when_full().run("HSETNX", &p.state, &[state::OPEN, mark.as_bytes()]);
     Guarded::send(ctx, board.partitions.iter().map(create).collect()).await?;
     let read = |p: &Partition| Command::read(p.slot, "HGET").arg(&p.state).arg(state::OPEN);
     let marks = ctx.all(board.partitions.iter().map(read).collect()).await?;
@@ -50,7 +51,7 @@ pub async fn reopen(ctx: &Context, board: &Board) -> Result<()> {
     let (epoch, mut changes) = (epoch.as_bytes(), Vec::new());
     for (partition, mark) in board.partitions.iter().zip(marks) {
         let Some(mark) = reply::optional(mark)? else { continue };
-        let change = Guarded::even_when_full(partition).expect(state::OPEN, &mark);
+        let change = Guarded::new(partition).even_when_full().expect(state::OPEN, &mark);
         let change =
             if state::may_have_log(&mark) { change.unlink(vec![partition.own(Part::CHANGED)]) } else { change };
         changes.push(change.run("HSET", &partition.state, &[state::EPOCH, epoch, state::OPEN, epoch]));
@@ -134,7 +135,8 @@ pub async fn retire(ctx: &Context, root: &mut Root, generation: &Generation) -> 
 /// and only marked states go: a node that has the mark also has what came before it.
 async fn unlink_states(ctx: &Context, name: &Name, generation: &Generation) -> Result<()> {
     let (partitions, mark) = (generation.partitions(name), format!("retired:{}", token()).into_bytes());
-    let put_mark = |p: &Partition| Guarded::even_when_full(p).expect_state().run("HSET", &p.state, &[&mark, b"1"]);
+    let put_mark =
+        |p: &Partition| Guarded::new(p).even_when_full().expect_state().run("HSET", &p.state, &[&mark, b"1"]);
     Guarded::try_each(ctx, partitions.iter().map(put_mark).collect()).await?;
     let record = Root::load(ctx, name).await?.record;
     if record.names(&generation.id) && !record.retired.contains(generation) {

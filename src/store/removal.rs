@@ -79,7 +79,7 @@ pub async fn drop_expired(ctx: &Context, board: &Board, pages: usize) -> Result<
         Guarded::send(ctx, board.partitions.iter().map(forget).collect()).await?;
     }
     for periods in ended.chunks(per_round) {
-        Guarded::send(ctx, index::marks(board, periods)?).await?;
+        Guarded::send(ctx, index::marks(board, periods)?.into_iter().map(Guarded::even_when_full).collect()).await?;
     }
     Ok(())
 }

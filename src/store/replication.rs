@@ -69,7 +69,7 @@ async fn wait(ctx: &Context, partitions: &[&Partition], timeout: Duration) -> Re
     let mut commands = Vec::new();
     for (partition, replicas) in &masters {
         // WAIT concerns the writes of its own connection, so one goes ahead of it.
-        let write = Guarded::even_when_full(partition).run("HSET", &partition.state, &[b"replicated", b""]);
+        let write = Guarded::new(partition).even_when_full().run("HSET", &partition.state, &[b"replicated", b""]);
         commands.push(write.run("HDEL", &partition.state, &[b"replicated"]).into_command());
         commands.push(Command::read(partition.slot, "WAIT").arg(replicas).arg(timeout.as_millis() as u64));
     }

@@ -380,7 +380,7 @@ impl<'a> Transition<'a> {
 }
 
 fn marked(partition: &Partition, mark: &str) -> Guarded {
-    Guarded::even_when_full(partition).set_field(state::OPEN, Some(mark.into()))
+    Guarded::new(partition).even_when_full().set_field(state::OPEN, Some(mark.into()))
 }
 
 /// A board that is to live at its name must not overwrite somebody else's key.

@@ -15,7 +15,7 @@ use crate::exec::response::Response;
 use crate::store::adoption::not_adopted;
 use crate::store::bans;
 use crate::store::board::Board;
-use crate::store::catalogue::register;
+use crate::store::catalogue::{self, register};
 use crate::store::contents::Contents;
 use crate::store::context::Context;
 use crate::store::idle_times::IdleTime;
@@ -55,11 +55,13 @@ pub async fn import(ctx: &Context, path: &Path, name: Option<&Name>, reports: bo
     let backup = Backup::open(ctx, path).await?;
     let (name, definition) = (name.unwrap_or(&backup.header.name).clone(), backup.header.definition.clone());
     let mut unread = Some(backup);
-    with_board(ctx, &name, Intent::Redefine, async |old| {
+    let imported = with_board(ctx, &name, Intent::Redefine, async |old| {
         if !old.is_stored() && !old.is_absent() {
             return Err(not_adopted(&name));
         }
         refuse_unless_empty(ctx, old).await?;
+        // Before, so that `maintain` finds what is left if this process dies; after, in case a deletion was just ending.
+        register(ctx, &name).await?;
         let goal = Goal::Rebuild { definition: &definition, writes: Writes::Refused };
         transition::change(ctx, old, goal, async |transition, new| {
             let new = new.ok_or_else(|| Error::internal("no generation was staged"))?;
@@ -77,9 +79,15 @@ pub async fn import(ctx: &Context, path: &Path, name: Option<&Name>, reports: bo
             register(ctx, &name).await.map(|()| loaded)
         })
         .await
-    })
-    .await
-    .inspect(|_| ctx.memory.keep(&name))
+    });
+    let imported = imported.await;
+    match &imported {
+        Ok(_) => ctx.memory.keep(&name),
+        // If this fails too, the list of boards keeps a name that it does not show.
+        Err(error) if !error.is_outage() => drop(catalogue::forget_if_vacant(ctx, &name).await),
+        Err(_) => {}
+    }
+    imported
 }
 
 /// Of all that a board may have, only its bans can stay beside what a backup holds.

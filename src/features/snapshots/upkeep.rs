@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::copy::{Copier, Ending};
 use super::overview::{Overview, Release, Task, Urgency};
 use crate::command::Command;
-use crate::error::Result;
+use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -58,7 +58,13 @@ pub async fn finish_owed(ctx: &Context, board: &Board, urgency: Urgency<'_>) -> 
     if board.definition.snapshots.is_none() || !board.is_stored() {
         return Ok(Arc::default());
     }
-    Box::pin(catch_up(ctx, board, urgency, &mut 0)).await
+    let explain = |error: Error| match error.code {
+        Code::QueryFailed if !error.retryable => {
+            error.at(format!("a snapshot that board {} owes must be saved first", quote(&board.name)))
+        }
+        _ => error,
+    };
+    Box::pin(catch_up(ctx, board, urgency, &mut 0)).await.map_err(explain)
 }
 
 enum Outcome {
@@ -134,7 +140,7 @@ impl Upkeep<'_> {
     async fn release(&self, releases: &[Release]) -> Result<Outcome> {
         let (board, mut changes) = (self.overview.board, Vec::new());
         for &Release { shard, moment, through } in releases {
-            let mut change = board.change(shard)?;
+            let mut change = board.change(shard)?.even_when_full();
             if let Some(snapshot) = self.overview.list.at(moment) {
                 // Its copy is complete, unless its node has lost writes.
                 if self.copier.copy(snapshot, shard).await? == Ending::LeftToAnother {
@@ -183,7 +189,7 @@ impl Upkeep<'_> {
     fn edit_list(&self, edit: impl FnOnce(&mut SnapshotList)) -> Result<Guarded> {
         let mut list = SnapshotList::clone(&self.overview.list);
         edit(&mut list);
-        store_list(self.overview.board, &list)
+        store_list(self.overview.board, &list).map(Guarded::even_when_full)
     }
 
     /// False if another server came first.

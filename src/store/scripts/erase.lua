@@ -4,6 +4,7 @@ local entries = require("entries")
 local keys = require("keys")
 local kind = require("kind")
 local league = require("league")
+local maxmemory = require("maxmemory")
 local player_rankings = require("player_rankings")
 
 local function erase(ranking, id)
@@ -15,4 +16,5 @@ local function erase(ranking, id)
   return was_there
 end
 
+maxmemory.allow_writes()
 return player_rankings.amend(erase)

@@ -32,6 +32,7 @@ const MODULES: &[&str] = &[
     include_str!("modules/entries.lua"),
     include_str!("modules/expiry.lua"),
     include_str!("modules/gate.lua"),
+    include_str!("modules/maxmemory.lua"),
     include_str!("modules/moves.lua"),
     include_str!("modules/scan.lua"),
     include_str!("modules/idleness.lua"),

@@ -15,6 +15,7 @@ pub mod move_script;
 pub mod packer;
 pub mod profile_script;
 pub mod program;
+pub mod requests_script;
 pub mod restore;
 pub mod root_script;
 pub mod snapshot_script;

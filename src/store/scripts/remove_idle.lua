@@ -9,10 +9,12 @@ local index = require("index")
 local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
+local maxmemory = require("maxmemory")
 
 local state = redis.call("HMGET", keys.state, "open", args.closed_field)
 if state[1] ~= args.epoch then return false end
 
+maxmemory.allow_writes()
 local removed, allowance = 0, args.allowance
 for nth = 1, args.ranking_count do
   local ranking = keys.ranking(nth)

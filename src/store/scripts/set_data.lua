@@ -4,6 +4,7 @@ local args = require("args")
 local entries = require("entries")
 local journal = require("journal")
 local kind = require("kind")
+local maxmemory = require("maxmemory")
 local player_rankings = require("player_rankings")
 
 local function set_data(ranking, id)
@@ -14,4 +15,5 @@ local function set_data(ranking, id)
   return true
 end
 
+if not args.data then maxmemory.allow_writes() end
 return player_rankings.amend(set_data)

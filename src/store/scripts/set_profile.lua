@@ -6,6 +6,7 @@
 local args = require("args")
 local keys = require("keys")
 local kind = require("kind")
+local maxmemory = require("maxmemory")
 local replay = require("replay")
 
 local function change()
@@ -18,6 +19,7 @@ local function change()
   end
   local profile = "{" .. table.concat(lines, ",") .. "}"
   if #profile - 3 * #lines > args.most_bytes then return 0 end
+  if #profile < #stored then maxmemory.allow_writes() end
   if #lines > 0 then
     redis.call("HSET", keys.profiles, args.id, profile)
   else

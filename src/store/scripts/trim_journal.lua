@@ -6,9 +6,11 @@
 local args = require("args")
 local journal = require("journal")
 local keys = require("keys")
+local maxmemory = require("maxmemory")
 
 local state = redis.call("HMGET", keys.state, "open", "journal_from")
 if state[1] ~= args.epoch then return false end
+maxmemory.allow_writes()
 local kept_from = string.format("%d", args.kept_from_ms)
 if not state[2] or state[2] + 0 < args.kept_from_ms then redis.call("HSET", keys.state, "journal_from", kept_from) end
 

@@ -11,6 +11,7 @@ local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
+local maxmemory = require("maxmemory")
 local overtaken = require("overtaken")
 local qualifying = require("qualifying")
 local requests = require("requests")
@@ -121,6 +122,7 @@ end
 ---@return string result
 function row.remove(ranking, id, period_refusal, wanted)
   if period_refusal then return period_refusal end
+  if kind.records_removals then maxmemory.allow_writes() end
   if kind.has_versions and wanted.version then
     if conditions.is_stale(ranking, id, wanted) then return status.STALE end
     conditions.record_version(ranking, id, wanted)

@@ -1,0 +1,22 @@
+//! The wrapper of `forget_requests.lua`.
+
+use super::call::{ScriptCall, Source};
+use crate::error::Result;
+use crate::exec::reply;
+use crate::store::context::Context;
+use crate::store::keys::Partition;
+use crate::store::kind::ScriptKind;
+
+static FORGET_REQUESTS: Source = Source(include_str!("forget_requests.lua"));
+
+const IDS_PER_SCRIPT: u64 = 2048;
+
+/// True if there may be more.
+pub async fn forget_page(ctx: &Context, partition: &Partition, lapsed_by_ms: u64) -> Result<bool> {
+    let command = ScriptCall::on(&FORGET_REQUESTS, ScriptKind::default(), partition).write(|name, out| match name {
+        "lapsed_by_ms" => out.integer(lapsed_by_ms),
+        "most" => out.integer(IDS_PER_SCRIPT),
+        _ => out.unknown(name),
+    });
+    Ok(reply::count(&ctx.one(command).await?)? == IDS_PER_SCRIPT)
+}
