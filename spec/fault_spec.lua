@@ -91,13 +91,34 @@ describe("faults", function()
           { player_id = "victim", fields = { score = 1 } },
         })
       )
-      assert.same({ { 1, 2 }, true }, { err.rows, err.maybe_applied })
+      assert.same({ {}, { 1, 2 }, true }, { err.rows, err.maybe_applied_rows, err.maybe_applied })
+    end)
+
+    it("tells the rows that were never sent from those", function()
+      local rows = {}
+      for n = 1, 10000 do
+        rows[n] = { player_id = n == 2 and "victim" or n, fields = { score = 1 } }
+      end
+      local hasty = support.open({ port = relay.port, command_timeout_ms = 1500 })
+      local err = fails("lb_query_failed", "closed", hasty:set_entries("b", rows))
+      assert.same({ 1, 10000 }, { err.maybe_applied_rows[1], err.rows[#err.rows] })
+      assert.same({ 10000, #err.maybe_applied_rows + 1 }, { #err.rows + #err.maybe_applied_rows, err.rows[1] })
+      assert.is_nil(support.score(lb, "b", err.rows[1]))
     end)
 
     it("repeats a read", function()
       support.write(lb, "b", "victim", 1)
       assert.equal(1, must(cut:get_rank("b", "victim")))
     end)
+  end)
+
+  it("the most rows, on the slowest kind of board, do not share one deadline", function()
+    must(lb:create_board("b", { operator = "add", period = { every = "day", span = 31 }, journal_s = 86400 }))
+    local rows = {}
+    for n = 1, 10000 do
+      rows[n] = { player_id = n, fields = { score = 1 } }
+    end
+    assert.equal(10000, must(support.open(server.config, { command_timeout_ms = 2000 }):set_entries("b", rows)))
   end)
 
   it("a write that Redis refuses says why, and changes nothing", function()

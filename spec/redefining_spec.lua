@@ -5,7 +5,7 @@ local support = require("spec.support")
 
 local fails, must, write = support.fails, support.must, support.write
 
-local MONDAY, DAY = 4102963200, 86400
+local THURSDAY, DAY = 4102963200, 86400
 
 support.on_each_deployment("a new definition", function(world)
   local lb
@@ -134,11 +134,11 @@ support.on_each_deployment("a new definition", function(world)
     local WEEKLY = { period = { every = "week", keep = 0 } }
 
     local function after_reset(more, store)
-      must(lb:set_time(MONDAY))
+      must(lb:set_time(THURSDAY))
       must(lb:create_board("b", support.merged(WEEKLY, more)))
       write(lb, { name = "b", scope = "lions" }, "p", 1)
       store()
-      must(lb:set_time(MONDAY + 7 * DAY))
+      must(lb:set_time(THURSDAY + 7 * DAY))
     end
 
     it("keeps the profiles", function()

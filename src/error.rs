@@ -50,14 +50,7 @@ impl Code {
 
     pub fn error(self, message: impl Into<String>) -> Error {
         let retryable = matches!(self, Code::ConnectionFailed | Code::BoardBusy | Code::Outdated | Code::QueueFull);
-        Error {
-            code: self,
-            message: message.into(),
-            retryable,
-            maybe_applied: false,
-            rows: Vec::new(),
-            rankings: Vec::new(),
-        }
+        Error { code: self, message: message.into(), retryable, maybe_applied: false, rows: None, rankings: Vec::new() }
     }
 }
 
@@ -69,10 +62,18 @@ pub struct Error {
     pub retryable: bool,
     /// A write was sent and not answered.
     pub maybe_applied: bool,
-    /// The 1-based rows of a bulk write that failed.
-    pub rows: Vec<usize>,
+    pub rows: Option<Box<FailedRows>>,
     /// The rankings whose payout failed.
     pub rankings: Vec<FailedRanking>,
+}
+
+/// The rows of a bulk write that have not succeeded, from 1.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FailedRows {
+    /// Those that it is safe to send again.
+    pub to_send_again: Vec<usize>,
+    /// Those that were sent and not answered.
+    pub maybe_applied: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -111,7 +112,7 @@ impl Error {
 
     /// For a caller who has not seen the rows that it names.
     pub fn without_rows(self) -> Error {
-        Error { rows: Vec::new(), ..self }
+        Error { rows: None, ..self }
     }
 
     pub fn with_code(self, code: Code) -> Error {

@@ -244,8 +244,9 @@ impl Stack {
         self.set("message", || self.text(&error.message));
         self.set("retryable", || self.boolean(error.retryable));
         self.set("maybe_applied", || self.boolean(error.maybe_applied));
-        if !error.rows.is_empty() {
-            self.set("rows", || self.list(&error.rows, |&row| self.integer(row as i64)));
+        if let Some(rows) = &error.rows {
+            self.set("rows", || self.list(&rows.to_send_again, |&row| self.integer(row as i64)));
+            self.set("maybe_applied_rows", || self.list(&rows.maybe_applied, |&row| self.integer(row as i64)));
         }
         if !error.rankings.is_empty() {
             self.set("rankings", || self.list(&error.rankings, |ranking| self.failed_ranking(ranking)));

@@ -83,6 +83,10 @@ impl Io {
         self.rounds.get()
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn time_left(&self) -> Duration {
         self.deadline.get().saturating_duration_since(Instant::now())
     }

@@ -13,6 +13,7 @@
 ---@field retryable boolean The same call may succeed later, and is safe to repeat.
 ---@field maybe_applied boolean A write was sent and not answered.
 ---@field rows? integer[] The rows of `set_entries` to send again.
+---@field maybe_applied_rows? integer[] Those that were sent and not answered.
 ---@field rankings? { id: string, scope?: string, message: string }[] The rankings that `settle` failed to pay.
 
 ---@class shield.leaderboard.Config

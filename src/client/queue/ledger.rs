@@ -89,7 +89,7 @@ impl Ledger {
         }
         let first = kept.into_values().next().unwrap_or_else(|| Code::QueryFailed.error("its error was not kept"));
         let first = first.at(format!("queued calls that nobody waited for have failed: {count}; the first"));
-        Err(Error { retryable: false, maybe_applied: maybe_applied > 0, rows: Vec::new(), ..first })
+        Err(Error { retryable: false, maybe_applied: maybe_applied > 0, rows: None, ..first })
     }
 
     fn mark_finished(&mut self, id: u64) {

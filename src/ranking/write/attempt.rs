@@ -24,6 +24,9 @@ use crate::store::scripts::write_row::{RowAction, WriteRow};
 use crate::store::scripts::write_script::{CHUNK_ROWS, Chunk, LoadJob};
 use crate::store::{index, removal};
 
+/// How much of the timeout a chunk is allowed. The slowest kinds take a fifth of that.
+const TIME_PER_CHUNK: Duration = Duration::from_millis(25);
+
 pub struct Planned<'a> {
     at: usize,
     shard: usize,
@@ -110,15 +113,14 @@ impl<'a> Attempt<'a> {
             return planned.iter().map(|one| one.at).collect();
         }
         let mut left = if planned.iter().all(|one| one.shard == planned[0].shard) {
-            self.send_to_shard(&planned).await
+            self.send_to_shard(&planned, 1).await
         } else {
             if self.board.codec.stamp_sign != 0 {
                 Box::pin(self.stamp_in_order(&mut planned)).await;
             }
             planned.sort_by_key(|one| one.shard);
-            Box::pin(join_all(planned.chunk_by(|a, b| a.shard == b.shard).map(|rows| self.send_to_shard(rows))))
-                .await
-                .concat()
+            let by_shard: Vec<&[Planned]> = planned.chunk_by(|a, b| a.shard == b.shard).collect();
+            Box::pin(join_all(by_shard.iter().map(|rows| self.send_to_shard(rows, by_shard.len())))).await.concat()
         };
         if !self.oldest.borrow().is_empty() {
             Box::pin(self.drop_expired()).await;
@@ -142,10 +144,11 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    async fn send_to_shard(&self, mut rest: &[Planned<'a>]) -> Vec<usize> {
+    /// `shards` are written side by side, and share the time of a round trip.
+    async fn send_to_shard(&self, mut rest: &[Planned<'a>], shards: usize) -> Vec<usize> {
         let mut left = Vec::new();
         while !rest.is_empty() && left.is_empty() {
-            let chunks = self.next_wave(&mut rest);
+            let chunks = self.next_wave(&mut rest, shards);
             let writers: Vec<_> =
                 chunks.iter().filter(|_| self.ctx.is_queued()).map(|_| self.ctx.memory.writer()).collect();
             let command = |(number, chunk): (usize, &waves::ChunkRows<Planned>)| {
@@ -188,6 +191,8 @@ impl<'a> Attempt<'a> {
                 std::mem::take(&mut rest)
                     .iter()
                     .for_each(|one| self.fail(one, &Error { maybe_applied: false, ..error.clone() }));
+            } else if !rest.is_empty() && left.is_empty() {
+                self.ctx.next_page();
             }
         }
         left.extend(rest.iter().map(|one| one.at));
@@ -195,9 +200,10 @@ impl<'a> Attempt<'a> {
     }
 
     /// Takes it off the front of `rest`.
-    fn next_wave<'p>(&self, rest: &mut &'p [Planned<'a>]) -> waves::Wave<'p, Planned<'a>> {
+    fn next_wave<'p>(&self, rest: &mut &'p [Planned<'a>], shards: usize) -> waves::Wave<'p, Planned<'a>> {
         let definition = &self.board.definition;
-        waves::next_wave(rest, definition.teams.is_some() || definition.league.is_some(), |one| {
+        let most_chunks = (self.ctx.timeout().div_duration_f32(TIME_PER_CHUNK) as usize / shards).max(1);
+        waves::next_wave(rest, definition.teams.is_some() || definition.league.is_some(), most_chunks, |one| {
             let Target { ranking, later, untimely, .. } = &self.targets[one.target];
             Route {
                 ranking: &ranking.id,

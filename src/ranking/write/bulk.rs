@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::apply::apply;
 use super::change::{Change, Mode, Write};
 use super::plan;
-use crate::error::{Error, Result};
+use crate::error::{Error, FailedRows, Result};
 use crate::exec::response::Response;
 use crate::store::context::Context;
 use crate::store::request_ids::callers_id;
@@ -33,19 +33,24 @@ pub async fn all(
     failures.sort_by_key(|(at, _)| *at);
     let Some((at, first)) = failures.first() else { return Ok(ignored.into_inner()) };
     let board = ctx.memory.board(&writes[0].ranking.name);
-    let would_count_twice = |(at, write): (usize, &&Write)| {
-        let row = board.as_ref().and_then(|board| plan::row(board, write).ok());
-        failures.binary_search_by_key(&at, |(failed, _)| *failed).is_err() && row.is_none_or(|row| row.accumulates())
+    let accumulates = |at: usize| {
+        board.as_ref().and_then(|board| plan::row(board, writes[at]).ok()).is_none_or(|row| row.accumulates())
     };
+    let has_failed = |at: usize| failures.binary_search_by_key(&at, |(failed, _)| *failed).is_ok();
+    let is_repeatable = (0..writes.len()).all(|at| has_failed(at) || !accumulates(at));
     let mut first = first.clone();
-    let is_repeatable = !writes.iter().enumerate().any(would_count_twice);
     if !is_repeatable {
         first.message.push_str("; the other rows were added, so send only those in err.rows again");
     }
+    let is_safe = |(at, error): &&(usize, Error)| !error.maybe_applied || !accumulates(*at);
+    let rows = FailedRows {
+        to_send_again: to_send_again(&writes, failures.iter().filter(is_safe).map(|(at, _)| *at).collect()),
+        maybe_applied: failures.iter().filter(|(_, error)| error.maybe_applied).map(|(at, _)| at + 1).collect(),
+    };
     Err(Error {
         retryable: is_repeatable && failures.iter().all(|(_, error)| error.retryable),
-        maybe_applied: failures.iter().any(|(_, error)| error.maybe_applied),
-        rows: to_send_again(&writes, failures.iter().map(|(at, _)| *at).collect()),
+        maybe_applied: !rows.maybe_applied.is_empty(),
+        rows: Some(rows.into()),
         ..first.at(format!("{} of {} rows failed, the first at {}", failures.len(), writes.len(), name_row(*at)))
     })
 }

@@ -26,6 +26,7 @@ pub struct Route<'t, V> {
 pub fn next_wave<'r, 't, R, V: PartialEq>(
     rest: &mut &'r [R],
     across_scopes: bool,
+    most_chunks: usize,
     route: impl Fn(&R) -> Route<'t, V>,
 ) -> Wave<'r, R> {
     let Route { ranking: first, chunk_rows, variant: mut last_variant, .. } = route(&rest[0]);
@@ -44,6 +45,9 @@ pub fn next_wave<'r, 't, R, V: PartialEq>(
         let number = open_chunk_of_ranking.entry(ranking).or_insert(chunks.len());
         if chunks.get(*number).is_some_and(|chunk| chunk.len() == chunk_rows) {
             *number = chunks.len();
+        }
+        if *number == most_chunks {
+            break;
         }
         // Request ids span the periods of a scope, so the period does not tell a player's rows apart.
         let scope = if across_scopes { &[] } else { &ranking.scope[..] };
@@ -75,7 +79,7 @@ mod tests {
         let places: Vec<usize> = (0..rows.len()).collect();
         let (mut rest, mut waves) = (&places[..], Vec::new());
         while !rest.is_empty() {
-            let wave = next_wave(&mut rest, false, |&at| Route {
+            let wave = next_wave(&mut rest, false, 4, |&at| Route {
                 ranking: &rankings[rows[at].0],
                 player: &players[at],
                 variant: (),
@@ -91,6 +95,12 @@ mod tests {
         let waves = waves(&(0..300).map(|player| (0, player)).collect::<Vec<_>>());
         assert_eq!(waves.len(), 1);
         assert_eq!(waves[0].iter().map(Vec::len).collect::<Vec<_>>(), [128, 128, 44]);
+    }
+
+    #[test]
+    fn a_wave_has_no_more_chunks_than_it_may() {
+        let waves = waves(&(0..600).map(|player| (0, player)).collect::<Vec<_>>());
+        assert_eq!(waves.iter().map(Vec::len).collect::<Vec<_>>(), [4, 1]);
     }
 
     #[test]
