@@ -5,7 +5,7 @@ local stepped = require("spec.support.stepped")
 local stored = require("spec.support.stored")
 local support = require("spec.support")
 
-local fails, must, score, write = support.fails, support.must, support.score, support.write
+local fails, must, raw, score, write = support.fails, support.must, support.raw, support.score, support.write
 local PLAYERS, NOON, DAY = 3000, 1798200000, 86400
 
 support.on_each_deployment("a merge or an import", function(world)
@@ -198,4 +198,35 @@ support.on_each_deployment("a merge or an import", function(world)
     end
     assert.same({ "import", "merge", "import", "merge" }, support.column(must(lb:history("b", "p1")), "cause"))
   end)
+end)
+
+describe("when Redis goes back on what made the marks of a merge needless #processes", function()
+  local lb, server
+  support.with_redis(function(...)
+    lb, server = ...
+    must(lb:create_board("b", { operator = "add" }))
+    support.fill(lb, "source", PLAYERS, function() return 1 end)
+    fails("handler_failed", "", lb:merge_boards("source", "b", { on_progress = error }))
+    raw(server, "SAVE")
+  end)
+
+  local function part(name)
+    return stored.dump({ server }, "b", function(other) return other == name end)
+  end
+
+  for call, is_far_enough in pairs({
+    ["lb:clear_board('b')"] = function() return next(part("clearings")) end,
+    ["lb:merge_boards('source', 'b')"] = function()
+      return raw(server, "ZLEXCOUNT", raw(server, "KEYS", "*:loads:*")[1], "[f", "(g") > 0
+    end,
+  }) do
+    it(call .. " fails and leaves them, so that nobody is doubled", function()
+      local job = stepped(call, { config = server.config })
+      job:run_until(is_far_enough)
+      server:restart()
+      fails("lb_query_failed", "lost", job:finish())
+      must(lb:merge_boards("source", "b"))
+      assert.equal(PLAYERS, must(lb:count("b", { min = 1, max = 1 })))
+    end)
+  end
 end)

@@ -6,7 +6,6 @@ use futures_util::future::try_join_all;
 
 use crate::board::selector::{RankingId, Selector, When};
 use crate::board::teams;
-use crate::command::Command;
 use crate::error::{Code, Result};
 use crate::features::payouts::owed::NotHalfPaid;
 use crate::features::snapshots::overview::Urgency;
@@ -20,6 +19,7 @@ use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::snapshot_state::read_owed;
+use crate::store::steps::StepCounter;
 use crate::store::tracker::with_ranking;
 use crate::store::{clearings, ledger};
 
@@ -37,28 +37,36 @@ pub async fn clear(ctx: &Context, selector: &Selector, drops_unpaid: bool) -> Re
     let mut cleared = None;
     let outcome = with_ranking(ctx, selector, Intent::Write, async |ranking| {
         let board = ranking.board;
-        if cleared.is_none() {
-            cleared = Some(clear_selected(ctx, ranking, selector, drops_unpaid).await?);
-        }
-        let forget = cleared.iter().flatten().map(|(id, clearing)| ledger::forget_ranking(ctx, board, id, clearing));
-        try_join_all(forget).await.map(drop)
+        let Cleared { rankings, steps } = match &cleared {
+            Some(cleared) => cleared,
+            None => cleared.insert(clear_selected(ctx, ranking, selector, drops_unpaid).await?),
+        };
+        try_join_all(rankings.iter().map(|(id, clearing)| ledger::forget_ranking(ctx, board, id, clearing, steps)))
+            .await?;
+        steps.finish(ctx).await.map(drop)
     });
     let outcome = outcome.await;
     ctx.memory.cache.forget(&selector.name);
     outcome
 }
 
-/// Returns the rankings that it has cleared, each with the token that it had.
+#[derive(Default)]
+struct Cleared {
+    /// Each with the token that it had.
+    rankings: Vec<(RankingId, Vec<u8>)>,
+    steps: StepCounter,
+}
+
 async fn clear_selected(
     ctx: &Context,
     ranking: &Ranking<'_>,
     selector: &Selector,
     drops_unpaid: bool,
-) -> Result<Vec<(RankingId, Vec<u8>)>> {
+) -> Result<Cleared> {
     let board = ranking.board;
     ranking.check_can_change()?;
     if board.is_absent() {
-        return Ok(Vec::new());
+        return Ok(Cleared::default());
     }
     if board.definition.teams.is_some() {
         teams::check_scope(&ranking.id.scope)?;
@@ -82,15 +90,23 @@ async fn clear_selected(
                 Some(owed) => owed.expect_unchanged(change),
                 None => change,
             };
-            Ok(clear_command(board, shard, change, &rankings))
+            Ok(clear_shard(board, shard, change, &rankings))
         };
-        if Guarded::outcome(&ctx.all((0..board.partitions.len()).map(clear).collect::<Result<_>>()?).await?)? {
-            return Ok(rankings.into_iter().map(|ranking| ranking.id).zip(clearings).collect());
+        let command = |change: Guarded| match board.definition.teams {
+            Some(_) => change.into_command_disbanding(board, &rankings[0].id),
+            None => change.into_command(),
+        };
+        let steps = StepCounter::default();
+        if steps.send_as(ctx, (0..board.partitions.len()).map(clear).collect::<Result<_>>()?, command).await? {
+            return Ok(Cleared {
+                rankings: rankings.into_iter().map(|ranking| ranking.id).zip(clearings).collect(),
+                steps,
+            });
         }
     }
 }
 
-fn clear_command(board: &Board, shard: usize, mut change: Guarded, rankings: &[Ranking]) -> Command {
+fn clear_shard(board: &Board, shard: usize, mut change: Guarded, rankings: &[Ranking]) -> Guarded {
     let partition = &board.partitions[shard];
     for ranking in rankings {
         change = change.run("ZREM", &partition.own(Part::RANKINGS), &[&ranking.id.to_bytes()]);
@@ -99,10 +115,7 @@ fn clear_command(board: &Board, shard: usize, mut change: Guarded, rankings: &[R
             change = clearings::renew(change, ranking);
         }
     }
-    match board.definition.teams {
-        Some(_) => change.into_command_disbanding(board, &rankings[0].id),
-        None => change.into_command(),
-    }
+    change
 }
 
 /// By a clock that runs ahead, "previous" is the live period, and "current" one that has not begun.

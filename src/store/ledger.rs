@@ -227,18 +227,24 @@ impl Ledger {
         if !steps.send(ctx, (0..board.partitions.len()).map(mark).collect::<Result<_>>()?).await? {
             return Err(lost_writes());
         }
-        remove_everywhere(ctx, board, &self.marks.period, &self.marks.prefix(ROW)).await
+        remove_everywhere(ctx, board, &self.marks.period, &self.marks.prefix(ROW), steps).await
     }
 }
 
 /// Removes what a ranking remembered before it was cleared. `clearing` is the token that it had.
-pub async fn forget_ranking(ctx: &Context, board: &Board, id: &RankingId, clearing: &[u8]) -> Result<()> {
+pub async fn forget_ranking(
+    ctx: &Context,
+    board: &Board,
+    id: &RankingId,
+    clearing: &[u8],
+    steps: &StepCounter,
+) -> Result<()> {
     if board.definition.league.is_some() {
         return Ok(());
     }
     let target = target_hash(board, &id.scope, clearing);
     for letter in [FINISHED, ROW] {
-        remove_everywhere(ctx, board, &id.period, &[&[letter][..], &target].concat()).await?;
+        remove_everywhere(ctx, board, &id.period, &[&[letter][..], &target].concat(), steps).await?;
     }
     Ok(())
 }
@@ -278,10 +284,20 @@ pub fn is_mark(member: &[u8]) -> bool {
     }
 }
 
-async fn remove_everywhere(ctx: &Context, board: &Board, period: &str, prefix: &[u8]) -> Result<()> {
+/// The marks must stay if Redis has lost the step that made them needless.
+async fn remove_everywhere(
+    ctx: &Context,
+    board: &Board,
+    period: &str,
+    prefix: &[u8],
+    steps: &StepCounter,
+) -> Result<()> {
     let in_shard = async |shard: usize| {
         while let Some(change) = removal(ctx, board, shard, period, prefix).await? {
-            Guarded::send(ctx, vec![change.run("HINCRBY", &board.partitions[shard].state, &[CHANGES, b"1"])]).await?;
+            let change = change.run("HINCRBY", &board.partitions[shard].state, &[CHANGES, b"1"]);
+            if !Guarded::send(ctx, vec![steps.require_earlier_steps(change)]).await? {
+                return Err(lost_writes());
+            }
         }
         Ok(())
     };
