@@ -271,7 +271,6 @@ function steps.back_up(run)
   must(run.lb:delete_board(run.name, { unpaid = "drop" }))
   must(run.lb:import_board(path))
   os.remove(path)
-  run.model.requests = {}
   run:check_list()
 end
 

@@ -4,7 +4,7 @@ Model.__index = Model
 
 function Model.new(definition)
   local model = { definition = definition, rankings = {}, banned = {}, requests = {}, clock = 0, week = 0 }
-  model.counters, model.profiles = {}, {}
+  model.counters, model.profiles, model.banned_at = {}, {}, {}
   return setmetatable(model, Model)
 end
 
@@ -205,10 +205,26 @@ function Model:remove_idle()
   local idle_s = self.definition.idle_s
   for key, ranking in pairs(idle_s and not self:untimely({}) and self.rankings or {}) do
     for id, entry in pairs(tonumber(key:match("^[^:]*")) == self.week and ranking or {}) do
-      entry.is_idle = entry.written_at + idle_s <= self.now
-      if entry.is_idle and not self.banned[id] and self:qualifies(entry.fields) then ranking[id] = nil end
+      entry.is_idle = not self.banned[id] and entry.written_at + idle_s <= self.now
+      if entry.is_idle and self:qualifies(entry.fields) then ranking[id] = nil end
     end
   end
+end
+
+function Model:ban(id)
+  self.banned_at[id], self.banned[id] = self.banned[id] and self.banned_at[id] or self.now, true
+end
+
+-- Time under a ban is not idle time.
+function Model:unban(id)
+  for _, ranking in pairs(self.banned[id] and self.rankings or {}) do
+    local entry = ranking[id]
+    if entry and entry.written_at then
+      local idle_for = entry.is_idle and 0 or math.max(0, self.banned_at[id] - entry.written_at)
+      entry.written_at, entry.is_idle = self.now - idle_for, nil
+    end
+  end
+  self.banned[id] = nil
 end
 
 -- After a copy, an idle entry that was not ranked starts anew.

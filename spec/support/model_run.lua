@@ -305,11 +305,11 @@ function steps.moderate(run)
   local lb, model, id, choice = run.lb, run.model, run.random(IDS), run.random(1, 6)
   if choice <= 2 then
     must(lb:ban_player(run.name, id))
-    model.banned[id] = true
+    model:ban(id)
   elseif choice <= 4 then
     id = first_banned(model) or id
     must(lb:unban_player(run.name, id))
-    model.banned[id] = nil
+    model:unban(id)
   elseif choice == 5 then
     must(lb:set_data(run.name, id, "renamed"))
     model:set_data(id, "renamed")
