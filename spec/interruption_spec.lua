@@ -16,13 +16,16 @@ end
 
 local random = support.random(tonumber(os.getenv("INTERRUPTIONS")) or 1)
 
-local function plans(kind, requests, shards)
-  local all = {}
-  for at = 0, requests - 1 do
+local function plans(kind, rehearsal, shards)
+  local all, after_scans = {}, {}
+  for at = 0, rehearsal.requests - 1 do
     local since = at > 0 and kind.loses_writes and random({ 0, at - 1, random(0, at - 1), random(0, at - 1) }) or at
     all[#all + 1] = { at = at, since = since, variant = random(1, 2), shards = shards }
   end
-  return ALL and all or { random(all) }
+  for _, at in ipairs(rehearsal.scans) do
+    after_scans[#after_scans + 1] = all[at + 1]
+  end
+  return ALL and all or { random(after_scans[1] and after_scans or all) }
 end
 
 for _, fault in ipairs(sorted_keys(interruption.kinds)) do
@@ -34,8 +37,9 @@ for _, fault in ipairs(sorted_keys(interruption.kinds)) do
     for _, name in ipairs(sorted_keys(jobs)) do
       it(name .. " leaves the board whole, and says true only if it is done", function()
         for _, shards in ipairs(ALL and { 1, 4 } or { random({ 1, 4 }) }) do
-          for _, plan in ipairs(plans(kind, interruption.count_requests(group, kind, jobs[name], shards), shards)) do
-            local ok, failure = pcall(interruption.run, group, kind, jobs[name], plan)
+          local rehearsal = interruption.rehearse(group, kind, jobs[name], shards)
+          for _, plan in ipairs(plans(kind, rehearsal, shards)) do
+            local ok, failure = pcall(interruption.run, group, kind, jobs[name], plan, rehearsal)
             local text = tostring(type(failure) == "table" and failure.message or failure):sub(1, 2000)
             assert(ok, ("with %s: %s"):format(require("dkjson").encode(plan), text))
           end

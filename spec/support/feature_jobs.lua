@@ -9,18 +9,20 @@ local jobs = {}
 
 local function scope(n) return { name = "b", scope = n } end
 
-local NOON, DAY = 1798027200, 86400
+local NOON, DAY, LARGE = 1798027200, 86400, 2400
 
 -- The night's snapshot is owed, and entries have changed since its moment.
 local function owe_snapshot(world, players)
   local lb = world.lb
   must(lb:set_time(NOON))
   must(lb:create_board("b", { shards = world.shards, snapshots = { every = "day", pay = true, keep = 1 } }))
+  players = players > 100 and world.is_large and LARGE or players
   support.fill(lb, "b", players)
   support.fill(lb, scope("guild"), 3)
   must(lb:take_snapshot("b", "older"))
   world.before = { listing(lb, "b"), listing(lb, scope("guild")) }
   must(lb:set_time(NOON + DAY))
+  if players == LARGE then support.fill(lb, "b", LARGE / 2, function(n) return LARGE - n end) end
   support.write(lb, "b", "p1", 1e6, "new", 5)
   for n = 1, 3 do
     must(lb:remove_entry(scope("guild"), "p" .. n))
@@ -236,7 +238,8 @@ local function play_event(world)
   must(lb:set_time(NOON))
   must(lb:create_board("b", support.merged(EVENT, { shards = world.shards })))
   world.given.resharded = support.merged(EVENT, { shards = 3 })
-  support.fill(lb, "b", 700)
+  world.players = world.is_large and LARGE or 700
+  support.fill(lb, "b", world.players)
   must(lb:set_profile("b", "p10", { name = "Ada" }))
   must(lb:set_time(NOON + DAY))
   support.fill(lb, "b", 10)
@@ -266,7 +269,7 @@ jobs["alter an event"] = {
   prepare = play_event,
   call = a_day_later("lb:alter_board('b', given.resharded)"),
   check = function(world, _, is_complete)
-    if is_complete then assert.equal(690, must(world.lb:maintain("b"))) end
+    if is_complete then assert.equal(world.players - 10, must(world.lb:maintain("b"))) end
     assert_event(world, is_complete)
   end,
 }

@@ -4,6 +4,7 @@ local faults = require("spec.support.faults")
 local process = require("spec.support.process")
 local redis = require("shield.leaderboard.redis")
 local stepped = require("spec.support.stepped")
+local stored = require("spec.support.stored")
 local support = require("spec.support")
 local testing = require("shield.leaderboard.testing")
 
@@ -11,8 +12,8 @@ local raw = support.raw
 local interruption = { kinds = {} }
 local kinds = interruption.kinds
 
-local function single()
-  local server = testing.start()
+local function single(options)
+  local server = testing.start(options)
   return { servers = { server }, config = server.config, stop = function() server:stop() end }
 end
 
@@ -74,6 +75,27 @@ kinds["the slots are half migrated"] = {
   end,
 }
 
+-- A small collection is one listpack, which a scan gives whole. These names work in every version of Redis.
+local NO_LISTPACKS = { "hash-max-ziplist-entries 0", "zset-max-ziplist-entries 0" }
+
+kinds["Redis restarts and loses nothing"] = {
+  start = function() return single({ settings = NO_LISTPACKS }) end,
+  spoils_cursors = true,
+  cause = function(world, job, plan)
+    if job:run_to(plan.at) then faults.restart_whole(world.servers) end
+    return (job:finish())
+  end,
+}
+
+kinds["the slots move whole"] = {
+  start = function() return testing.start_cluster({ masters = 2, settings = NO_LISTPACKS }) end,
+  spoils_cursors = true,
+  cause = function(world, job, plan)
+    if job:run_to(plan.at) then faults.migrate(world.servers, 0)() end
+    return (job:finish())
+  end,
+}
+
 local opened = 0
 
 -- Gives a function like `support.open`, whose instances end when the next such function is used. Those of
@@ -96,6 +118,7 @@ local function prepare(group, kind, job, shards)
   end
   local config = support.merged(group.config, { command_timeout_ms = 60000 })
   local world = { servers = group.servers, shards = shards, may_have_lost_writes = kind.loses_writes }
+  world.is_large = kind.spoils_cursors
   world.dir = process.shell("mktemp -d")
   world.path = world.dir .. "/file"
   world.given = { config = config, shards = shards, path = world.path }
@@ -105,20 +128,38 @@ local function prepare(group, kind, job, shards)
   return world
 end
 
--- How many requests the job sends when nothing goes wrong, up to the first of its last round trip. A node that goes
--- back after its last answer is one that goes back after the job.
-function interruption.count_requests(group, kind, job, shards)
-  local world = prepare(group, kind, job, shards)
-  local running = stepped(job.call, world.given)
-  running:run_to(math.huge)
-  support.must(running:finish())
-  process.shell("rm -r " .. world.dir)
-  return running.last_round_trip
+-- The size of each key of the board and of the job's file, which a fault that loses nothing must not change.
+local function footprint(world)
+  local sizes = { file = process.shell(("sort -u %s | wc -l"):format(world.path)):match("%d+$") }
+  for _, key in ipairs(stored.keys(world.servers, "b")) do
+    -- A snapshot that is taken by hand is named by its millisecond.
+    local label = key.label:gsub("~%d+", "~")
+    if key.part ~= "state" then sizes[label] = (sizes[label] or 0) + stored.size(key.server, key.name) end
+  end
+  return sizes
 end
 
-function interruption.run(group, kind, job, plan)
+-- Runs the job with no fault. `requests` counts up to the first of its last round trip, since a node that goes back
+-- after its last answer is one that goes back after the job. `scans` lists those of them that scanned.
+function interruption.rehearse(group, kind, job, shards)
+  local world = prepare(group, kind, job, shards)
+  local running, scans, counted = stepped(job.call, world.given), {}, faults.count_scans(group.servers)
+  while running:run_to(running.sent + 1) do
+    local before = counted
+    counted = kind.spoils_cursors and faults.count_scans(group.servers) or counted
+    if counted > before then scans[#scans + 1] = running.sent end
+  end
+  support.must(running:finish())
+  local rehearsal =
+    { requests = running.last_round_trip, scans = scans, footprint = kind.spoils_cursors and footprint(world) }
+  process.shell("rm -r " .. world.dir)
+  return rehearsal
+end
+
+function interruption.run(group, kind, job, plan, rehearsal)
   local world = prepare(group, kind, job, plan.shards)
   local ok = kind.cause(world, stepped(job.call, world.given), plan)
+  if ok and kind.spoils_cursors then assert.same(rehearsal.footprint, footprint(world)) end
   faults.expire_leases(group.servers)
   job.check(world, ok)
 

@@ -1,5 +1,6 @@
 -- Every job of several steps, for `interruption.lua` to interrupt. Each has:
---   prepare(world)        makes the board. `world.shards` is how many it should have
+--   prepare(world)        makes the board. `world.shards` is how many it should have. With `world.is_large`, what the
+--                         job scans should take several pages
 --   call                  the job, as an expression that another process runs
 --   check(world, ok)      asserts what must hold now, given whether the job returned true
 --   complete(world)       if running the job again needs more than repeating `call`
@@ -26,7 +27,8 @@ end
 local function populate(world, name)
   local lb = world.lb
   must(lb:create_board(name, { shards = world.shards, operator = "add" }))
-  support.fill(lb, name, PLAYERS, function(n) return n % 50 end)
+  local options = world.is_large and { request_id = "first" } or nil
+  support.fill(lb, name, PLAYERS, function(n) return n % 50 end, options)
   for _, id in ipairs({ "p1", "cheat" }) do
     must(lb:set_entry({ name = name, scope = "guild" }, id, { score = 7 }, { data = id, request_id = "once" }))
   end
@@ -239,6 +241,10 @@ jobs.settle = {
       assert.same({ player, rank }, { winners[rank] or player, ranks[entry] or rank })
       count = count + (winners[rank] and 0 or 1)
       winners[rank], ranks[entry] = player, rank
+    end
+    -- A page whose answer was lost counts as offered, so the rank of the player who was banned since stays empty.
+    for n = 1, is_complete and must(world.open():is_banned("b", "p8")) and 2 or 0 do
+      if not winners[n .. "/1"] and winners[n .. "/2"] == "p7" then count = count + 1 end
     end
     if is_complete then return assert.equal(10, count) end
     -- Where Redis has lost nothing, not even a ban before the payout goes on may shift a rank that was given.

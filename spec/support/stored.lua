@@ -16,6 +16,10 @@ function stored.members(server, key)
   return members, kind
 end
 
+function stored.size(server, key)
+  return raw(server, ({ hash = "HLEN", zset = "ZCARD", set = "SCARD" })[raw(server, "TYPE", key)], key)
+end
+
 -- The board's keys but its root: each with its `server`, its `name` there, its `part`, and a `label` that is the same
 -- in every copy of the board.
 function stored.keys(servers, name)
