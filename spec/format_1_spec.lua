@@ -1,5 +1,6 @@
 local faults = require("spec.support.faults")
 local fixtures = require("spec.support.fixtures")
+local stored = require("spec.support.stored")
 local support = require("spec.support")
 
 local fails, must, ids, write = support.fails, support.must, support.ids, support.write
@@ -108,9 +109,24 @@ fixtures(1, 1798218000, function(source, open)
   end)
 
   if source == "dump" then
+    it("finishes a merge that had not reached a player", function()
+      local merged = { name = SHARDED, scope = "merged" }
+      local last = must(lb:top_n(merged, 10))[4].player_id
+      must(lb:remove_entry(merged, last))
+      for _, key in ipairs(faults.keys({ server }, "*:requests")) do
+        for member in pairs((stored.members(server, key.name))) do
+          if member:find(last .. "\0\6merged", 1, true) then support.raw(server, "ZREM", key.name, member) end
+        end
+      end
+      local count, left_out = must(lb:merge_boards("capped", merged, { merge_id = "merge" }))
+      assert.same({ duplicate = count - 1 }, left_out)
+      assert.same({ 5, 4, 3, 2 }, column(merged, "score"))
+    end)
+
     it("remembers request ids and merges", function()
       assert.equal("duplicate", must(lb:set_entry(SHARDED, "f", { score = 1 }, { request_id = "once" })).status)
       local merged = { name = SHARDED, scope = "merged" }
+      faults.expire_request_ids({ server })
       must(lb:merge_boards("capped", merged, { merge_id = "merge" }))
       assert.same({ 5, 4, 3, 2 }, column(merged, "score"))
     end)
