@@ -38,7 +38,7 @@ local function longest_command(name, action)
   h.report(name, ("longest command %.2f ms"):format(longest / 1000))
 end
 
-print("\nBulk work (targets: 100,000 a second, under 64 MiB)")
+print("\nBulk work (targets: 100,000 a second, an export 400,000, under 64 MiB)")
 for _, entries in ipairs({ 100000, 1000000 }) do
   h.fill(lb, "source", entries)
   h.must(lb:close_board("source"))
@@ -56,7 +56,7 @@ for _, entries in ipairs({ 100000, 1000000 }) do
     100000
   )
   local path = os.tmpname()
-  job("export_board", entries, ("must(lb:export_board('source', %q))"):format(path), 100000)
+  job("export_board", entries, ("must(lb:export_board('source', %q))"):format(path), 400000)
   job("import_board", entries, ("must(lb:import_board(%q, { name = 'copy' }))"):format(path), 100000)
   os.remove(path)
   h.must(lb:delete_board("copy"))

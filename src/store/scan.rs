@@ -61,22 +61,41 @@ impl Scan {
     /// The next page of a key of this shard. It may be empty before the end.
     pub async fn next(&mut self, ctx: &Context, board: &Board, shard: usize) -> Result<Vec<Pair>> {
         ctx.next_page();
-        self.take(board.read_one(ctx, shard, self.command()).await?)
+        if let Some(page) = self.next_outside_script(ctx, board, shard).await? {
+            return Ok(page);
+        }
+        self.take(board.read_one(ctx, shard, self.command(self.page_size)).await?)
     }
 
     /// The same for a key that is no board's.
     pub async fn next_unchecked(&mut self, ctx: &Context) -> Result<Vec<Pair>> {
         ctx.next_page();
-        self.take(ctx.one(self.command()).await?)
+        self.take(ctx.one(self.command(self.page_size)).await?)
     }
 
-    fn command(&self) -> Command {
+    /// Saves Redis a quarter of its time: a bare command reads the page, and the script only checks the place. That
+    /// will not do for the first page or the last, which need a check on both sides.
+    async fn next_outside_script(&mut self, ctx: &Context, board: &Board, shard: usize) -> Result<Option<Vec<Pair>>> {
+        let Some((cursor, _)) = self.place.as_deref().and_then(|place| place.split_once(':')) else { return Ok(None) };
+        let read = Command::read(self.slot, self.shape.scan_command()).arg(&self.key).arg(cursor).arg("COUNT");
+        let [page, check] = board.read_shard(ctx, shard, [read.arg(self.page_size), self.command(0)]).await?;
+        let ([cursor, listed], [_, witnesses, has_started_again]) = (reply::tuple(page)?, reply::tuple(check)?);
+        match (reply::optional(cursor)?, reply::optional(witnesses)?, has_started_again) {
+            (Some(cursor), Some(witnesses), Value::Nil) if cursor != START.as_bytes() => {
+                let place = Value::BulkString([cursor, witnesses].concat());
+                self.take(Value::Array(vec![listed, place, Value::Nil])).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn command(&self, count: usize) -> Command {
         ScriptCall::new(&SCAN_PAGE, ScriptKind::default(), self.slot, |_| self.key.clone()).read(|name, out| match name
         {
             "scan_command" => out.text(self.shape.scan_command()),
             "size_command" => out.text(self.shape.size_command()),
             "place" => out.text(self.place.as_deref().unwrap_or(START)),
-            "count" => out.text(self.page_size.to_string()),
+            "count" => out.text(count.to_string()),
             _ => out.unknown(name),
         })
     }

@@ -8,6 +8,7 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use smallvec::SmallVec;
 
 use super::text::Text;
 use crate::admin::copy::stored::Stored;
@@ -22,9 +23,18 @@ use crate::store::schema::{Part, Role};
 
 pub struct EntryLine {
     player_id: Text,
-    fields: BTreeMap<String, Value>,
+    fields: Fields,
     stamp: Option<u64>,
     attachments: Vec<(&'static Part, Box<RawValue>)>,
+}
+
+/// A JSON object. A map for each of a million entries would be slow to make.
+struct Fields(SmallVec<[(String, Value); 2]>);
+
+impl Serialize for Fields {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
 }
 
 impl EntryLine {
@@ -45,7 +55,7 @@ impl EntryLine {
             attachments.push((part, serde_json::from_slice(&text).map_err(damaged)?));
         }
         Ok(EntryLine {
-            fields: fields.collect(),
+            fields: Fields(fields.collect()),
             stamp: stored.stamp,
             attachments,
             player_id: Text::new(stored.player),
@@ -54,7 +64,7 @@ impl EntryLine {
 
     /// Holds the entry to the same limits as a write.
     pub fn into_stored(self, definition: &Definition) -> Result<Stored> {
-        let named = self.fields.iter().map(|(name, value)| {
+        let named = self.fields.0.iter().map(|(name, value)| {
             let given = match value {
                 Value::String(digits) => digits.parse().ok().map(Given::Digits),
                 Value::Number(number) if number.is_f64() => number.as_f64().map(Given::Float),
@@ -152,7 +162,7 @@ impl<'de> Visitor<'de> for EntryVisitor {
             let parts = || Part::all().filter(|part| part.role == Role::Attachment);
             match (key.as_str(), parts().find(|part| part.name == key)) {
                 ("player_id", _) => player_id = Some(map.next_value()?),
-                ("fields", _) => fields = Some(map.next_value()?),
+                ("fields", _) => fields = Some(Fields(map.next_value::<BTreeMap<_, _>>()?.into_iter().collect())),
                 ("stamp", _) => stamp = map.next_value()?,
                 (_, Some(part)) => attachments.extend(map.next_value::<Option<_>>()?.map(|json| (part, json))),
                 (_, None) => {

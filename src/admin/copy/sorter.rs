@@ -76,11 +76,19 @@ impl Sorter {
 
     /// Ends the present run.
     fn sort_into(&mut self, out: &mut impl Write) -> io::Result<()> {
-        let mut keys: Vec<(&[u8], usize)> =
-            self.starts.drain(..).map(|at| (split(&self.records[at..]).0, at)).collect();
-        keys.sort_unstable_by(|(a, a_at), (b, b_at)| order(a, b, self.is_descending).then(b_at.cmp(a_at)));
-        for (key, at) in keys {
-            let value = split(&self.records[at..]).1;
+        let key_at = |at: usize| split(&self.records[at..]).0;
+        // Most pairs differ in the bytes after those that all keys share. Comparing those needs no trip to memory.
+        let first = self.starts.first().map_or(&[][..], |&at| key_at(at));
+        let shared = self.starts.iter().fold(first.len(), |shared, &at| {
+            first[..shared].iter().zip(key_at(at)).take_while(|(a, b)| a == b).count()
+        });
+        let mut heads: Vec<(u64, usize)> = self.starts.drain(..).map(|at| (head(&key_at(at)[shared..]), at)).collect();
+        heads.sort_unstable_by(|&(a, a_at), &(b, b_at)| {
+            let by_key = a.cmp(&b).then_with(|| key_at(a_at).cmp(key_at(b_at)));
+            in_direction(by_key, self.is_descending).then(b_at.cmp(&a_at))
+        });
+        for (_, at) in heads {
+            let (key, value) = split(&self.records[at..]);
             out.write_all(&self.records[at..at + HEADER_BYTES + key.len() + value.len()])?;
         }
         self.records.clear();
@@ -88,12 +96,20 @@ impl Sorter {
     }
 }
 
-fn order(key: &[u8], other: &[u8], is_descending: bool) -> Ordering {
-    if is_descending { other.cmp(key) } else { key.cmp(other) }
+fn in_direction(order: Ordering, is_descending: bool) -> Ordering {
+    if is_descending { order.reverse() } else { order }
+}
+
+/// A number that sorts as the first eight bytes do.
+fn head(bytes: &[u8]) -> u64 {
+    let mut head = [0; 8];
+    head.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+    u64::from_be_bytes(head)
 }
 
 fn lengths(record: &[u8]) -> [usize; 2] {
-    [0, 4].map(|at| u32::from_ne_bytes([record[at], record[at + 1], record[at + 2], record[at + 3]]) as usize)
+    let (words, _) = record.as_chunks();
+    [u32::from_ne_bytes(words[0]) as usize, u32::from_ne_bytes(words[1]) as usize]
 }
 
 /// The key and the value of the record that these bytes start with.
@@ -148,7 +164,8 @@ impl Run {
 /// The greatest is the one whose record comes next: the first key, and of equal keys the later.
 impl Ord for Run {
     fn cmp(&self, other: &Run) -> Ordering {
-        order(split(&other.record).0, split(&self.record).0, self.is_descending).then(self.number.cmp(&other.number))
+        in_direction(split(&other.record).0.cmp(split(&self.record).0), self.is_descending)
+            .then(self.number.cmp(&other.number))
     }
 }
 
@@ -193,7 +210,7 @@ mod tests {
 
         #[test]
         fn it_gives_what_a_map_would(
-            records in vec((vec(0..3u8, 0..4), vec(any::<u8>(), 0..9)), 0..200),
+            records in vec((prop_oneof![vec(0..3u8, 0..4), vec(0..2u8, 8..12)], vec(any::<u8>(), 0..9)), 0..200),
             run_bytes in 1..600usize,
             is_descending: bool,
         ) {

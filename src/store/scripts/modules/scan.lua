@@ -47,6 +47,7 @@ end
 
 ---@param size integer how many members it has
 ---@param place string "0" at the start
+---@param count string with "0" it only checks the place, and gives the new one without its cursor
 ---@return string[] listed as Redis lists them
 ---@return string|false place false after the last page
 ---@return boolean has_started_again
@@ -61,8 +62,10 @@ function scan.next(command, key, size, place, count)
   end
   local cursor, witnesses = place:match("^(%d*):?(.*)")
   local starts_again = cursor ~= "0" and not scan.has_same_order(witnesses, first, size)
+  local new_witnesses = ":" .. table.concat(first, "", 1, scan.WITNESSES)
+  if count == "0" then return {}, new_witnesses, starts_again end
   local page = redis.call(command, key, starts_again and "0" or cursor, "COUNT", count)
-  return page[2], page[1] ~= "0" and page[1] .. ":" .. table.concat(first, "", 1, scan.WITNESSES), starts_again
+  return page[2], page[1] ~= "0" and page[1] .. new_witnesses, starts_again
 end
 
 return scan
