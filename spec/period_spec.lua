@@ -151,7 +151,7 @@ describe("periods", function()
             lb:alter_board(
               "b",
               { shards = 2, period = { every = "day", keep = 1 } },
-              { drop = { "fields", "ranking" } }
+              { drop = { "score.type", "ranking" } }
             )
           )
         end

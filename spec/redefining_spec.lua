@@ -49,9 +49,40 @@ support.on_each_deployment("a new definition", function(world)
   it("does not turn the order around by leaving out the fields", function()
     must(lb:create_board("b", { sort = "asc" }))
     write(lb, "b", "fast", 1, "slow", 9)
-    fails("board_conflict", "fields", lb:alter_board("b", { shards = 2 }))
+    fails("board_conflict", "score.order", lb:alter_board("b", { shards = 2 }))
+    fails("board_conflict", "score.order", lb:alter_board("b", { fields = { "score" } }))
     must(lb:alter_board("b", { shards = 2, sort = "asc" }))
     assert.same({ "fast", "slow" }, support.ids(lb:top_n("b", 2)))
+  end)
+
+  local LEAGUE = { tiers = { "low", "high" }, promote = 1 }
+  for key, case in pairs({
+    ["t.order"] = { { fields = { { name = "t", order = "asc" } } }, { fields = { "t" } } },
+    ["t.operator"] = { { fields = { "a", { name = "t", operator = "add" } } }, { fields = { "a", { name = "t" } } } },
+    ["t.max"] = { { fields = { { name = "t", bits = 8, max = 9 } } }, { fields = { { name = "t", type = "int64" } } } },
+    ["snapshots.pay"] = { { snapshots = { every = "week", pay = true } }, { snapshots = { every = "day" } } },
+    ["snapshots.keep"] = { { snapshots = { keep = 30 } }, { snapshots = true } },
+    ["teams.top"] = { { teams = { top = 3 } }, { teams = true } },
+    ["league.size"] = {
+      { period = "week", league = support.merged(LEAGUE, { size = 7 }) },
+      { period = "week", league = LEAGUE },
+    },
+  }) do
+    it("is refused if it leaves out " .. key .. ", and names no default beside it", function()
+      must(lb:create_board("b", case[1]))
+      must(lb:set_entry({ name = "b", scope = case[1].teams and "red" }, "p", {}))
+      fails("board_conflict", ('drop = { "%s" }'):format(key), lb:alter_board("b", case[2]))
+      must(lb:alter_board("b", case[2], { drop = { key } }))
+    end)
+  end
+
+  it("does not reorder the teams of an unpaid snapshot", function()
+    must(lb:create_board("b", { teams = true, snapshots = true }))
+    write(lb, { name = "b", scope = "red" }, "p", 1)
+    must(lb:take_snapshot("b", "final", { pay = true }))
+    for _, change in ipairs({ { teams = { top = 1 } }, { teams = true, fields = { "stars", "score" } } }) do
+      fails("board_busy", "reorder", lb:alter_board("b", support.merged(change, { snapshots = true })))
+    end
   end)
 
   for layout, more in pairs({ ["in place"] = {}, ["in a rebuild"] = { shards = 3 } }) do

@@ -148,7 +148,13 @@ describe("snapshots", function()
     must(lb:export_board("b", path))
     must(lb:delete_board("b"))
     must(lb:import_board(path))
-    must(lb:alter_board("b", { snapshots = support.merged(NIGHTLY, { at = "22:00", pay = true }), shards = 2 }))
+    must(
+      lb:alter_board(
+        "b",
+        { snapshots = support.merged(NIGHTLY, { at = "22:00", pay = true }), shards = 2 },
+        { drop = { "snapshots" } }
+      )
+    )
     must(lb:take_snapshot("b", "final", { pay = true }))
     must(lb:set_time(NIGHT + 3600))
     assert.same({ 0, {} }, { must(lb:settle("b", error, { snapshots = true })), listed(lb) })
@@ -158,7 +164,11 @@ describe("snapshots", function()
     create({ pay = true, keep = 1 })
     write(lb, "b", "a", 1)
     must(lb:set_time(NIGHT))
-    fails("board_busy", "2026-12-23", lb:alter_board("b", { sort = "asc", snapshots = NIGHTLY }))
+    fails(
+      "board_busy",
+      "2026-12-23",
+      lb:alter_board("b", { sort = "asc", snapshots = NIGHTLY }, { drop = { "snapshots" } })
+    )
     must(lb:settle("b", function() end, { snapshots = true }))
     must(lb:take_snapshot("b", "one"))
     must(lb:take_snapshot("b", "two"))

@@ -87,7 +87,11 @@ describe("teams", function()
     assert.same({ 2 }, fails("out_of_range", MAX, lb:set_entries(team("red"), rows)).rows)
     must(lb:unban_player("b", "a"))
     must(
-      lb:alter_board("b", { fields = { { name = "score", type = "int64" } }, teams = true }, { drop = { "operator" } })
+      lb:alter_board(
+        "b",
+        { fields = { { name = "score", type = "int64" } }, teams = true },
+        { drop = { "operator", "teams.top" } }
+      )
     )
     assert.equal("red=9223372036854775806 blue=1", totals(lb))
   end)

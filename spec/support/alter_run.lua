@@ -95,7 +95,13 @@ function run.under_writers(lb, config)
       assert.equal("writing", writer:line())
     end
     for _, more in ipairs(changes) do
-      must(lb:alter_board("live", definition(support.merged(more, { tiebreak = tiebreak })), { drop = { "shards" } }))
+      must(
+        lb:alter_board(
+          "live",
+          definition(support.merged(more, { tiebreak = tiebreak })),
+          { drop = { "shards", "score.type" } }
+        )
+      )
       check(lb, "live", whole)
     end
     support.write(lb, "stop", "now", 1)

@@ -259,7 +259,7 @@ end
 function steps.alter(run)
   run.model:maintain()
   if run:vary_definition() then run.model:copied() end
-  must(run.lb:alter_board(run.name, run.definition))
+  must(run.lb:alter_board(run.name, run.definition, { drop = { "teams.top" } }))
   run:check_list()
 end
 

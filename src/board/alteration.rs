@@ -1,6 +1,6 @@
 //! A new definition for a board, with what its caller has said about all that the stored one has.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::definition::{Definition, KEYS};
 use super::field::{Field, Number, Order};
@@ -10,8 +10,8 @@ use crate::error::{Error, Result, quote};
 #[derive(Clone, Default)]
 pub struct Alteration {
     pub definition: Definition,
-    /// The keys that the caller has spelled out.
-    given_keys: Vec<String>,
+    /// As the caller has spelled it.
+    given: Value,
     /// Fields and keys that are meant to go.
     drop: Vec<String>,
     pub drops_unpaid: bool,
@@ -24,14 +24,13 @@ pub struct Alteration {
 #[derive(PartialEq)]
 pub enum LeftOut {
     Field(String),
+    /// One within another key or a field is named as in `snapshots.pay`.
     Key(String),
 }
 
 impl Alteration {
     pub fn new(given: &Value) -> Result<Alteration> {
-        let keys = given.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        let given_keys = keys.map(|(key, _)| key.clone()).collect();
-        Ok(Alteration { definition: Definition::parse(given)?, given_keys, ..Alteration::default() })
+        Ok(Alteration { definition: Definition::parse(given)?, given: given.clone(), ..Alteration::default() })
     }
 
     pub fn with_options(
@@ -124,33 +123,53 @@ impl Alteration {
                 left_out.push(LeftOut::Field(field.name.clone()));
             }
         }
-        if self.resets_default_field(&renamed) && !self.drops("fields") && !self.drops("sort") {
-            left_out.push(LeftOut::Key("fields".into()));
-        }
-        let [stored, new, default] = [stored, new, &Definition::default()].map(Definition::to_json);
-        for (key, value) in stored.as_object().into_iter().flatten().filter(|(key, _)| *key != "fields") {
+        let [stored, new, default] = [&renamed, new, &Definition::default()].map(Definition::to_json);
+        let mut keys = self.reset_keys_of_fields(&stored["fields"], &new["fields"]);
+        for (key, value) in stored.as_object().into_iter().flatten() {
+            if key == "fields" || *value == default[key] || self.drops(key) {
+                continue;
+            }
             // A key that is given as `false` is as good as left out.
-            let is_repeated = self.gives(key) && new.get(key).is_some();
-            if *value != default[key] && !is_repeated && !self.drops(key) {
-                left_out.push(LeftOut::Key(key.clone()));
+            if self.given[key].is_null() || new[key].is_null() {
+                keys.push(key.clone());
+            } else {
+                let reset = reset_keys(value, &new[key], &self.given[key]).filter(|inner| !is_default(&stored, key, inner));
+                keys.extend(reset.map(|inner| format!("{key}.{inner}")));
             }
         }
+        left_out.extend(keys.into_iter().filter(|key| !self.drops(key)).map(LeftOut::Key));
         left_out
     }
 
-    /// Whether `fields` is left out, and the field that the board then has was stored with other keys.
-    fn resets_default_field(&self, stored: &Definition) -> bool {
-        let new = &self.definition.fields[0];
-        let is_other = |old: &Field| {
-            let order = if self.gives("sort") { new.order } else { old.order };
-            old.name == new.name && Field { order, kind: new.kind, ..old.clone() } != *new
-        };
-        !self.gives("fields") && stored.fields.iter().any(is_other)
+    fn reset_keys_of_fields(&self, stored: &Value, new: &Value) -> Vec<String> {
+        let mut keys = Vec::new();
+        for (place, field) in new.as_array().into_iter().flatten().enumerate() {
+            let Some(old) = stored.as_array().into_iter().flatten().find(|old| old["name"] == field["name"]) else { continue };
+            let (name, given) = (field["name"].as_str().unwrap_or_default(), &self.given["fields"][place]);
+            let is_given_otherwise = |key: &str| match key {
+                "order" => place == 0 && (!self.given["sort"].is_null() || self.drops("sort")),
+                "type" | "bits" => !given["type"].is_null() || !given["bits"].is_null(),
+                _ => false,
+            };
+            keys.extend(reset_keys(old, field, given).filter(|key| !is_given_otherwise(key)).map(|key| format!("{name}.{key}")));
+        }
+        if self.drops("fields") { Vec::new() } else { keys }
     }
+}
 
-    fn gives(&self, key: &str) -> bool {
-        self.given_keys.iter().any(|given| given == key)
-    }
+/// The keys of a table whose values change, though the caller has not given them.
+fn reset_keys<'a>(stored: &'a Value, new: &'a Value, given: &'a Value) -> impl Iterator<Item = &'a String> {
+    let keys = stored.as_object().into_iter().flatten();
+    keys.filter(|(key, value)| new[key] != **value && given[key].is_null()).map(|(key, _)| key)
+}
+
+/// Whether the definition would be the same without this key of one of its tables.
+fn is_default(definition: &Value, key: &str, inner: &str) -> bool {
+    let mut table = definition[key].clone();
+    table.as_object_mut().map(|keys| keys.remove(inner));
+    // A league cannot be read without its period.
+    let without = json!({ "period": definition["period"], key: table });
+    Definition::parse(&without).is_ok_and(|parsed| parsed.to_json()[key] == definition[key])
 }
 
 fn has_field(definition: &Definition, name: &str) -> bool {

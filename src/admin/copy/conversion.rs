@@ -22,6 +22,7 @@ pub struct Conversion<'a> {
     /// For each new field, where its values come from.
     sources: Vec<FieldSource>,
     keeps_order: bool,
+    pub keeps_totals_of_teams: bool,
     pub tie_stamp: u64,
     /// The journal is whole only from this millisecond on, since an earlier line does not fit.
     pub journal_from_ms: i64,
@@ -42,7 +43,9 @@ impl<'a> Conversion<'a> {
         };
         let (sources, keeps_order) =
             (new.definition.fields.iter().map(source).collect(), renamed.orders_like(&new.definition));
-        Conversion { old, new, sources, keeps_order, tie_stamp, journal_from_ms: 0 }
+        let keeps_totals_of_teams = renamed.teams.is_none()
+            || (renamed.teams, &renamed.fields[0].name) == (new.definition.teams, &new.definition.fields[0].name);
+        Conversion { old, new, sources, keeps_order, keeps_totals_of_teams, tie_stamp, journal_from_ms: 0 }
     }
 
     pub fn keeps_periods(&self) -> bool {

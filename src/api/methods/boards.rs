@@ -80,7 +80,7 @@ fn new_names(rename: Value) -> Result<Vec<(String, String)>> {
 }
 
 fn field_name(what: &str, name: Value) -> Result<String> {
-    Ok(String::from_utf8_lossy(&check::text(what, name, limits::FIELD_NAME_BYTES)?).into())
+    Ok(String::from_utf8_lossy(&check::text(what, name, limits::ID_BYTES)?).into())
 }
 
 fn drops_unpaid(option: Option<Value>) -> Result<bool> {
