@@ -119,7 +119,7 @@ support.on_each_deployment("a board that owes a payout", function(world)
     must(lb:clear_board({ name = "b", scope = "small" }))
     fails("invalid_args", "unpaid", lb:clear_board("b", { unpaid = "yes" }))
     must(lb:clear_board("b", DROP))
-    assert.equal(0, must(lb:count("b")))
+    assert.same({ 0, {} }, { must(lb:count("b")), (must(lb:list_unsettled("b"))) })
   end)
 
   for _, call in ipairs({ "delete_board", "clear_board" }) do

@@ -86,8 +86,16 @@ impl<'a> Backlog<'a> {
 
     /// How many scopes are unpaid. It stores nothing.
     pub async fn count(mut self, ctx: &Context) -> Result<u64> {
-        let noted = self.noted.take().unwrap_or_default();
-        let mut count = self.attempts(ctx, noted).await?.len();
+        let (shards, period, mut count) = (self.period.board.partitions.len(), &self.period.id.period, 0);
+        // One that is noted may have been cleared since.
+        for noted in self.noted.take().unwrap_or_default().chunks(SCOPES_PER_PAGE.div_ceil(shards)) {
+            ctx.next_page();
+            let ids = noted.iter().map(|scope| RankingId { period: period.clone(), scope: scope.clone() });
+            let scopes = self
+                .holding(ctx, ids.flat_map(|id| (0..shards).map(move |shard| (id.clone(), shard))).collect())
+                .await?;
+            count += self.attempts(ctx, scopes).await?.len();
+        }
         while self.has_more {
             ctx.next_page();
             let scopes = self.list(ctx).await?;
@@ -140,7 +148,12 @@ impl<'a> Backlog<'a> {
         listed.retain(|(id, _)| complete_through.as_ref().is_none_or(|last| id.scope <= *last));
         self.has_more = complete_through.is_some();
         self.listed_through = listed.iter().map(|(id, _)| id.scope.clone()).max().or(self.listed_through.take());
+        self.holding(ctx, listed).await
+    }
 
+    /// The scopes of those that have entries in their shard.
+    async fn holding(&self, ctx: &Context, listed: Vec<(RankingId, usize)>) -> Result<Vec<Scope>> {
+        let board = self.period.board;
         let exists = |(id, shard): &(RankingId, usize)| {
             let partition = &board.partitions[*shard];
             (*shard, Command::read(partition.slot, "EXISTS").arg(partition.key(Part::RANKS, id)))

@@ -19,7 +19,7 @@ use crate::store::ranking::Ranking;
 use crate::store::root::{Root, Zset};
 use crate::store::state::{PAYING, closed_field};
 
-const ADVICE: &str = "let settle pay first, or pass the option unpaid = \"drop\"";
+const ADVICE: &str = "let settle pay first, or pass the option unpaid = \"drop\" (--unpaid drop)";
 
 /// From now on, each period that ends is owed a payout.
 pub async fn note_that_periods_are_paid(ctx: &Context, board: &Board) -> Result<()> {
