@@ -103,6 +103,27 @@ support.on_each_deployment("a merge or an import", function(world)
         end
       end)
 
+      it("is not begun again in the next period, unless that is named", function()
+        stop_halfway({ period = "day" })
+        must(lb:set_time(NOON + DAY))
+        fails("invalid_args", "halfway in period 2026-12-25", load.run())
+        assert.equal(0, must(lb:count("b")))
+        must(lb:set_time(NOON))
+        must(load.run())
+        must(lb:set_time(NOON + DAY))
+        must(load.run())
+        assert.equal(PLAYERS, with_points(1))
+      end)
+
+      it("is forgotten with its last period on a span, however often it was run again", function()
+        stop_halfway({ period = { every = "day", span = 3 } })
+        for _, days in ipairs({ 0, 2, 3 }) do
+          must(lb:set_time(NOON + days * DAY))
+          must(load.run())
+          assert.equal(PLAYERS, with_points(1))
+        end
+      end)
+
       it("is written again after the target is cleared, whether it had finished or not", function()
         stop_halfway()
         for _ = 1, 2 do
@@ -164,6 +185,58 @@ support.on_each_deployment("a merge or an import", function(world)
     end)
   end
 
+  for how, empty in pairs({ deleted = "delete_board", cleared = "clear_board" }) do
+    it("adds two servers' backups that are restored in turn, under a name that is " .. how .. " between", function()
+      for _, server in ipairs({ "s2", "s3" }) do
+        write(lb, server, server, 1)
+        must(lb:export_board(server, path))
+        -- As if the board were from an earlier format.
+        process.write_file((process.read_file(path):gsub(',"origin":"%x+"', "")), path)
+        must(lb:import_board(path, { name = "incoming" }))
+        assert.same({ true, 1 }, { lb:merge_boards("incoming", "b", { operator = "add" }) })
+        must(lb[empty](lb, "incoming"))
+      end
+      assert.equal(2, with_points(1))
+    end)
+  end
+
+  it("adds a teams' ranking again once every team was cleared, and not before", function()
+    local teams = { name = "war", teams = true }
+    local function team(scope) return { name = "war", scope = scope } end
+    must(lb:create_board("war", { teams = true }))
+    for round = 1, 2 do
+      write(lb, team("red"), "p", 1)
+      write(lb, team("blue"), "q", 1)
+      must(lb:merge_boards(teams, "b", { operator = "add" }))
+      must(lb:clear_board(team("blue")))
+      must(lb:merge_boards(teams, "b", { operator = "add" }))
+      assert.equal(round, score(lb, "b", "red"))
+      must(lb:clear_board(team("red")))
+    end
+  end)
+
+  it("is another import with another id_column", function()
+    process.write_file("host,guest,score\nada,bo,1", path)
+    for _, column in ipairs({ "host", "guest" }) do
+      must(lb:import_csv("b", path, { id_column = column, operator = "add" }))
+    end
+    assert.equal(2, with_points(1))
+  end)
+
+  it("keeps no id from the source in its marks", function()
+    write(lb, "source", "private", 1)
+    local options = { operator = "add", map_id = function() return "new" end, on_progress = error }
+    fails("handler_failed", "", lb:merge_boards("source", "b", options))
+    local marks = stored.dump(world.servers, "b", function(part) return part == "loads" end)["0:loads:total"]
+    assert.same({ true, nil }, { next(marks):find("new") ~= nil, (next(marks):find("private")) })
+  end)
+
+  it("leaves nothing of a cleared scope that was never merged", function()
+    write(lb, { name = "b", scope = "match" }, "p", 1)
+    must(lb:clear_board({ name = "b", scope = "match" }))
+    assert.same({}, faults.keys(world.servers, "*:clearings:*"))
+  end)
+
   it("remembers nothing under set, update and best", function()
     for _, operator in ipairs({ "set", "update" }) do
       for _, value in ipairs({ 100, 1, 100 }) do
@@ -215,7 +288,7 @@ describe("when Redis goes back on what made the marks of a merge needless #proce
   end
 
   for call, is_far_enough in pairs({
-    ["lb:clear_board('b')"] = function() return next(part("clearings")) end,
+    ["lb:clear_board('b')"] = function() return part("clearings")["0:clearings:total"][""] ~= "0" end,
     ["lb:merge_boards('source', 'b')"] = function()
       return raw(server, "ZLEXCOUNT", raw(server, "KEYS", "*:loads:*")[1], "[f", "(g") > 0
     end,

@@ -56,7 +56,6 @@ local SAMPLES = {
       journal_s = 9 * DAY,
     },
     fill = function(lb)
-      must(lb:clear_board("b"))
       play(lb, "b", { version = 1 })
       play(lb, "source")
       support.fill(lb, "source", 1500)

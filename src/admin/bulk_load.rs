@@ -1,6 +1,8 @@
 //! What a merge and a CSV import share: pages of rows go into one ranking, and each row that adds counts once.
 
-use crate::board::selector::Selector;
+use std::cell::Cell;
+
+use crate::board::selector::{Selector, When};
 use crate::error::{Code, Error, Result, quote};
 use crate::ranking::write::bulk;
 use crate::ranking::write::change::{Change, Update, Write};
@@ -8,7 +10,7 @@ use crate::store::board::Board;
 use crate::store::clearings;
 use crate::store::context::Context;
 use crate::store::learning::Intent;
-use crate::store::ledger::{Ledger, LoadId, LoadKind};
+use crate::store::ledger::{self, Ledger, LoadId, LoadKind};
 use crate::store::ranking::Ranking;
 use crate::store::scripts::write_script::LoadJob;
 use crate::store::steps::{self, StepCounter};
@@ -27,6 +29,7 @@ pub struct BulkLoad<'a> {
     selector: &'a Selector,
     steps: &'a StepCounter,
     ledger: Option<Ledger>,
+    has_begun: Cell<bool>,
 }
 
 /// `id` is for rows that add. The others can be written again, so nothing is remembered of them.
@@ -42,6 +45,7 @@ pub async fn run(
         let clearing = clearings::read(ctx, board, &target.id).await?;
         let ledger = match &id {
             Some(id) => {
+                refuse_if_begun_before_reset(ctx, board, selector, id, kind).await?;
                 Some(Ledger::open(ctx, &target, &target.later_periods(ctx, selector.called_at_s, false)?, id).await?)
             }
             None => None,
@@ -49,6 +53,8 @@ pub async fn run(
         Ok((target.id, clearing, ledger))
     })
     .await?;
+    // All rows go to this period, however long they take.
+    let selector = &Selector { when: When::Id(target.period.clone()), ..selector.clone() };
     let (name, what) = (quote(&selector.name), kind.word());
     let replaced = || {
         Code::BoardBusy.error(format!(
@@ -56,7 +62,7 @@ pub async fn run(
         ))
     };
     steps::counting(ctx, async |steps| {
-        let load = BulkLoad { ctx, kind, selector, steps, ledger };
+        let load = BulkLoad { ctx, kind, selector, steps, ledger, has_begun: Cell::new(false) };
         write(&load).await?;
         let finish = async |board: &Board| {
             if !steps.are_all_in(&board.partitions) {
@@ -80,6 +86,30 @@ pub async fn run(
     .await
 }
 
+/// Its first rows would count in both periods. A span's ledger follows it across a reset.
+async fn refuse_if_begun_before_reset(
+    ctx: &Context,
+    board: &Board,
+    selector: &Selector,
+    id: &LoadId,
+    kind: LoadKind,
+) -> Result<()> {
+    let definition = &board.definition;
+    if !matches!(selector.when, When::Current) || definition.calendar.is_none() || definition.span().is_some() {
+        return Ok(());
+    }
+    let Ok(previous) = Ranking::select(ctx, board, &Selector { when: When::Previous, ..selector.clone() }) else {
+        return Ok(());
+    };
+    if previous.is_expired() || !ledger::is_unfinished(ctx, &previous, id).await? {
+        return Ok(());
+    }
+    let (what, period) = (kind.word(), &previous.id.period);
+    Err(Error::invalid(format!(
+        "this {what} stopped halfway in period {period}; name that period to finish it, or the current one to add every row there"
+    )))
+}
+
 impl BulkLoad<'_> {
     /// Returns the rows, from 1, that were left out, each with the reason. `name_row` takes a row's place and its player.
     pub async fn write(
@@ -88,6 +118,14 @@ impl BulkLoad<'_> {
         name_row: impl Fn(usize, &[u8]) -> String,
     ) -> Result<Vec<(usize, &'static str)>> {
         let (ctx, selector, steps) = (self.ctx, self.selector, self.steps);
+        if !rows.is_empty() && !self.has_begun.replace(true) {
+            with_board(ctx, &selector.name, Intent::Write, async |board| {
+                let target = Ranking::select(ctx, board, selector)?;
+                let later = target.later_periods(ctx, selector.called_at_s, false)?;
+                clearings::watch(ctx, board, &[vec![target], later].concat()).await
+            })
+            .await?;
+        }
         if let Some(ledger) = self.ledger.as_ref().filter(|ledger| ledger.may_have_request_ids()) {
             let rows: Vec<(&[u8], &[u8])> = rows.iter().map(|row| (&row.player[..], &row.which[..])).collect();
             with_board(ctx, &selector.name, Intent::Read, async |board| {

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 
-use crate::board::selector::{RankingId, Selector, When};
+use crate::board::selector::{RankingId, Scope, Selector, When};
 use crate::board::teams;
+use crate::command::Command;
 use crate::error::{Code, Result};
+use crate::exec::reply;
 use crate::features::payouts::owed::NotHalfPaid;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::upkeep::finish_owed;
@@ -43,11 +45,24 @@ pub async fn clear(ctx: &Context, selector: &Selector, drops_unpaid: bool) -> Re
         };
         try_join_all(rankings.iter().map(|(id, clearing)| ledger::forget_ranking(ctx, board, id, clearing, steps)))
             .await?;
+        if board.definition.teams.is_some() {
+            note_if_no_team_is_left(ctx, board, &ranking.id.period).await?;
+        }
         steps.finish(ctx).await.map(drop)
     });
     let outcome = outcome.await;
     ctx.memory.cache.forget(&selector.name);
     outcome
+}
+
+/// The teams' ranking is cleared by clearing each team.
+async fn note_if_no_team_is_left(ctx: &Context, board: &Board, period: &str) -> Result<()> {
+    let (partition, id) = (&board.partitions[0], RankingId { period: period.into(), scope: Scope::new() });
+    let exists = Command::read(partition.slot, "EXISTS").arg(partition.key(Part::TEAM_RANKS, &id));
+    if reply::count(&board.read_one(ctx, 0, exists).await?)? == 0 {
+        Guarded::send(ctx, vec![clearings::renew(board.change(0)?.even_when_full(), board, &id)]).await?;
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -111,8 +126,8 @@ fn clear_shard(board: &Board, shard: usize, mut change: Guarded, rankings: &[Ran
     for ranking in rankings {
         change = change.run("ZREM", &partition.own(Part::RANKINGS), &[&ranking.id.to_bytes()]);
         change = change.unlink(partition.keys_of_ranking(&ranking.id).collect());
-        if shard == 0 && !ranking.is_expired() {
-            change = clearings::renew(change, ranking);
+        if shard == 0 {
+            change = clearings::renew(change, board, &ranking.id);
         }
     }
     change

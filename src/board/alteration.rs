@@ -133,7 +133,8 @@ impl Alteration {
             if self.given[key].is_null() || new[key].is_null() {
                 keys.push(key.clone());
             } else {
-                let reset = reset_keys(value, &new[key], &self.given[key]).filter(|inner| !is_default(&stored, key, inner));
+                let reset =
+                    reset_keys(value, &new[key], &self.given[key]).filter(|inner| !is_default(&stored, key, inner));
                 keys.extend(reset.map(|inner| format!("{key}.{inner}")));
             }
         }
@@ -144,14 +145,18 @@ impl Alteration {
     fn reset_keys_of_fields(&self, stored: &Value, new: &Value) -> Vec<String> {
         let mut keys = Vec::new();
         for (place, field) in new.as_array().into_iter().flatten().enumerate() {
-            let Some(old) = stored.as_array().into_iter().flatten().find(|old| old["name"] == field["name"]) else { continue };
+            let Some(old) = stored.as_array().into_iter().flatten().find(|old| old["name"] == field["name"]) else {
+                continue;
+            };
             let (name, given) = (field["name"].as_str().unwrap_or_default(), &self.given["fields"][place]);
             let is_given_otherwise = |key: &str| match key {
                 "order" => place == 0 && (!self.given["sort"].is_null() || self.drops("sort")),
                 "type" | "bits" => !given["type"].is_null() || !given["bits"].is_null(),
                 _ => false,
             };
-            keys.extend(reset_keys(old, field, given).filter(|key| !is_given_otherwise(key)).map(|key| format!("{name}.{key}")));
+            keys.extend(
+                reset_keys(old, field, given).filter(|key| !is_given_otherwise(key)).map(|key| format!("{name}.{key}")),
+            );
         }
         if self.drops("fields") { Vec::new() } else { keys }
     }

@@ -22,15 +22,14 @@ use crate::slot::slot_of;
 pub async fn check_scores(ctx: &Context, name: &Name, definition: &Definition) -> Result<()> {
     let (codec, slot) = (Codec::new(definition), slot_of(name.as_ref()));
     let check = |page: Vec<Pair>| {
-        match page.iter().find(|(player, score)| codec.decode(score, player).is_err()) {
-        Some((player, score)) => Err(Code::BoardConflict.error(format!(
-            "the ZSET {} cannot be adopted: player {} has the score {}, which is no value of these fields; {ADOPTION_RULE}",
-            quote(name),
-            quote(player),
-            String::from_utf8_lossy(score)
-        ))),
-        None => Ok(()),
-    }
+        let Some((player, score)) = page.iter().find(|(player, score)| codec.decode(score, player).is_err()) else {
+            return Ok(());
+        };
+        let (name, player, score) = (quote(name), quote(player), String::from_utf8_lossy(score));
+        Err(Code::BoardConflict.error(format!(
+            "the ZSET {name} cannot be adopted: player {player} has the score {score}, which is no value of these \
+             fields; {ADOPTION_RULE}"
+        )))
     };
     if definition.fields[0].kind == Kind::Number {
         // A lone number holds any score but an infinite one.

@@ -24,7 +24,7 @@ use crate::exec::reply;
 /// The field of the state that rises with each change of the marks. `requests.lua` has the same name.
 pub const CHANGES: &[u8] = b"ledger_changes";
 /// A mark is one of these letters, a hash of the target, and a hash of the load's id. A row's goes on with its player,
-/// after the length, and what tells it from the player's other rows.
+/// after the length, and a hash of what tells it from the player's other rows.
 const FINISHED: u8 = b'f';
 const ROW: u8 = b'r';
 const HASH_BYTES: usize = 12;
@@ -60,9 +60,9 @@ impl LoadId {
         LoadId { kind: LoadKind::Merge, parts: vec![merge_id.into()] }
     }
 
-    /// `life` and `clearing` are empty until the source is first deleted or cleared.
-    pub fn of_source(name: &Name, id: &RankingId, life: &str, clearing: &[u8]) -> LoadId {
-        let parts = [name.as_ref(), &id.to_bytes(), life.as_bytes(), clearing];
+    /// On a board as format 1 or 2 has left it, `identity` and `clearing` are empty.
+    pub fn of_source(name: &Name, id: &RankingId, identity: &str, clearing: &[u8]) -> LoadId {
+        let parts = [name.as_ref(), &id.to_bytes(), identity.as_bytes(), clearing];
         LoadId {
             kind: LoadKind::Merge,
             parts: parts.into_iter().filter(|part| !part.is_empty()).map(Vec::from).collect(),
@@ -88,6 +88,13 @@ fn hash(start: &[u8], parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
 /// A league's rows go to many groups, so its marks go by the period alone.
 fn target_hash(board: &Board, scope: &Scope, clearing: &[u8]) -> Vec<u8> {
     hash(b"", &[if board.definition.league.is_some() { &[][..] } else { scope }, clearing])
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    NotBegun,
+    Unfinished,
+    Finished,
 }
 
 /// Where one load's marks are.
@@ -116,7 +123,8 @@ impl Marks {
     pub fn of_row(&self, player: &[u8], which: &[u8]) -> Vec<u8> {
         let mut mark = self.prefix(ROW);
         put_text(&mut mark, player);
-        mark.extend(which);
+        // It may be the player's id in another board, which erasing that id would not find here.
+        mark.extend(if which.is_empty() { Vec::new() } else { hash(b"", &[which]) });
         mark
     }
 
@@ -129,14 +137,21 @@ impl Marks {
         [&[letter][..], &self.hashes].concat()
     }
 
-    async fn exist(&self, ctx: &Context, board: &Board) -> Result<bool> {
+    async fn stage(&self, ctx: &Context, board: &Board) -> Result<Stage> {
         let mut reads = Vec::new();
         for shard in 0..board.partitions.len() {
             reads.extend(
                 [FINISHED, ROW].map(|letter| (shard, list(board, shard, &self.period, &self.prefix(letter), 1))),
             );
         }
-        Ok(board.read(ctx, reads).await?.iter().any(|marks| *marks != redis::Value::Array(Vec::new())))
+        let found = board.read(ctx, reads).await?;
+        let has =
+            |letter: usize| found.iter().skip(letter).step_by(2).any(|marks| *marks != redis::Value::Array(Vec::new()));
+        Ok(match (has(0), has(1)) {
+            (false, false) => Stage::NotBegun,
+            (true, false) => Stage::Finished,
+            (_, true) => Stage::Unfinished,
+        })
     }
 
     fn store(&self, ctx: &Context, board: &Board, shard: usize, change: Guarded, marks: &[Vec<u8>]) -> Guarded {
@@ -166,8 +181,10 @@ impl Ledger {
         for earlier in [target].into_iter().chain(later).take(later.len()) {
             ctx.next_page();
             let marks = Marks::of(ctx, earlier, id).await?;
-            if marks.exist(ctx, board).await? {
-                begun = Some(marks);
+            let stage = marks.stage(ctx, board).await?;
+            if stage != Stage::NotBegun {
+                // A run that adds nothing must not make it remembered for longer.
+                (begun, last) = (Some(marks), last.filter(|_| stage == Stage::Unfinished));
                 break;
             }
         }
@@ -229,6 +246,10 @@ impl Ledger {
         }
         remove_everywhere(ctx, board, &self.marks.period, &self.marks.prefix(ROW), steps).await
     }
+}
+
+pub async fn is_unfinished(ctx: &Context, target: &Ranking<'_>, id: &LoadId) -> Result<bool> {
+    Ok(Marks::of(ctx, target, id).await?.stage(ctx, target.whole_board).await? == Stage::Unfinished)
 }
 
 /// Removes what a ranking remembered before it was cleared. `clearing` is the token that it had.
@@ -325,7 +346,7 @@ fn list_between(board: &Board, shard: usize, period: &str, bounds: [Vec<u8>; 2],
     command.args(bounds).arg("LIMIT").arg(0).arg(limit)
 }
 
-/// Of the marks that start so. What follows the hashes has at most two ids.
+/// Of the marks that start so. What follows the hashes is an id and a hash.
 fn bounds(prefix: &[u8]) -> [Vec<u8>; 2] {
-    [[b"[", prefix].concat(), [b"(", prefix, &[0xff; PREFIX_BYTES + 2 * crate::limits::ID_BYTES]].concat()]
+    [[b"[", prefix].concat(), [b"(", prefix, &[0xff; 2 * PREFIX_BYTES + crate::limits::ID_BYTES]].concat()]
 }

@@ -32,12 +32,41 @@ pub struct Record {
     /// a deleted board leaves. A board that was never deleted has an empty one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub life: String,
+    /// Random, from when the board was made. It tells two boards apart that are restored under one name in turn. A board
+    /// from format 1 or 2 has an empty one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub origin: String,
     /// `settle` has been called for its periods, so each that ends is owed a payout.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pays_periods: bool,
 }
 
+/// What a backup carries of the root.
+#[derive(Clone)]
+pub struct Past {
+    pub life: Option<String>,
+    pub origin: String,
+    pub pays_periods: bool,
+}
+
 impl Record {
+    pub fn forget_past(&mut self) {
+        (self.life, self.origin, self.pays_periods) = (token(), String::new(), false);
+    }
+
+    /// Call it while the board that is replaced is still current.
+    pub fn take_over(&mut self, past: Past) {
+        let had_a_board = self.current.is_some() || !self.life.is_empty();
+        self.origin = if past.origin.is_empty() && had_a_board { token() } else { past.origin };
+        self.life = past.life.unwrap_or(std::mem::take(&mut self.life));
+        self.pays_periods |= past.pays_periods;
+    }
+
+    /// What no earlier board of this name has had.
+    pub fn identity(&self) -> &str {
+        if self.origin.is_empty() { &self.life } else { &self.origin }
+    }
+
     pub fn is_in_older_format(&self) -> bool {
         self.format < FORMAT
     }

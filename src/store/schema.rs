@@ -172,7 +172,7 @@ mod rows {
         PERIODS = Part::new("periods", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer);
         REQUESTS = Part::new("requests", Zset, OWN, Carried(PlayerFirst, AfterEntries), Lapses);
         LOADS = Part::new("loads", Zset, Period, Carried(Ledger, AfterEntries), Marks);
-        CLEARINGS = Part::new("clearings", Hash, Period, Carried(FirstShard, BeforeEntries), NamesNoPlayer);
+        CLEARINGS = Part::new("clearings", Zset, Period, Carried(FirstShard, BeforeEntries), NamesNoPlayer);
         SETTLEMENT = Part::new("settlement", Hash, Period, Carried(FirstShard, BeforeEntries), Lapses).large();
         CHANGED = Part::new("changed", Set, OWN, Passing, Lapses);
         MOVES = Part::new("moves", Zset, OWN, Passing, Moves);

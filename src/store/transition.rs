@@ -16,7 +16,7 @@ use super::keys::Partition;
 use super::kind::Flag;
 use super::learning::{Intent, learn};
 use super::removal::ALL_PAGES;
-use super::root::{AtName, Generation, LEASE, Lease, Root, Version, Zset};
+use super::root::{AtName, Generation, LEASE, Lease, Past, Root, Version, Zset};
 use super::schema::Part;
 use super::steps::{self, StepCounter, lost_writes};
 use super::token::token;
@@ -54,8 +54,7 @@ pub struct Transition<'a> {
     /// Where a schedule of snapshots goes on. `None` starts it at the commit.
     pub snapshots_since_ms: Option<i64>,
     /// A restored board is the same as the one that was saved.
-    pub restored_life: Option<String>,
-    pub restored_pays_periods: bool,
+    pub restored: Option<Past>,
     old: &'a Board,
     goal: Goal<'a>,
     staged: Option<Generation>,
@@ -128,8 +127,7 @@ impl<'a> Transition<'a> {
         Ok(Transition {
             steps,
             snapshots_since_ms: None,
-            restored_life: None,
-            restored_pays_periods: false,
+            restored: None,
             old,
             goal,
             staged,
@@ -306,6 +304,9 @@ impl<'a> Transition<'a> {
 
             let mut record = self.root.record.clone();
             record.lease = None;
+            if let Some(past) = &self.restored {
+                record.take_over(past.clone());
+            }
             let old_generation = record.current.take().map(|version| version.generation);
             let (definition, generation, replaced) = match self.goal {
                 Goal::Relabel(definition) => (Some(definition), old_generation, None),
@@ -320,12 +321,8 @@ impl<'a> Transition<'a> {
                 .map(|(definition, generation)| Version::new(definition, generation, self.epoch.clone(), since_ms));
             let replaced = replaced.map(|id| Generation { id, shards: old.definition.shards, deleted: is_deletion });
             if is_deletion && !old.is_absent() {
-                (record.life, record.pays_periods) = (token(), false);
+                record.forget_past();
             }
-            if let Some(life) = &self.restored_life {
-                record.life = life.clone();
-            }
-            record.pays_periods |= self.restored_pays_periods;
             if keeps_lease {
                 record.lease = Some(Lease { brief: true, staged: replaced, log_mark: None, ..self.lease.clone() });
             } else {

@@ -52,6 +52,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             exported_at_ms: Some(ctx.shard_time_ms(time.clone())? as u64),
             pays_periods: root.record.pays_periods,
             life: Some(root.record.life),
+            origin: root.record.origin,
         };
         let (own_board, path) = (Arc::clone(board), path.to_owned());
         let writer = Aside::new(ctx.aside(move || Writer::create(own_board, path, header)).await?);

@@ -24,6 +24,8 @@ pub enum Line {
         exported_at_ms: Option<u64>,
         /// As the root has it. Formats 1 and 2 lack it too.
         life: Option<String>,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        origin: String,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pays_periods: bool,
     },

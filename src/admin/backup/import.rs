@@ -110,8 +110,7 @@ async fn load_file(
     reports: bool,
 ) -> Result<Response> {
     let (mut progress, mut expired) = (Progress { total: backup.header.entries, ..Progress::new(reports) }, 0);
-    transition.restored_life = backup.header.life.clone();
-    transition.restored_pays_periods = backup.header.pays_periods;
+    transition.restored = Some(backup.header.past.clone());
     board.consult_redis_clock(ctx).await?;
     let tie_stamp = item::tie_stamp(ctx, board).await?;
     let now_ms = ctx.shard_time_ms(ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?)?;

@@ -12,6 +12,7 @@ use foldhash::HashSet;
 use foldhash::quality::FixedState;
 use sha2::{Digest, Sha256};
 
+use super::columns::PLAYER_ID;
 use super::reader::{Dialect, Reader, Row};
 use crate::admin::bulk_load::{self, BulkLoad};
 use crate::admin::copy::item::{Progress, tie_stamp};
@@ -80,6 +81,9 @@ impl Import {
         let file = opened.map_err(|cause| io_failed(&self.path, "read", cause))?;
         let (mut reader, mut rows) = (self.read_from_start(&file, board)?, 0);
         let mut hash = Sha256::new_with_prefix(self.operator.unwrap_or(board.definition.operator).word());
+        if self.dialect.id_column != PLAYER_ID {
+            hash.update(Sha256::digest(&self.dialect.id_column));
+        }
         hash_cells(&mut hash, &reader.record);
         while let Some(row) = reader.next_row().map_err(|error| self.in_file(error))? {
             let (player, update) = self.as_update(row, None);

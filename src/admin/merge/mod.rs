@@ -12,7 +12,7 @@ use super::copy::stored::{self, Stored};
 use super::files::Aside;
 use crate::board::definition::Definition;
 use crate::board::field::Operator;
-use crate::board::selector::{Selector, When};
+use crate::board::selector::Selector;
 use crate::codec::Codec;
 use crate::error::{Error, Result, quote};
 use crate::exec::callback::{Callback, MappedFields};
@@ -55,8 +55,7 @@ pub async fn merge(ctx: &Context, merge: &Merge) -> Result<Response> {
         let id = adds.then(|| merge.merge_id.as_deref().map_or_else(|| source.load_id.clone(), LoadId::of_merge));
         let write =
             async |load: &BulkLoad| merge.write(ctx, load, source, tie_stamp(ctx, &target).await?, &mut left_out).await;
-        let selector = Selector { when: When::Id(to.id.period.clone()), ..merge.to.clone() };
-        bulk_load::run(ctx, &selector, id, LoadKind::Merge, write).await?;
+        bulk_load::run(ctx, &merge.to, id, LoadKind::Merge, write).await?;
     }
     Ok(Response::with_left_out(count, left_out))
 }

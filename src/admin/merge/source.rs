@@ -92,6 +92,9 @@ async fn choose<'a>(
 
 async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool) -> Result<Source> {
     let board = ranking.board;
+    if board.is_stored() && !ranking.id.is_snapshot() {
+        clearings::watch(ctx, ranking.whole_board, std::slice::from_ref(ranking)).await?;
+    }
     let (root, clearing) =
         try_join(Root::load(ctx, &board.name), clearings::read(ctx, ranking.whole_board, &ranking.id)).await?;
     // A team's scope may be the id of a banned player.
@@ -112,7 +115,7 @@ async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool)
     let codec = board.codec.clone();
     let (entries, count) = ctx.aside(move || by_id.by_rank(&codec, Direction::WorstFirst)).await?;
     let (definition, load_id) =
-        (board.definition.clone(), LoadId::of_source(&board.name, &ranking.id, &root.record.life, &clearing));
+        (board.definition.clone(), LoadId::of_source(&board.name, &ranking.id, root.record.identity(), &clearing));
     Ok(Source { definition, load_id, entries, count, banned: (banned.len() - not_met.len()) as u64 })
 }
 
