@@ -22,6 +22,8 @@ pub const SPAN: u64 = 31;
 pub const SPAN_REACH: i64 = 366;
 /// How many changes the journal remembers of one player.
 pub const JOURNAL_LINES: u64 = 1000;
+/// How many notes of moves a partition keeps. A change of scope makes two.
+pub const MOVE_NOTES: usize = 20_000;
 pub const SHARDS: u16 = 1024;
 /// The longest that any setting or timeout may be.
 pub const YEAR_S: u64 = 366 * 86_400;

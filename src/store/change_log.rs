@@ -10,7 +10,7 @@ use super::context::Context;
 use super::guarded::Guarded;
 use super::keys::Partition;
 use super::kind::ScriptKind;
-use super::payout_record::take_text;
+use super::prefixed::take_text;
 use super::schema::Part;
 use super::scripts::call::{ScriptCall, Source};
 use super::state;

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::keys::Partition;
-use super::payout_record::{put_text, take_text};
+use super::prefixed::{put_text, take_text};
 use super::schema::Part;
 use crate::board::selector::RankingId;
 use crate::command::Command;

@@ -11,7 +11,7 @@ use super::clearings;
 use super::context::Context;
 use super::guarded::{Guarded, slices};
 use super::index::{self, PAGE};
-use super::payout_record::{put_text, take_text};
+use super::prefixed::{put_text, take_text};
 use super::ranking::Ranking;
 use super::request_ids::request_member;
 use super::schema::Part;

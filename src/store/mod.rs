@@ -26,6 +26,7 @@ pub mod ledger;
 pub mod memory;
 pub mod moves;
 pub mod payout_record;
+pub mod prefixed;
 pub mod ranking;
 pub mod recovery;
 pub mod removal;

@@ -7,15 +7,13 @@ use super::board::Board;
 use super::context::Context;
 use super::guarded::slices;
 use super::keys::Partition;
-use super::payout_record::take_text;
+use super::prefixed::take_text;
 use super::schema::Part;
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
-
-/// How many notes a partition keeps. A change of scope makes two.
-pub const REMEMBERED: usize = 20_000;
+use crate::limits::MOVE_NOTES;
 
 /// Takes the player's notes away, and says whether there were any.
 pub async fn forget(ctx: &Context, board: &Board, player: &[u8]) -> Result<bool> {
@@ -53,7 +51,7 @@ impl MoveWatch {
         for (last_read, notes) in self.0.iter_mut().zip(replies) {
             let notes = reply::pairs(notes)?;
             // With room for those that an erasure has taken away.
-            if notes.len() > REMEMBERED * 3 / 4 {
+            if notes.len() > MOVE_NOTES * 3 / 4 {
                 return Err(Error::outdated());
             }
             for (note, score) in notes {

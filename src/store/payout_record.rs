@@ -1,6 +1,7 @@
 //! How far one ranking's payout has come, as its record in the period's settlement holds it.
 
 use super::job::JobCursor;
+use super::prefixed::{put_text, take_text};
 use crate::codec::position::Position;
 use crate::error::{Error, Result};
 use crate::limits::NAME_BYTES;
@@ -89,16 +90,6 @@ pub fn without_holder(record: &[u8]) -> Result<Vec<u8>> {
 
 fn damaged() -> Error {
     Error::damaged("the record of a payout cannot be read")
-}
-
-pub fn put_text(bytes: &mut Vec<u8>, text: &[u8]) {
-    bytes.extend((text.len() as u16).to_be_bytes());
-    bytes.extend(text);
-}
-
-pub fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let length = u16::from_be_bytes(bytes.split_off(..2)?.try_into().ok()?);
-    bytes.split_off(..usize::from(length))
 }
 
 fn take_number(bytes: &mut &[u8]) -> Option<u64> {

@@ -12,7 +12,7 @@ use crate::codec::Codec;
 use crate::codec::position::Position;
 use crate::error::{Error, Result};
 use crate::exec::reply;
-use crate::store::payout_record::{put_text, take_text};
+use crate::store::prefixed::{put_text, take_text};
 use crate::store::scan::PAGE;
 use crate::store::schema::Part;
 use crate::store::scripts::restore::Restored;

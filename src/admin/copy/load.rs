@@ -15,7 +15,7 @@ use crate::store::idle_times::IdleTime;
 use crate::store::index;
 use crate::store::journal::{COMPLETE_FROM, Line};
 use crate::store::ledger;
-use crate::store::payout_record::take_text;
+use crate::store::prefixed::take_text;
 use crate::store::ranking::Ranking;
 use crate::store::scan::Pair;
 use crate::store::schema::{Home, Part, Role, Routing, Shape};

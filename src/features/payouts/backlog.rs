@@ -13,7 +13,8 @@ use crate::exec::reply;
 use crate::store::context::Context;
 use crate::store::index::list_rankings;
 use crate::store::job::{Jobs, Tried, Witness};
-use crate::store::payout_record::{NOTE_FIELD, put_text, take_text};
+use crate::store::payout_record::NOTE_FIELD;
+use crate::store::prefixed::{put_text, take_text};
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 

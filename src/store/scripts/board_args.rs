@@ -8,7 +8,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::memory::Writer;
 use crate::store::ranking::Ranking;
-use crate::store::{moves, state};
+use crate::store::state;
 
 pub fn pack_of_board(ctx: &Context, board: &Board, name: &str, out: &mut Packer) {
     let definition = &board.definition;
@@ -21,7 +21,7 @@ pub fn pack_of_board(ctx: &Context, board: &Board, name: &str, out: &mut Packer)
         "team_top" => out.optional(definition.teams.and_then(|teams| teams.top), Packer::integer),
         "qualifying" => out.optional(definition.rules.qualifying, |out, least| out.text(board.codec.cell(0, least))),
         "journal_lines" => out.integer(limits::JOURNAL_LINES),
-        "remembered_moves" => out.integer(moves::REMEMBERED),
+        "remembered_moves" => out.integer(limits::MOVE_NOTES),
         "span" => out.optional(definition.span(), Packer::integer),
         "set_time_ms" => out.optional(ctx.memory.clock.set_time_ms(), Packer::integer),
         "schedule" => pack_schedule(ctx, board, out),
