@@ -254,8 +254,10 @@ describe("alter_board, when a node goes back on a removal that the copy has seen
     must(lb:create_board("b", { shards = 2 }))
     support.fill(lb, "b", 6000)
     local holder = faults.keys(cluster.servers, "*:1:positions:*")[1]
+    local has_removed = false
     local function on_progress(done, total)
-      if done == 1024 then
+      if not has_removed then
+        has_removed = true
         raw(holder.server, "SAVE")
         must(other:remove_entry("b", raw(holder.server, "HRANDFIELD", holder.name)))
       elseif done == total - 1 then
