@@ -215,6 +215,19 @@ support.on_each_deployment("a merge or an import", function(world)
     end
   end)
 
+  it("is written to a league again once every group was cleared, and not before", function()
+    local league = { tiers = { "low", "high" }, size = 2, promote = 1 }
+    must(lb:create_board("b", { operator = "add", period = "day", league = league }))
+    write_csv(4, 1)
+    must(lb:import_csv("b", path))
+    for _, group in ipairs(must(lb:list_scopes("b"))) do
+      assert.equal("duplicate", select(3, lb:import_csv("b", path))[2])
+      must(lb:clear_board({ name = "b", scope = group }))
+    end
+    assert.same({ true, 4 }, { lb:import_csv("b", path) })
+    assert.equal(1, score(lb, "b", "p1"))
+  end)
+
   it("is another import with another id_column", function()
     process.write_file("host,guest,score\nada,bo,1", path)
     for _, column in ipairs({ "host", "guest" }) do

@@ -6,7 +6,6 @@ use futures_util::future::try_join_all;
 
 use crate::board::selector::{RankingId, Scope, Selector, When};
 use crate::board::teams;
-use crate::command::Command;
 use crate::error::{Code, Result};
 use crate::exec::reply;
 use crate::features::payouts::owed::NotHalfPaid;
@@ -21,7 +20,7 @@ use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::snapshot_state::read_owed;
-use crate::store::steps::StepCounter;
+use crate::store::steps::{StepCounter, lost_writes};
 use crate::store::tracker::with_ranking;
 use crate::store::{clearings, ledger};
 
@@ -45,8 +44,8 @@ pub async fn clear(ctx: &Context, selector: &Selector, drops_unpaid: bool) -> Re
         };
         try_join_all(rankings.iter().map(|(id, clearing)| ledger::forget_ranking(ctx, board, id, clearing, steps)))
             .await?;
-        if board.definition.teams.is_some() {
-            note_if_no_team_is_left(ctx, board, &ranking.id.period).await?;
+        if board.definition.teams.is_some() || board.definition.league.is_some() {
+            forget_period_if_empty(ctx, board, &ranking.id.period, steps).await?;
         }
         steps.finish(ctx).await.map(drop)
     });
@@ -55,14 +54,23 @@ pub async fn clear(ctx: &Context, selector: &Selector, drops_unpaid: bool) -> Re
     outcome
 }
 
-/// The teams' ranking is cleared by clearing each team.
-async fn note_if_no_team_is_left(ctx: &Context, board: &Board, period: &str) -> Result<()> {
-    let (partition, id) = (&board.partitions[0], RankingId { period: period.into(), scope: Scope::new() });
-    let exists = Command::read(partition.slot, "EXISTS").arg(partition.key(Part::TEAM_RANKS, &id));
-    if reply::count(&board.read_one(ctx, 0, exists).await?)? == 0 {
-        Guarded::send(ctx, vec![clearings::renew(board.change(0)?.even_when_full(), board, &id)]).await?;
+/// A merge can take the teams' ranking, or go to a whole league. Either is cleared by clearing each of its scopes.
+async fn forget_period_if_empty(ctx: &Context, board: &Board, period: &str, steps: &StepCounter) -> Result<()> {
+    let (start, end) = (format!("[{period}:"), format!("({period};"));
+    for listed in
+        board.read_each(ctx, |partition| index::list_rankings(partition, start.as_bytes(), end.as_bytes(), 1)).await?
+    {
+        if !reply::list(listed)?.is_empty() {
+            return Ok(());
+        }
     }
-    Ok(())
+    let id = RankingId { period: period.into(), scope: Scope::new() };
+    let clearing = clearings::read(ctx, board, &id).await?;
+    let renew = clearings::renew(board.change(0)?.even_when_full(), board, &id);
+    if !steps.send(ctx, vec![steps.require_earlier_steps(renew)]).await? {
+        return Err(lost_writes());
+    }
+    ledger::forget_ranking(ctx, board, &id, &clearing, steps).await
 }
 
 #[derive(Default)]

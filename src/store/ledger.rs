@@ -85,9 +85,8 @@ fn hash(start: &[u8], parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
     Sha256::digest(bytes)[..HASH_BYTES].into()
 }
 
-/// A league's rows go to many groups, so its marks go by the period alone.
-fn target_hash(board: &Board, scope: &Scope, clearing: &[u8]) -> Vec<u8> {
-    hash(b"", &[if board.definition.league.is_some() { &[][..] } else { scope }, clearing])
+fn target_hash(id: &RankingId, clearing: &[u8]) -> Vec<u8> {
+    hash(b"", &[&id.scope[..], clearing])
 }
 
 #[derive(PartialEq)]
@@ -106,13 +105,13 @@ pub struct Marks {
 
 impl Marks {
     async fn of(ctx: &Context, ranking: &Ranking<'_>, id: &LoadId) -> Result<Marks> {
-        let (board, scope) = (ranking.whole_board, &ranking.id.scope);
-        let clearing = if board.definition.league.is_some() {
-            Vec::new()
-        } else {
-            clearings::read(ctx, board, &ranking.id).await?
-        };
-        let hashes = [target_hash(board, scope, &clearing), hash(&[id.kind as u8], &id.parts)].concat();
+        let (board, mut target) = (ranking.whole_board, ranking.id.clone());
+        // A league's rows go to many groups, so its marks go by the period alone.
+        if board.definition.league.is_some() {
+            target.scope = Scope::new();
+        }
+        let clearing = clearings::read(ctx, board, &target).await?;
+        let hashes = [target_hash(&target, &clearing), hash(&[id.kind as u8], &id.parts)].concat();
         Ok(Marks { period: ranking.id.period.clone(), hashes })
     }
 
@@ -260,10 +259,7 @@ pub async fn forget_ranking(
     clearing: &[u8],
     steps: &StepCounter,
 ) -> Result<()> {
-    if board.definition.league.is_some() {
-        return Ok(());
-    }
-    let target = target_hash(board, &id.scope, clearing);
+    let target = target_hash(id, clearing);
     for letter in [FINISHED, ROW] {
         remove_everywhere(ctx, board, &id.period, &[&[letter][..], &target].concat(), steps).await?;
     }
