@@ -228,6 +228,16 @@ support.on_each_deployment("a merge or an import", function(world)
     assert.equal(1, score(lb, "b", "p1"))
   end)
 
+  it("is not restored from a backup whose token of a clearing is no number", function()
+    write(lb, "source", "p", 1)
+    must(lb:merge_boards("source", "b"))
+    must(lb:export_board("b", path))
+    local damaged, count = process.read_file(path):gsub('("hash":"clearings"[^\n]*"value":)"0"', '%1"x"')
+    assert.equal(1, count)
+    process.write_file(damaged, path)
+    fails("io_failed", { "line 2", "cannot hold" }, lb:import_board(path, { name = "copy" }))
+  end)
+
   it("is another import with another id_column", function()
     process.write_file("host,guest,score\nada,bo,1", path)
     for _, column in ipairs({ "host", "guest" }) do

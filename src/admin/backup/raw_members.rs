@@ -13,12 +13,12 @@ use crate::store::scripts::teams_script::TeamResult;
 
 pub fn can_hold(part: &Part, definition: &Definition, codec: &Codec, member: &[u8], value: &[u8]) -> bool {
     let text = str::from_utf8(value).unwrap_or("?");
-    let is_time = || text.parse().is_ok_and(|time: f64| (0.0..=limits::EXACT as f64).contains(&time));
+    let is_score = || text.parse().is_ok_and(|score: f64| (0.0..=limits::EXACT as f64).contains(&score));
     match part.name {
-        "requests" => convert_request(definition, member).is_some() && is_time(),
+        "requests" => convert_request(definition, member).is_some() && is_score(),
         "loads" => ledger::is_mark(member) && text == "0",
-        "clearings" => member.len() <= limits::NAME_BYTES && value.len() <= limits::ID_BYTES,
-        "journaled" => check_length("", member, limits::ID_BYTES).is_ok() && is_time(),
+        "clearings" => member.len() <= limits::NAME_BYTES && is_score(),
+        "journaled" => check_length("", member, limits::ID_BYTES).is_ok() && is_score(),
         "settlement" => {
             member == NOTE_FIELD
                 || split_record(value).is_ok_and(|(_, progress)| {
