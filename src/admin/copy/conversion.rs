@@ -21,7 +21,7 @@ pub struct Conversion<'a> {
     pub new: &'a Board,
     /// For each new field, where its values come from.
     sources: Vec<FieldSource>,
-    keeps_order: bool,
+    pub keeps_order: bool,
     pub keeps_totals_of_teams: bool,
     pub tie_stamp: u64,
     /// The journal is whole only from this millisecond on, since an earlier line does not fit.
@@ -50,10 +50,6 @@ impl<'a> Conversion<'a> {
 
     pub fn keeps_periods(&self) -> bool {
         self.old.definition.calendar == self.new.definition.calendar
-    }
-
-    pub fn keeps_order(&self) -> bool {
-        self.keeps_order
     }
 
     pub fn keeps(&self, part: &Part) -> bool {
@@ -120,14 +116,14 @@ impl<'a> Conversion<'a> {
 
     /// A payout goes on after the last entry that it ranked, which means the same only if the order stays.
     fn payout(&self, period: &str, (scope, record): &mut Pair) -> Result<()> {
-        if self.old.definition.teams.is_some() && !self.keeps_order() {
+        if self.old.definition.teams.is_some() && !self.keeps_order {
             return Err(half_paid(period, b""));
         }
         if scope == NOTE_FIELD || record == DONE {
             return Ok(());
         }
         let (lease, mut progress) = split_record(record)?;
-        if !self.keeps_order() && progress.ranked.is_some() {
+        if !self.keeps_order && progress.ranked.is_some() {
             if !progress.is_last_page {
                 return Err(half_paid(period, scope));
             }

@@ -37,10 +37,10 @@ pub async fn copy_board(
     let conversion = Conversion::new(old, new, alteration, tie_stamp(ctx, new).await?);
     let keeps_snapshots = conversion.keeps_periods() && new.definition.snapshots.is_some();
     let snapshots = if keeps_snapshots { read_list(ctx, old).await? } else { Arc::default() };
-    if !conversion.keeps_order() || !conversion.keeps_totals_of_teams {
+    if !conversion.keeps_order || !conversion.keeps_totals_of_teams {
         refuse_if_unpaid(&snapshots)?;
     }
-    if !conversion.keeps_order() && old.definition.league.is_some() && conversion.keeps_periods() {
+    if !conversion.keeps_order && old.definition.league.is_some() && conversion.keeps_periods() {
         refuse_if_results_are_fixed(ctx, old).await?;
     }
     if progress.reports {

@@ -35,7 +35,7 @@ impl Stale {
         let (part, ranking) = (Part::named(&name).ok_or_else(|| not_in_schema(&name))?, RankingId { period, scope });
         match (part.role, field) {
             // A group was fixed, which rules out this change.
-            (_, Some(_)) if part == Part::RESULT && !conversion.keeps_order() => return Err(Error::outdated()),
+            (_, Some(_)) if part == Part::RESULT && !conversion.keeps_order => return Err(Error::outdated()),
             (Role::Entries | Role::Attachment, Some(player)) => self.add_entry(conversion, ranking, player),
             // All its keys go together.
             (Role::Entries | Role::Attachment, None) if part == Part::RANKS => {
