@@ -65,13 +65,13 @@ function Run:board()
   }
 end
 
+-- Some descending fields are left out, and under `add` some that are sums. At least one is given.
 function Run:fields(may_be_negative, operator)
-  local fields, first = {}, self.definition.fields[1]
-  local needs_first = first.order == "asc"
-    and (operator == "best" or (first.operator or self.definition.operator) == "best")
+  local fields, last = {}, self.definition.fields[#self.definition.fields]
   for _, field in ipairs(self.definition.fields) do
     local range = self.model.ranges[field.name]
-    if self.random(1, 6) > 1 or needs_first and field == first then
+    local is_sum = operator == "add" and (field.operator or self.definition.operator) == "add"
+    if self.random(1, 6) > 1 or field.order == "asc" and not is_sum or field == last and not next(fields) then
       fields[field.name] = self.random((may_be_negative or range.min < 0) and -2 or 0, 3)
       if range.max > 1e300 and self.random(1, 5) == 1 then fields[field.name] = fields[field.name] + 0.25 end
     end

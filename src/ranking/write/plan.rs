@@ -4,12 +4,12 @@ use smallvec::smallvec;
 
 use super::change::{Change, Conditions, Expected, Update, Write};
 use crate::board::definition::Definition;
-use crate::board::field::{Given, Number, Operator, Order, Values};
+use crate::board::field::{Field, Given, Number, Operator, Order, Values};
 use crate::board::league::League;
 use crate::board::opening::Bounds;
 use crate::board::selector::Subject;
 use crate::board::teams;
-use crate::board::values::{accepted, by_index};
+use crate::board::values::{by_index, can_start_at_zero, missing};
 use crate::error::{Code, Error, Result, quote};
 use crate::limits::FIELDS;
 use crate::store::board::Board;
@@ -70,12 +70,8 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
     let mut values: Values = smallvec![Number::ZERO; given.len()];
     // An amount may be out of range alone, and in range once added.
     let mut fits_alone = true;
-    if let Some(refusal) = missing_best_value(definition, update, &given) {
-        // A write that leaves the field as it is can still go to a player who has one.
-        if operators[0].is_some() {
-            return Err(refusal);
-        }
-        fits_alone = false;
+    if update.values.len() < given.len() {
+        fits_alone = check_left_out(definition, update, &given, &operators)?;
     }
     for (index, field) in definition.fields.iter().enumerate() {
         let Some(given) = given[index] else { continue };
@@ -157,21 +153,37 @@ pub fn seating<'a>(league: &League, bounds: Bounds, write: &'a Write) -> Option<
     ))
 }
 
-/// A missing field is 0. Where the lowest first field is the best, that would take first place for good.
-fn missing_best_value(definition: &Definition, update: &Update, given: &[Option<Given>]) -> Option<Error> {
-    let first = &definition.fields[0];
-    let keeps_best = [update.operator, first.operator.or(Some(definition.operator))].contains(&Some(Operator::Best));
-    (given[0].is_none() && first.order == Order::Ascending && keeps_best).then(|| {
-        let name = quote(&first.name);
-        Error::invalid(format!("field {name} is missing; it would count as 0, which no later value could beat"))
-    })
+/// Refuses a write that would store a 0 which nobody meant. False if only a player's first write would.
+fn check_left_out(
+    definition: &Definition,
+    update: &Update,
+    given: &[Option<Given>],
+    operators: &Operators,
+) -> Result<bool> {
+    let mut suits_a_newcomer = true;
+    for (index, field) in definition.fields.iter().enumerate().filter(|(index, _)| given[*index].is_none()) {
+        match operators[index] {
+            Some(_) if field.order == Order::Ascending => return Err(missing(field)),
+            Some(FieldOperator::Set) if update.values.is_empty() => {
+                let name = quote(&field.name);
+                return Err(Error::invalid(format!(
+                    "fields is empty, so the entry would become 0; is a value nil? If you mean 0, write {{ [{name}] = 0 }}"
+                )));
+            }
+            Some(_) => {}
+            None => suits_a_newcomer &= can_start_at_zero(definition, field, update.operator),
+        }
+    }
+    Ok(suits_a_newcomer)
 }
 
 /// Why a write cannot be a player's first.
 pub fn refusal_for_newcomer(definition: &Definition, update: &Update) -> Option<Error> {
-    let missing =
-        by_index(definition, &update.values).ok().and_then(|given| missing_best_value(definition, update, &given));
-    missing.or_else(|| accepted(definition, &update.values).err())
+    let refusal = |(field, given): (&Field, Option<Given>)| match given {
+        Some(given) => field.accept(given).err(),
+        None => (!can_start_at_zero(definition, field, update.operator)).then(|| missing(field)),
+    };
+    definition.fields.iter().zip(by_index(definition, &update.values).ok()?).find_map(refusal)
 }
 
 fn operators(definition: &Definition, update: &Update, given: &[Option<Given>]) -> Result<Operators> {

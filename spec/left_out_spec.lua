@@ -1,0 +1,49 @@
+-- What a call does about a value or an argument that its caller did not give, or gave in vain.
+local support = require("spec.support")
+
+local fails, must = support.fails, support.must
+local TIMED = { "score", { name = "seconds", order = "asc" } }
+
+describe("a call", function()
+  local lb
+  support.with_redis(function(proxy) lb = proxy end)
+
+  local function fields_of(board, id) return must(lb:get_entry(board, id)).fields end
+
+  for _, operator in ipairs({ "set", "best", "update" }) do
+    it("gives no ascending field a 0 under " .. operator, function()
+      must(lb:create_board("b", { fields = TIMED, operator = operator }))
+      must(lb:set_entry("b", "ada", { score = 5, seconds = 60 }))
+      fails("invalid_args", 'field "seconds" is missing', lb:set_entry("b", "bo", { score = 5 }))
+      fails("invalid_args", "seconds", lb:set_entries("b", { { player_id = "bo", fields = { score = 5 } } }))
+      assert.equal(operator == "update", (lb:set_entry("b", "ada", { score = 6 })))
+      assert.same({ 1, 60 }, { must(lb:count("b")), fields_of("b", "ada").seconds })
+    end)
+  end
+
+  it("starts a sum at 0, but no field that keeps its best", function()
+    must(lb:create_board("sums", { fields = TIMED, operator = "add" }))
+    assert.same({ score = 5, seconds = 0 }, must(lb:set_entry("sums", "ada", { score = 5 })).fields)
+    local lap = { name = "lap", order = "asc", operator = "best" }
+    must(lb:create_board("b", { fields = { "score", lap }, operator = "add" }))
+    fails("invalid_args", "lap", lb:set_entry("b", "ada", { score = 5 }))
+    fails("invalid_args", "lap", lb:set_entry("b", "ada", { score = 5 }, { operator = "add" }))
+    assert.same({ score = 0, lap = 61 }, must(lb:set_entry("b", "ada", { lap = 61 })).fields)
+    assert.same({ score = 5, lap = 61 }, must(lb:set_entry("b", "ada", { score = 5 })).fields)
+  end)
+
+  it("makes up no ascending value for a rank, or in a merge", function()
+    must(lb:create_board("b", { fields = TIMED }))
+    fails("invalid_args", "seconds", lb:rank_for_fields("b", { score = 5 }))
+    fails("invalid_args", "seconds", lb:estimate_rank("b", "ada", { score = 5 }, 100))
+    support.write(lb, "old", "ada", 5)
+    fails("invalid_args", "seconds", lb:merge_boards("old", "b", { map_fields = function(_, old) return old end }))
+  end)
+
+  it("does not replace an entry with no fields at all", function()
+    support.write(lb, "b", "ada", 500)
+    fails("invalid_args", { "fields is empty", '{ ["score"] = 0 }' }, lb:set_entry("b", "ada", {}))
+    fails("invalid_args", "row 1", lb:set_entries("b", { { player_id = "ada", fields = {} } }))
+    assert.equal(500, support.score(lb, "b", "ada"))
+  end)
+end)
