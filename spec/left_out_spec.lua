@@ -46,4 +46,27 @@ describe("a call", function()
     fails("invalid_args", "row 1", lb:set_entries("b", { { player_id = "ada", fields = {} } }))
     assert.equal(500, support.score(lb, "b", "ada"))
   end)
+
+  it("needs a version on a board with versions, unless it removes, corrects or merges", function()
+    must(lb:create_board("b", { versions = true }))
+    must(lb:set_entry("b", "ada", { score = 8 }, { version = 8 }))
+    fails("invalid_args", "needs the option version", lb:set_entry("b", "ada", { score = 7 }, { version = nil }))
+    fails("invalid_args", "row 1", lb:set_entries("b", { { player_id = "ada", fields = { score = 7 } } }))
+    assert.equal(8, support.score(lb, "b", "ada"))
+    support.write(lb, "old", "bo", 5)
+    assert.same({ 1, true, true }, {
+      must(lb:merge_boards("old", "b")),
+      must(lb:correct_entry("b", "bo", { score = 6 })),
+      must(lb:remove_entry("b", "ada")),
+    })
+  end)
+
+  it("refuses an argument that would have no effect", function()
+    fails("invalid_args", "call it as list_boards()", lb:list_boards("s1:"))
+    fails("invalid_args", "options", lb:remove_entry("b", "ada", 3))
+    fails("invalid_args", "ban_player(name, player_id)", lb:ban_player("b", "ada", 3600))
+    fails("invalid_args", "argument 4", lb:close_board("b", nil, nil, true))
+    fails("invalid_args", "stats()", lb:stats("b"))
+    assert.is_false(must(lb:is_banned("b", "ada", nil, {})))
+  end)
 end)

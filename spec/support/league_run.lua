@@ -95,7 +95,7 @@ function Run.without(_, ranking, id)
 end
 
 function calls.remove_entry(run, board, id)
-  local model, week, version = run.model, run.model:week_of(board), run:version()
+  local model, week, version = run.model, run.model:week_of(board), run:version_of_removal()
   local is_closed = model:period(week).is_closed or model:period(week).seats[id] and model:is_closed_to(week, id)
   return { id, { version = version } },
     run.expect_removal(is_closed and "closed" or model:remove(model:resolve(board, id), id, version))

@@ -79,7 +79,14 @@ function Run:fields(may_be_negative, operator)
   return fields
 end
 
-function Run:version() return self.definition.versions and self.random(1, 3) == 1 and self.random(-2, 12) or nil end
+-- They mostly rise, so that most writes count.
+function Run:version()
+  if not self.definition.versions then return nil end
+  self.last_version = (self.last_version or -20) + 1
+  return self.last_version - self.random({ 0, 0, 30, 300 })
+end
+
+function Run:version_of_removal() return self.random(1, 2) == 1 and self:version() or nil end
 
 function Run:expectation()
   if not self.expects or self.random(1, 5) > 1 then return nil end
@@ -153,7 +160,7 @@ local function expect(value)
 end
 
 function calls.remove_entry(run, board, id)
-  local version = run:version()
+  local version = run:version_of_removal()
   return { id, version and { version = version } }, run.expect_removal(run.model:remove(board, id, version))
 end
 

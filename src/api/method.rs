@@ -76,11 +76,7 @@ impl Method {
         if let (Action::Read(query), Some(&"player_id")) = (&mut action, self.arguments.get(1)) {
             query.player = Some(check::player(call.arguments[1])?);
         }
-        // Lua drops surplus arguments, but a table of options that has no effect must not pass unnoticed.
-        let taken = self.arguments.len();
-        if call.arguments.get(taken).and_then(|surplus| surplus.as_table()).is_some_and(|table| !table.is_empty()) {
-            return Err(Error::invalid(format!("{} takes no options as argument {}", self.name, taken + 1)));
-        }
+        self.check_no_surplus(call)?;
         let board = match &action {
             Action::Write(write) => Some(write.ranking.name.clone()),
             Action::Read(query) => Some(query.ranking.name.clone()),
@@ -94,6 +90,20 @@ impl Method {
             calls_back: self.has_callback(call)?,
             timing: None,
         })
+    }
+
+    /// Lua would drop a surplus argument, and its caller would never learn that it has no effect.
+    pub fn check_no_surplus(&self, call: &Call) -> Result<()> {
+        let says_nothing = |value: &Value| value.is_absent() || value.as_table().is_some_and(|table| table.is_empty());
+        match (self.arguments.len()..call.arguments.len()).find(|&at| !says_nothing(&call.arguments[at])) {
+            None => Ok(()),
+            Some(at) => Err(Error::invalid(format!(
+                "{0} takes no options or anything else as argument {1}; call it as {0}({2})",
+                self.name,
+                at + 1,
+                self.arguments.join(", ")
+            ))),
+        }
     }
 
     pub fn place_of(&self, argument: &str) -> Option<usize> {

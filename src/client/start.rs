@@ -79,6 +79,7 @@ impl Runtime {
         }
         let call = self.call_with(arguments);
         if let Parser::Instance(parse) = method.parser {
+            method.check_no_surplus(&call)?;
             return Ok(self.answer(parse(&call)?, manner, caller));
         }
         let request = timed_request(place, method, &call)?;

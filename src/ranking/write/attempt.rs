@@ -95,6 +95,9 @@ impl<'a> Attempt<'a> {
             self.targets.push(Target { selector, removes, ranking, later, untimely });
         }
         let (target, mut row) = (self.targets.len() - 1, plan::row(self.board, write)?);
+        if definition.rules.has_versions && self.job.is_none() {
+            plan::check_has_version(self.board, &row)?;
+        }
         if let Some(league) = &definition.league {
             row.seating = plan::seating(league, self.targets[target].ranking.bounds(), write);
         }

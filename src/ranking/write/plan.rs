@@ -142,6 +142,17 @@ fn checked_version(board: &Board, version: Option<i64>) -> Result<Option<i64>> {
     Ok(version)
 }
 
+/// For a board with `versions`, on which a write without one would win however late it came.
+pub fn check_has_version(board: &Board, row: &WriteRow) -> Result<()> {
+    if row.action == RowAction::Remove || row.conditions.version.is_some() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "board {} has versions, so each write needs the option version; to set an entry without one, use correct_entry",
+        quote(&board.name)
+    )))
+}
+
 /// Where a write would seat its player in this period of a league.
 pub fn seating<'a>(league: &League, bounds: Bounds, write: &'a Write) -> Option<(&'a [u8], u64)> {
     let Change::Update(update) = &write.change else { return None };
