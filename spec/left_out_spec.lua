@@ -47,6 +47,32 @@ describe("a call", function()
     assert.equal(500, support.score(lb, "b", "ada"))
   end)
 
+  it("corrects only the fields that it names", function()
+    must(lb:create_board("b", { fields = TIMED }))
+    must(lb:set_entry("b", "ada", { score = 5, seconds = 60 }))
+    must(lb:correct_entry("b", "ada", { score = 6 }))
+    must(lb:ban_player("b", "ada"))
+    must(lb:correct_entry("b", "ada", { seconds = 61 }))
+    must(lb:unban_player("b", "ada"))
+    assert.same({ score = 6, seconds = 61 }, fields_of("b", "ada"))
+    fails("invalid_args", "seconds", lb:correct_entry("b", "new", { score = 6 }))
+    fails("invalid_args", "fields is empty", lb:correct_entry("b", "ada", {}))
+  end)
+
+  it("corrects the later periods of a span that are better", function()
+    local noon, day = 1798027200, 86400
+    must(lb:set_time(noon))
+    must(lb:create_board("b", { operator = "add", period = { every = "day", span = 4 } }))
+    support.write(lb, "b", "eve", 9000000)
+    must(lb:correct_entry({ name = "b", at = noon + 3 * day }, "eve", { score = 7 }))
+    assert.is_true(must(lb:correct_entry("b", "eve", { score = 10 })))
+    local scores = {}
+    for later = 0, 4 do
+      scores[later + 1] = support.score(lb, { name = "b", at = noon + later * day }, "eve")
+    end
+    assert.same({ 10, 10, 10, 7 }, scores)
+  end)
+
   it("needs a version on a board with versions, unless it removes, corrects or merges", function()
     must(lb:create_board("b", { versions = true }))
     must(lb:set_entry("b", "ada", { score = 8 }, { version = 8 }))

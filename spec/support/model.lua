@@ -79,6 +79,8 @@ end
 
 function Model:are_equal(a, b) return compare(self.definition.fields, a, b) == 0 end
 
+function Model:is_better(a, b) return compare(self.definition.fields, a, b) > 0 end
+
 function Model:qualifies(fields)
   local least, first = self.definition.qualifying, self.definition.fields[1]
   return not least or not better(first, least, fields[first.name] or 0)

@@ -46,9 +46,13 @@ function steps.correct(run)
     if is_final(model, model:week_of(board), id) then return support.fails("period_closed", "final", ok, result) end
     board = model:resolve(board, id)
   end
-  local has_changed, reached = false, model:reached(board, true)
-  for at = 1, fields and 1 or #reached do
-    has_changed = correct_in(model, reached[at], id, fields) or has_changed
+  local has_changed, old = false, model:ranking(board)[id]
+  fields = fields and support.merged(old and old.fields or {}, fields)
+  for at, reached in ipairs(model:reached(board, not fields)) do
+    local entry = model:ranking(reached)[id]
+    if at == 1 or not fields or entry and model:is_better(entry.fields, fields) then
+      has_changed = correct_in(model, reached, id, fields) or has_changed
+    end
   end
   assert.equal(has_changed, must(ok, result))
 end

@@ -1,12 +1,15 @@
 //! Sets or removes an entry outright, until its period's payout has begun.
 
+use crate::board::definition::Definition;
+use crate::board::field::{Field, Given, Number, Order, Values};
 use crate::board::selector::{RankingId, Selector};
 use crate::board::teams;
-use crate::board::values::{Named, accepted};
+use crate::board::values::{Named, accepted, by_index};
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::ranking::groups;
+use crate::ranking::read::lookup::{self, Hidden};
 use crate::store::context::Context;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
@@ -23,20 +26,21 @@ pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: 
         if selected.is_expired() {
             return Err(selected.closed());
         }
-        let key = fields.map(|fields| checked_key(selected, fields)).transpose()?;
+        if let Some(fields) = fields {
+            check_fields(&board.definition, fields)?;
+        }
         let own = own_ranking(ctx, selected, player).await?;
-        if key.is_none() && (own.is_none() || board.is_absent()) {
+        if fields.is_none() && (own.is_none() || board.is_absent()) {
             return Ok(false);
         }
         let ranking = own.ok_or_else(|| {
             Error::invalid(format!("player {} has no seat there, so they have no entry to correct", quote(player)))
         })?;
-        // With a span, later periods hold what was won since, which fields must not overwrite.
-        let later = if key.is_some() { Vec::new() } else { ranking.later_periods(ctx, selector.called_at_s, true)? };
-        let status = if has_payout_records(ctx, &ranking).await? {
-            RowStatus::Closed
-        } else {
-            Correction::Set { key: key.as_deref() }.apply(ctx, &ranking, &later, player).await?
+        let later = ranking.later_periods(ctx, selector.called_at_s, fields.is_none())?;
+        let status = match fields {
+            _ if has_payout_records(ctx, &ranking).await? => RowStatus::Closed,
+            Some(fields) => set(ctx, &ranking, &later, player, fields).await?,
+            None => Correction::Remove.apply(ctx, &ranking, &later, player).await?,
         };
         match status {
             RowStatus::Closed => Err(Code::PeriodClosed.error(format!(
@@ -51,14 +55,85 @@ pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: 
     .await
 }
 
-fn checked_key(ranking: &Ranking, fields: &Named) -> Result<Vec<u8>> {
-    let definition = &ranking.board.definition;
+fn check_fields(definition: &Definition, fields: &Named) -> Result<()> {
     definition.check_has_scores("take a corrected score")?;
-    let values = accepted(definition, fields)?;
+    if fields.is_empty() {
+        return Err(Error::invalid("fields is empty; is a value nil? To remove the entry, pass false"));
+    }
+    by_index(definition, fields).map(drop)
+}
+
+/// A span's `later` periods hold the wrong value too, so those that are better than the correction become it.
+async fn set(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    later: &[Ranking<'_>],
+    player: &[u8],
+    fields: &Named,
+) -> Result<RowStatus> {
+    let (definition, mut corrected) = (&ranking.board.definition, Values::new());
+    let correct = |old: Option<Values>| {
+        corrected = with_fields(definition, old, fields)?;
+        Ok(Some(corrected.clone()))
+    };
+    let mut status = replace(ctx, ranking, player, correct).await?;
+    for period in later {
+        if !matches!(status, RowStatus::Updated | RowStatus::Unchanged) {
+            break;
+        }
+        ctx.next_page();
+        let lower = |old: Option<Values>| {
+            Ok(old.filter(|old| is_better(definition, old, &corrected)).and(Some(corrected.clone())))
+        };
+        if replace(ctx, period, player, lower).await? == RowStatus::Updated {
+            status = RowStatus::Updated;
+        }
+    }
+    Ok(status)
+}
+
+/// Gives the entry the values that `choose` makes of those it has, if it makes any.
+async fn replace(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    player: &[u8],
+    mut choose: impl FnMut(Option<Values>) -> Result<Option<Values>>,
+) -> Result<RowStatus> {
+    let codec = &ranking.board.codec;
+    loop {
+        let found = lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop().map(|found| found.key);
+        let old = found.as_ref().map(|key| codec.decode(key, player)).transpose()?;
+        let Some(values) = choose(old)? else { return Ok(RowStatus::Unchanged) };
+        let correction = Correction::Set { key: &codec.encode(&values), found: found.as_deref() };
+        match correction.apply(ctx, ranking, &[], player).await? {
+            RowStatus::Stale => {}
+            status => return Ok(status),
+        }
+    }
+}
+
+/// A field that is left out stays as it is.
+fn with_fields(definition: &Definition, old: Option<Values>, fields: &Named) -> Result<Values> {
+    let value =
+        |((field, given), old): ((&Field, Option<Given>), Number)| given.map_or(Ok(old), |given| field.accept(given));
+    let values: Values = match old {
+        Some(old) => {
+            definition.fields.iter().zip(by_index(definition, fields)?).zip(old).map(value).collect::<Result<_>>()?
+        }
+        None => accepted(definition, fields)?,
+    };
     if definition.teams.is_some() {
         teams::check_points(&definition.fields[0], values[0], false)?;
     }
-    Ok(ranking.board.codec.encode(&values))
+    Ok(values)
+}
+
+fn is_better(definition: &Definition, one: &Values, other: &Values) -> bool {
+    let orders = definition.fields.iter().zip(one.iter().zip(other));
+    let mut orders = orders.map(|(field, (one, other))| (field.order, one.compare(*other)));
+    orders
+        .find(|(_, order)| order.is_ne())
+        .is_some_and(|(better, order)| order.is_gt() == (better == Order::Descending))
 }
 
 /// In a league, the player's group, or `None` if they have no seat in the one that is selected.

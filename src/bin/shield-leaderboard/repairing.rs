@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use shield_leaderboard::admin::csv::cells::read_value;
 use shield_leaderboard::api::value::Value;
 use shield_leaderboard::board::definition::Definition;
-use shield_leaderboard::board::field::Number;
+use shield_leaderboard::board::field::{Field, Number};
 use shield_leaderboard::board::teams;
 use shield_leaderboard::error::{Error, quote};
 
@@ -17,6 +17,7 @@ use crate::client::{Client, id, option};
 use crate::failure::{Failure, Result};
 use crate::looking::elsewhere;
 use crate::output::{Report, fields_text, plain, printable, records, text};
+use shield_leaderboard::board::values::{can_start_at_zero, missing};
 
 /// With no values, it removes the entry.
 pub fn correct(
@@ -81,17 +82,20 @@ fn check_seat(client: &Client, board: &OsStr, period: &str, scope: &Json, player
 /// `before` with the values that were given as `FIELD=VALUE`.
 fn new_fields<'d>(definition: &'d Definition, before: &Json, given: &[String]) -> Result<Vec<(&'d str, Number)>> {
     definition.check_has_scores("take a corrected score")?;
-    let current = |name: &'d str| (name, Number::from_json(&before[name]).unwrap_or(Number::ZERO));
-    let mut fields: Vec<_> = definition.fields.iter().map(|field| current(&field.name)).collect();
+    let mut values: Vec<_> = definition.fields.iter().map(|field| Number::from_json(&before[&field.name])).collect();
+    let first = &definition.fields[0].name;
     for pair in given {
-        let example =
-            || Error::invalid(format!("{} is not a field and its value, such as {}=500", quote(pair), fields[0].0));
+        let example = || Error::invalid(format!("{} is not a field and its value, such as {first}=500", quote(pair)));
         let (name, value) = pair.rsplit_once('=').ok_or_else(example)?;
         let index = definition.field_index(name.as_bytes())?;
         let field = &definition.fields[index];
-        fields[index].1 = field.accept(read_value(field, value, false)?)?;
+        values[index] = Some(field.accept(read_value(field, value, false)?)?);
     }
-    Ok(fields)
+    let or_zero = |(field, value): (&'d Field, Option<Number>)| {
+        let zero = can_start_at_zero(definition, field, None).then_some(Number::ZERO);
+        Ok((field.name.as_str(), value.or(zero).ok_or_else(|| missing(field))?))
+    };
+    definition.fields.iter().zip(values).map(or_zero).collect()
 }
 
 fn show_change(change: &Json) {

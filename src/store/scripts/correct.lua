@@ -1,8 +1,8 @@
 -- Sets or removes one player's entry outright, in closed periods too. With a span, it removes from several.
 --
 -- KEYS   the partition's, a league's groups of the period, and the rankings'
--- ARGV   epoch, id, cause, the rankings' closed_fields and later_ms, and `wanted`. That has a `key`, or none to remove
---        the entry. For a revert it has `found`, the key that the caller saw or "", and perhaps `data` or ""
+-- ARGV   epoch, id, cause, is_revert, the rankings' closed_fields and later_ms, and `wanted`. That has a `key`, or none
+--        to remove the entry; perhaps `found`, the key that the caller saw or ""; and for a revert perhaps `data` or ""
 -- reply  nil if the definition is outdated; else a result as from a write. STALE if the entry is no longer as found
 local args = require("args")
 local entries = require("entries")
@@ -30,7 +30,7 @@ end
 
 ---A revert gives a whole key. A correction gives only the fields, and keeps the entry's time if they stay.
 local function next_key(old)
-  if not wanted.key or wanted.found then return wanted.key or false end
+  if not wanted.key or args.is_revert then return wanted.key or false end
   if old and layout.has_fields(old, wanted.key) then return old end
   if kind.stamped then
     return stamps.append(wanted.key, false)

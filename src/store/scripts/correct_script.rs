@@ -13,13 +13,17 @@ use crate::store::steps::StepCounter;
 
 static CORRECT: Source = Source(include_str!("correct.lua"));
 
-/// Each `key` is `None` to remove the entry.
+/// Each `found` is what the player must still have.
 pub enum Correction<'a> {
+    Remove,
     /// The key has no stamp.
-    Set { key: Option<&'a [u8]> },
+    Set {
+        key: &'a [u8],
+        found: Option<&'a [u8]>,
+    },
     Revert {
+        /// `None` removes the entry.
         key: Option<&'a [u8]>,
-        /// What the player must still have.
         found: Option<&'a [u8]>,
         /// If it is to change. Empty for none.
         data: Option<&'a [u8]>,
@@ -37,7 +41,10 @@ impl Correction<'_> {
         player: &[u8],
     ) -> Result<RowStatus> {
         let (cause, key, found, data, steps) = match *self {
-            Correction::Set { key } => (Cause::Correction, key, None, None, None),
+            Correction::Remove => (Cause::Correction, None, None, None, None),
+            Correction::Set { key, found } => {
+                (Cause::Correction, Some(key), Some(found.unwrap_or_default()), None, None)
+            }
             Correction::Revert { key, found, data, steps } => {
                 (Cause::Revert, key, Some(found.unwrap_or_default()), data, Some(steps))
             }
@@ -53,6 +60,7 @@ impl Correction<'_> {
             "epoch" => out.text(epoch),
             "id" => out.text(player),
             "cause" => out.text([cause as u8]),
+            "is_revert" => out.flag(cause == Cause::Revert),
             "wanted" => {
                 let given = [("key", key), ("found", found), ("data", data)];
                 out.begin_record(given.iter().filter(|(_, text)| text.is_some()).count());
