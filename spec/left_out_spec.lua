@@ -87,6 +87,17 @@ describe("a call", function()
     })
   end)
 
+  it("holds its at to the opening times", function()
+    local noon = 1798027200
+    must(lb:set_time(noon + 10))
+    for name, period in pairs({ event = "total", weekly = "week" }) do
+      must(lb:create_board(name, { period = period, opens_at = noon, closes_at = noon + 100 }))
+      fails("not_open", "at is before", lb:set_entry({ name = name, at = noon - 1 }, "ada", { score = 1 }))
+      fails("period_closed", name, lb:set_entry({ name = name, at = noon + 100 }, "ada", { score = 1 }))
+      must(lb:set_entry({ name = name, at = noon }, "ada", { score = 1 }))
+    end
+  end)
+
   it("refuses an argument that would have no effect", function()
     fails("invalid_args", "call it as list_boards()", lb:list_boards("s1:"))
     fails("invalid_args", "options", lb:remove_entry("b", "ada", 3))

@@ -55,6 +55,15 @@ impl Definition {
         if self.rules.opens_at.is_some_and(|opens_at| now < opens_at || has_ended(opens_at)) {
             return Some(Untimely::TooEarly);
         }
+        match selector.when {
+            When::At(time) if self.rules.opens_at.is_some_and(|opens_at| time < opens_at) => {
+                return Some(Untimely::TooEarly);
+            }
+            When::At(time) if self.rules.closes_at.is_some_and(|closes_at| time >= closes_at) => {
+                return Some(Untimely::TooLate);
+            }
+            _ => {}
+        }
         let period = period?;
         if (self.open_s().is_some() || self.span().is_some()) && now < period.starts_at {
             return Some(Untimely::TooEarly);

@@ -5,6 +5,7 @@ use redis::Value;
 use super::change::{Change, Write};
 use super::{overtaken, plan};
 use crate::board::calendar::TOTAL;
+use crate::board::selector::{Selector, When};
 use crate::board::teams;
 use crate::codec::position::Position;
 use crate::error::{Code, Error, Result, quote};
@@ -27,7 +28,7 @@ pub fn check(ranking: &Ranking, write: &Write, status: RowStatus) -> Result<&'st
         RowStatus::Banned => Ok("banned"),
         RowStatus::Stale => Ok("stale"),
         RowStatus::NoAttempts => Ok("no_attempts"),
-        RowStatus::NotOpen => Err(not_open(ranking, write.ranking.called_at_s)),
+        RowStatus::NotOpen => Err(not_open(ranking, &write.ranking)),
         RowStatus::Closed => Err(ranking.closed()),
         RowStatus::NotPoints => Err(teams::not_points(&ranking.board.definition.fields[0], "the sum")),
         RowStatus::TeamOverflow => Err(teams::sum_overflows(&ranking.id.scope)),
@@ -46,12 +47,15 @@ pub fn check(ranking: &Ranking, write: &Write, status: RowStatus) -> Result<&'st
     }
 }
 
-fn not_open(ranking: &Ranking, now_s: i64) -> Error {
-    let name = quote(&ranking.board.name);
+fn not_open(ranking: &Ranking, selector: &Selector) -> Error {
+    let (name, now_s) = (quote(&ranking.board.name), selector.called_at_s);
     let (opens_at, period) = (ranking.board.definition.rules.opens_at, ranking.period.as_ref());
     Code::NotOpen.error(match (opens_at, period) {
         (Some(opens_at), _) if now_s < opens_at => {
             format!("board {name} opens in {} s, at {opens_at}", opens_at - now_s)
+        }
+        (Some(opens_at), _) if matches!(selector.when, When::At(time) if time < opens_at) => {
+            format!("the write's at is before board {name} opened, at {opens_at}")
         }
         (_, Some(period)) if (period.starts_at..period.ends_at).contains(&now_s) => format!(
             "period {} of board {name} has ended, and the next opens in {} s, at {}",
