@@ -5,8 +5,10 @@ local fails, must = support.fails, support.must
 local TIMED = { "score", { name = "seconds", order = "asc" } }
 
 describe("a call", function()
-  local lb
-  support.with_redis(function(proxy) lb = proxy end)
+  local lb, server
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   local function fields_of(board, id) return must(lb:get_entry(board, id)).fields end
 
@@ -96,6 +98,31 @@ describe("a call", function()
       fails("period_closed", name, lb:set_entry({ name = name, at = noon + 100 }, "ada", { score = 1 }))
       must(lb:set_entry({ name = name, at = noon }, "ada", { score = 1 }))
     end
+  end)
+
+  it("does not say true for a mistyped name", function()
+    must(lb:create_board("arena", { journal_s = 60 }))
+    support.write(lb, "arena", "ada", 1)
+    fails("board_not_found", '"arnea"', lb:settle("arnea", error))
+    fails("board_not_found", '"arnea"', lb:merge_boards("arnea", "arena"))
+    fails("board_not_found", '"arnea"', lb:revert_player("arnea", "ada", os.time()))
+    fails("board_not_found", '"arnea"', lb:erase_player("ada", { boards = { "arnea", "arena" } }))
+    assert.same({ { "arena" }, 0 }, { must(lb:list_boards()), must(lb:count("arena")) })
+  end)
+
+  it("takes a board that Redis has lost for empty, but not one that was deleted", function()
+    must(lb:create_board("lost", { period = "day" }))
+    support.raw(server, "FLUSHALL")
+    assert.equal(0, must(lb:settle("lost", error)))
+    must(lb:create_board("gone", { period = "day" }))
+    must(support.open(server.config):delete_board("gone"))
+    fails("board_not_found", "deleted", lb:settle("gone", error))
+  end)
+
+  it("says that a team cannot be banned", function()
+    must(lb:create_board("war", { teams = true }))
+    fails("invalid_args", "teams cannot be banned", lb:ban_player({ name = "war", teams = true }, "lions"))
+    fails("invalid_args", "teams cannot be banned", lb:ban_player({ name = "war", scope = "lions" }, "lions"))
   end)
 
   it("refuses an argument that would have no effect", function()

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use crate::board::selector::{Name, RankingId};
 use crate::command::Command;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::PAGE;
-use crate::store::learning::Intent;
+use crate::store::learning::{Intent, check_exists};
 use crate::store::schema::{Erasure, Part, Role};
 use crate::store::scripts::amend::Amendment;
 use crate::store::state::{BANNED, ban_field};
@@ -73,17 +73,22 @@ pub async fn erase(ctx: &Context, player: &[u8], boards: Option<&[Name]>) -> Res
     steps::counting(ctx, async |steps| {
         let mut erased = 0;
         let erase_in = async |name: &Name| {
-            let is_a_board = roots[name];
-            if is_a_board {
-                let erasing = with_board(ctx, name, Intent::Write, async |board| {
+            let mut erasing = Ok(());
+            if roots[name] {
+                erasing = with_board(ctx, name, Intent::Write, async |board| {
+                    if boards.is_some() {
+                        check_exists(ctx, board).await?;
+                    }
                     erase_from(ctx, board, steps, player, &mut erased).await
-                });
-                let outcome = erasing.await;
+                })
+                .await;
                 ctx.memory.cache.forget(name);
-                outcome?;
             }
-            // An interrupted change may have left a copy of the player.
-            recovery::tidy(ctx, name).await
+            match erasing {
+                Err(error) if error.code != Code::BoardNotFound => Err(error),
+                // An interrupted change may have left a copy of the player, even if the board is gone.
+                _ => recovery::tidy(ctx, name).await.and(erasing),
+            }
         };
         catalogue::on_each(ctx, &roots.keys().cloned().collect::<Vec<_>>(), erase_in).await?;
         // A board that was rebuilt or deleted since has not got the player back.

@@ -74,7 +74,23 @@ pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
 }
 
 pub fn not_found(name: &Name) -> Error {
-    Code::BoardNotFound.error(format!("board {} was never created; check the name, or call create_board", quote(name)))
+    Code::BoardNotFound.error(format!(
+        "board {} does not exist: it was never created, or is deleted; check the name, or call create_board",
+        quote(name)
+    ))
+}
+
+/// For a call whose `true` would hide a mistyped name. A board that the process has declared may only have been lost.
+pub async fn check_exists(ctx: &Context, board: &Board) -> Result<()> {
+    if !board.is_absent() {
+        return Ok(());
+    }
+    let root = Root::load(ctx, &board.name).await?;
+    if root.epoch().is_some() {
+        return Err(Error::outdated());
+    }
+    check_is_not_deleted(ctx, board, &root)?;
+    if ctx.memory.is_kept(&board.name) { Ok(()) } else { Err(not_found(&board.name)) }
 }
 
 /// A definition that Redis has lost is stored again by the next write, but not one that somebody has deleted.

@@ -15,7 +15,7 @@ use crate::ranking::read::data;
 use crate::ranking::{groups, periods};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
+use crate::store::learning::{Intent, check_exists};
 use crate::store::ledger::LoadId;
 use crate::store::ranking::Ranking;
 use crate::store::root::Root;
@@ -49,6 +49,7 @@ pub async fn read(
         if was_there && board.is_absent() {
             return Err(Code::BoardNotFound.error(format!("board {name} was deleted while it was read for the merge")));
         }
+        check_exists(ctx, board).await?;
         was_there = !board.is_absent();
         board.consult_redis_clock(ctx).await?;
         let ranking = choose(ctx, board, selector, &mut snapshot).await?;

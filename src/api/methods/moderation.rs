@@ -4,24 +4,26 @@ use crate::admin::moderation;
 use crate::api::check;
 use crate::api::method::Call;
 use crate::api::request::Action;
-use crate::error::Result;
+use crate::api::value::Value;
+use crate::board::selector::{Name, Subject};
+use crate::error::{Error, Result};
 use crate::exec::response::Response;
 
 pub fn ban(call: &Call) -> Result<Action> {
     let [name, player_id, ..] = call.arguments;
-    let (name, player) = (check::name(name)?, check::player(player_id)?);
+    let (name, player) = (board_of_players(name)?, check::player(player_id)?);
     Ok(Action::without_result(async move |ctx| moderation::ban(ctx, &name, &player).await))
 }
 
 pub fn unban(call: &Call) -> Result<Action> {
     let [name, player_id, ..] = call.arguments;
-    let (name, player) = (check::name(name)?, check::player(player_id)?);
+    let (name, player) = (board_of_players(name)?, check::player(player_id)?);
     Ok(Action::without_result(async move |ctx| moderation::unban(ctx, &name, &player).await))
 }
 
 pub fn is_banned(call: &Call) -> Result<Action> {
     let [name, player_id, ..] = call.arguments;
-    let (name, player) = (check::name(name)?, check::player(player_id)?);
+    let (name, player) = (board_of_players(name)?, check::player(player_id)?);
     Ok(Action::other(async move |ctx| moderation::is_banned(ctx, &name, &player).await.map(Response::Bool)))
 }
 
@@ -30,4 +32,16 @@ pub fn erase(call: &Call) -> Result<Action> {
     let boards = check::chosen_boards(options)?;
     let player = check::player(player_id)?;
     Ok(Action::other(async move |ctx| moderation::erase(ctx, &player, boards.as_deref()).await.map(Response::count)))
+}
+
+/// The usual advice, to pass the name alone, would ban a player who has the team's name.
+fn board_of_players(board: Value) -> Result<Name> {
+    let selector = check::selector(board, 0)?;
+    if selector.subject == Subject::Teams || !selector.scope.is_empty() {
+        return Err(Error::invalid(
+            "teams cannot be banned, nor can scopes: a ban is of one player, in every period and scope of the board. \
+             Ban each member under the board's name alone, or empty the team with clear_board",
+        ));
+    }
+    check::whole_board(selector)
 }

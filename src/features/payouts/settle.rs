@@ -26,7 +26,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::{self, Status};
 use crate::store::job::{Ending, Holder, Tried, Witness};
-use crate::store::learning::Intent;
+use crate::store::learning::{Intent, check_exists};
 use crate::store::ranking::Ranking;
 use crate::store::removal::{self, ALL_PAGES};
 use crate::store::snapshot_list::{Payout, SnapshotList};
@@ -63,6 +63,7 @@ pub async fn settle(ctx: &Context, name: &Name, options: &SettleOptions) -> Resu
         failures_in_a_row: 0,
     };
     let outcome = with_board(ctx, name, Intent::Write, async |board| {
+        check_exists(ctx, board).await?;
         if options.snapshots {
             board.snapshot_rules()?;
             board.check_is_stored()?;
