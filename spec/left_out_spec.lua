@@ -125,6 +125,16 @@ describe("a call", function()
     fails("invalid_args", "teams cannot be banned", lb:ban_player({ name = "war", scope = "lions" }, "lions"))
   end)
 
+  it("has no previous rank from a snapshot or a period that is not there", function()
+    must(lb:create_board("b", { snapshots = true, period = { every = "year", keep = 0 } }))
+    local function previous_rank(baseline) return must(lb:top_n("b", 1, { compare_to = baseline }))[1].previous_rank end
+    must(lb:take_snapshot("b", "empty"))
+    support.write(lb, "b", "ada", 1)
+    assert.is_nil(previous_rank({ snapshot = "typo" }))
+    assert.is_nil(previous_rank({ period = "previous" }))
+    assert.equal(0, previous_rank({ snapshot = "empty" }))
+  end)
+
   it("refuses an argument that would have no effect", function()
     fails("invalid_args", "call it as list_boards()", lb:list_boards("s1:"))
     fails("invalid_args", "options", lb:remove_entry("b", "ada", 3))

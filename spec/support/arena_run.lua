@@ -120,10 +120,11 @@ function Run:compared(method, board, arguments, check)
     baseline = { period = "previous" }
   end
   local earlier = self.model:earlier_entries(board, baseline, IDS)
+  local exists = baseline.period or self.model:snapshot(baseline.snapshot)
   arguments[#arguments + 1] = { compare_to = baseline }
   return function(ok, result)
     for _, entry in ipairs(method == "get_entry" and { must(ok, result) } or must(ok, result)) do
-      assert.equal(plain.rank_of(earlier, entry.player_id), entry.previous_rank)
+      assert.equal(exists and plain.rank_of(earlier, entry.player_id) or nil, entry.previous_rank)
       entry.previous_rank = nil
     end
     check(ok, result)

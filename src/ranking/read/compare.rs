@@ -23,7 +23,7 @@ pub enum Listed<'a> {
     Unknown,
 }
 
-/// Runs `read`. With a baseline, each entry gains `previous_rank`.
+/// Runs `read`. With a baseline, each entry gains `previous_rank`, unless that is gone or never was.
 pub async fn with_previous_ranks(
     ctx: &Context,
     ranking: &Ranking<'_>,
@@ -34,6 +34,9 @@ pub async fn with_previous_ranks(
     let Some(baseline) = baseline else { return read().await };
     let mut compare = async || {
         let other = select(ctx, ranking, baseline)?;
+        if other.is_expired() || !ranking.board.snapshots.load().admits(&other.id.period) {
+            return read().await;
+        }
         let (mut entries, mut ranks) = try_join(read(), expected_ranks(ctx, ranking, &other, listed)).await?;
         let players = entries.iter().map(|entry| &entry.player[..]);
         let missing: Vec<&[u8]> = players.filter(|&player| !ranks.contains_key(player)).collect();
