@@ -55,6 +55,26 @@ plugins:
     assert.truthy(raw(server, "INFO", "keyspace"):find("db" .. db .. ":"))
   end
 
+  it("takes no default for settings that went missing", function()
+    fails(
+      "invalid_config",
+      { '"Config"', "under config" },
+      configure_file((yaml(1):gsub("  config:\n", "  Config:\n")))
+    )
+    fails("invalid_config", "config is missing", redis.configure(app(nil)))
+    fails("invalid_config", "config.db has no value", configure_file((yaml(1):gsub("db: 1", "db:"))))
+    fails(
+      "invalid_config",
+      "config.password has no value",
+      configure_file((yaml(1):gsub("password: [^\n]*", "password:")))
+    )
+    fails(
+      "invalid_config",
+      "config.tls has a key with no",
+      configure_file((yaml(1):gsub("db: 1", "tls: { ca_file: }")))
+    )
+  end)
+
   local function refused(code, texts, proxy, err)
     assert.is_nil(proxy)
     assert.falsy(fails(code, texts, false, err).message:find("hunter2"))

@@ -70,6 +70,21 @@ impl<'a> Settings<'a> {
         }
     }
 
+    /// For settings in which a key with no value is a template that was not filled in, and must not mean the default.
+    pub fn refuse_empty_values(&self, keys: &[&str]) -> Result<()> {
+        for (key, value) in self.map.iter().filter(|(key, _)| keys.contains(&key.as_str())) {
+            match value {
+                Value::Null => return Err(self.refuse(key, "has no value; give it one, or leave the key out")),
+                // Such a key may be a part of a password, so it is not shown.
+                Value::Object(inner) if inner.values().any(Value::is_null) => {
+                    return Err(self.refuse(key, "has a key with no value; give it one, or leave it out. If a password has a comma, put it in quotes"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     pub fn path(&self) -> &str {
         &self.path
     }

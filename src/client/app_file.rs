@@ -95,7 +95,14 @@ fn read_config(instance: &Settings, listed: &[Settings]) -> Result<Config> {
     if redis_driver::has_own_address(&own) {
         return Config::parse(&own, &path);
     }
-    let Some(driver) = driver_of(instance, listed)? else { return Config::parse(&own, &path) };
+    let Some(driver) = driver_of(instance, listed)? else {
+        if instance.get("config").is_none() {
+            return Err(
+                instance.refuse("config", "is missing; check its spelling, or write config: { host: 127.0.0.1 }")
+            );
+        }
+        return Config::parse(&own, &path);
+    };
     let drivers = config_section(driver, &redis_driver::SHARED_KEYS)?;
     let merged = redis_driver::merge(
         &Settings::new(&own, &path, Config::KEYS)?,
@@ -108,6 +115,12 @@ fn config_section(instance: &Settings, settings: &[&str]) -> Result<Value> {
     // A setting that slipped out of `config` would otherwise be dropped, and the default used.
     if let Some(key) = instance.keys().find(|key| settings.contains(key)) {
         return Err(instance.refuse(key, "belongs under config; check the indentation"));
+    }
+    let holds_settings =
+        |key: &&str| instance.get(key).is_some_and(|section| settings.iter().any(|one| section.get(one).is_some()));
+    if let Some(key) = instance.keys().filter(|key| *key != "config").find(holds_settings) {
+        let (path, key) = (instance.path(), quote_unless_secret(key));
+        return Err(Error::invalid(format!("{path} has its settings under {key}; they belong under config")));
     }
     Ok(instance.get("config").cloned().unwrap_or_else(|| json!({})))
 }

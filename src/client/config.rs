@@ -50,6 +50,7 @@ impl Config {
 
     fn read(value: &Value, path: &str) -> Result<Config> {
         let settings = Settings::new(value, path, Config::KEYS)?;
+        settings.refuse_empty_values(Config::KEYS)?;
         Ok(Config {
             transport: TransportConfig::read(&settings)?.into(),
             queue_limit: settings.integer("queue_limit", 1..=100_000_000)?.unwrap_or(100_000),

@@ -32,6 +32,8 @@ pub fn merge(own: &Settings, driver: &Settings) -> Result<Value> {
     if driver.get("tls").is_some_and(|tls| *tls != false && tls["enabled"] != false) {
         return Err(driver.refuse("tls", ADVICE));
     }
+    own.refuse_empty_values(Config::KEYS)?;
+    driver.refuse_empty_values(&SHARED_KEYS)?;
     let mut merged = Map::new();
     for key in SHARED_KEYS {
         merged.extend(driver.get(key).map(|value| (key.to_owned(), value.clone())));

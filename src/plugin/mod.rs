@@ -48,16 +48,14 @@ struct CreateArgs {
 /// Up to the last function that is used.
 #[repr(C)]
 struct HostApi {
-    log: Option<unsafe extern "C" fn(level: c_int, package_id: Str, instance_id: Str, message: Str)>,
+    _log: *const c_void,
     _report_error: *const c_void,
     _config_get: *const c_void,
-    dependency: Option<unsafe extern "C" fn(ctx: *mut c_void, name: Str, interface: Str) -> *const c_void>,
+    _dependency: *const c_void,
     _lua_state: *const c_void,
     _lua_add_path: *const c_void,
     binding_instance_id: Option<Resolve>,
 }
-
-const LOG_WARNING: c_int = 2;
 
 type Resolve = unsafe extern "C" fn(*mut c_void, Str) -> Str;
 
@@ -81,8 +79,6 @@ struct Instance {
     register_lua: unsafe extern "C" fn(*mut Instance, *mut lua_State, Report) -> c_int,
     // The host sees only the members above.
     id: CString,
-    host_api: *const HostApi,
-    ctx: *mut c_void,
     has_address: bool,
     _user: User,
 }
@@ -165,8 +161,6 @@ unsafe extern "C" fn create(
             shutdown,
             register_lua,
             id,
-            host_api: args.host_api,
-            ctx: args.ctx,
             has_address: redis_driver::has_own_address(&settings),
             _user: User::arrive(),
         };
@@ -197,31 +191,16 @@ unsafe extern "C" fn start(instance: Option<&Instance>, report: Report) -> c_int
     status(started, c"plugin.init.failed", c"start", report)
 }
 
-/// A driver does not tell where its Redis is, and the default address may be another one. The host gives out a
-/// dependency only once that has started, so `create` is too early to ask.
+/// A driver does not tell where its Redis is, and a newer host does not even say whether one is wired. `create` is too
+/// early to refuse, since an instance that is never started may still serve the C interface's `connect`.
 fn check_address(instance: &Instance) -> Result<()> {
     if instance.has_address {
         return Ok(());
     }
-    // SAFETY: the host's table is NULL, or outlives its instances.
-    let Some(host) = (unsafe { instance.host_api.as_ref() }) else { return Ok(()) };
-    if let Some(dependency) = host.dependency {
-        // SAFETY: `ctx` lives until `shutdown`, and the strings are constants.
-        let driver = unsafe { dependency(instance.ctx, c"redis".as_ptr(), c"shield.redis.v1".as_ptr()) };
-        if !driver.is_null() {
-            return Err(Code::InvalidConfig.error(
-                "this plugin opens its own connections, and cannot use those of its redis.driver; \
-                 copy the driver's host, port, password and db into this instance's config",
-            ));
-        }
-    }
-    // A driver that failed to start looks the same as none.
-    if let Some(log) = host.log {
-        let message = c"config has no address, so 127.0.0.1:6379 is used; set host and port";
-        // SAFETY: all three strings outlive the call.
-        unsafe { log(LOG_WARNING, PACKAGE.as_ptr(), instance.instance_id, message.as_ptr()) };
-    }
-    Ok(())
+    Err(Code::InvalidConfig.error(
+        "config has no address; set host and port there. This plugin opens its own connections, and cannot use those \
+         of a redis.driver: copy the driver's host, port, password and db",
+    ))
 }
 
 extern "C" fn shutdown(instance: Option<Box<Instance>>) {
