@@ -1,7 +1,7 @@
 //! Periods: which one holds a moment, when each starts, and what it is called.
 
 use jiff::civil::{Date, ISOWeekDate, Time, Weekday, date};
-use jiff::tz::TimeZone;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Span, Timestamp};
 use serde_json::{Value, json};
 
@@ -322,13 +322,18 @@ fn parse_zone(settings: &Settings) -> Result<TimeZone> {
     let Some(name) = settings.text("time_zone")? else { return Ok(TimeZone::UTC) };
     // A system's zone folder lists these too, but they mean whatever the host is set to.
     let hosts_own = ["localtime", "posixrules"].iter().any(|alias| name.eq_ignore_ascii_case(alias));
-    TimeZone::get(name).ok().filter(|zone| !hosts_own && zone.iana_name().is_some()).ok_or_else(|| {
-        Error::invalid(format!(
-            "unknown {} {}; use an IANA name such as \"Asia/Shanghai\" or \"UTC\"",
-            settings.name("time_zone"),
-            quote(name)
-        ))
-    })
+    // Some systems lack the older names, such as PRC.
+    TimeZone::get(name)
+        .or_else(|_| TimeZoneDatabase::bundled().get(name))
+        .ok()
+        .filter(|zone| !hosts_own && zone.iana_name().is_some())
+        .ok_or_else(|| {
+            Error::invalid(format!(
+                "unknown {} {}; use an IANA name such as \"Asia/Shanghai\" or \"UTC\"",
+                settings.name("time_zone"),
+                quote(name)
+            ))
+        })
 }
 
 fn parse_time(settings: &Settings, key: &str) -> Result<Time> {
