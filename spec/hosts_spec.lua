@@ -21,4 +21,14 @@ describe("the library #processes", function()
     local code = 'print(must(lb:get_period("b")).starts_at)'
     assert.equal("1797955200", process.run(code, { config = server.config, now = NOON }, "TZDIR=" .. folder))
   end)
+
+  it("writes when a period has a round time to live #numbers", function()
+    must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
+    -- The clock runs on, and most calls come within its first millisecond.
+    for scope = 1, 50 do
+      must(lb:set_time(NOON + 36 * 3600 - 1e5))
+      must(lb:set_entry({ name = "b", scope = scope }, "ada", { score = 1 }))
+    end
+    assert.equal(50, #must(lb:list_scopes("b")))
+  end)
 end)

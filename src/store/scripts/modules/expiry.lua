@@ -5,8 +5,9 @@ local keys = require("keys")
 local expiry = {}
 
 function expiry.set(ranking, ttl_ms)
+  local digits = string.format("%d", ttl_ms)
   for _, part in ipairs(keys.PARTS) do
-    redis.call("PEXPIRE", ranking[part], ttl_ms)
+    redis.call("PEXPIRE", ranking[part], digits)
   end
 end
 

@@ -22,7 +22,7 @@ function replay.record(reply)
   local now_ms, ttl_ms = clock.now_us() / 1000, args.marker_ttl_ms
   local marker = struct.pack(">dd", args.sequence, now_ms + ttl_ms) .. cmsgpack.pack(reply)
   redis.call("HSET", keys.replays, args.writer, marker)
-  if redis.call("PTTL", keys.replays) < ttl_ms then redis.call("PEXPIRE", keys.replays, ttl_ms) end
+  if redis.call("PTTL", keys.replays) < ttl_ms then redis.call("PEXPIRE", keys.replays, string.format("%d", ttl_ms)) end
   if replay.marker then return end
   -- Each new writer clears a few that have gone.
   local others = redis.call("HRANDFIELD", keys.replays, "8", "WITHVALUES")
