@@ -110,13 +110,19 @@ plugin: $(OUT)/plugin-$(LUA_VERSION).so
 # Stands in for Shield: it loads the package, and has Lua linked statically and not exported. That Lua is built from
 # the sources that cargo fetched for the plugin, since no system package has a static 5.5.
 LUA_CRATE = $(shell cargo metadata --locked --format-version 1 --features plugin | grep -o '/[^"]*/lua-src-[^/"]*/Cargo.toml')
-HOST_LUA = $(wildcard $(dir $(LUA_CRATE))lua-$(LUA_VERSION).*)
+LUA_SOURCES = $(wildcard $(dir $(LUA_CRATE))lua-$(1).*)
+HOST_LUA = $(call LUA_SOURCES,$(LUA_VERSION))
 plugin-host: plugin $(OUT)/plugin-host-$(LUA_VERSION)
 	ln -sf plugin-host-$(LUA_VERSION) $(OUT)/plugin-host
 
 $(OUT)/plugin-host-$(LUA_VERSION): $(wildcard spec/plugin/*.[ch]) plugin/shield_leaderboard.h Cargo.lock
 	$(CC) -O1 -g -Wall -Wextra -Werror -pthread -DLUA_USE_LINUX -Iplugin -I$(HOST_LUA) -o $@ \
 		-DPLUGIN='"$(PLUGIN)/bin/libshield_leaderboard_redis.so"' spec/plugin/*.c $(HOST_LUA)/*.c -lm -ldl
+
+# A host for the specs that load a build into the wrong Lua.
+target/other-lua-%: spec/support/other_lua.c spec/plugin/host.h Cargo.lock
+	$(CC) -Wall -Wextra -Werror -rdynamic -DLUA_USE_LINUX -Iplugin -I$(call LUA_SOURCES,$*) -o $@ $< \
+		$(call LUA_SOURCES,$*)/*.c -lm -ldl
 
 # LuaRocks calls these two, with its own LUA, LUADIR, LIBDIR and BINDIR.
 rock: $(CLI)

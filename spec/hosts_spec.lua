@@ -22,6 +22,16 @@ describe("the library #processes", function()
     assert.equal("1797955200", process.run(code, { config = server.config, now = NOON }, "TZDIR=" .. folder))
   end)
 
+  if _VERSION == "Lua 5.4" then
+    it("names both versions when it is loaded into Lua 5.5", function()
+      local path = package.searchpath("shield.leaderboard.native", package.cpath)
+      assert.same(
+        { "shield-leaderboard was built for Lua 5.4, and this is Lua 5.5; build it for this Lua", 0 },
+        { process.load_into_lua("5.5", "module", path) }
+      )
+    end)
+  end
+
   it("writes when a period has a round time to live #numbers", function()
     must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
     -- The clock runs on, and most calls come within its first millisecond.

@@ -34,6 +34,13 @@ function process.command_line() return process.built("cli", "bin/shield-leaderbo
 
 function process.plugin_host() return process.built("plugin-host", "plugin-host") end
 
+-- What a host with this version of Lua is told by a "module" or a "plugin" at the path, and its exit status.
+function process.load_into_lua(version, kind, path)
+  local host = "target/other-lua-" .. version
+  process.built(host, "")
+  return process.shell(table.concat({ host, kind, path }, " "))
+end
+
 function process.write_file(text, path)
   path = path or os.tmpname()
   local file = assert(io.open(path, "wb"))

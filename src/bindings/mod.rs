@@ -3,6 +3,8 @@
 
 mod allocator;
 mod app_table;
+#[cfg(feature = "module")]
+mod entry;
 mod function;
 mod pending;
 mod push;
@@ -43,7 +45,6 @@ static FUNCTIONS: [(&str, Body); 8] = [
     ("wait", pending::wait),
 ];
 
-#[cfg_attr(feature = "module", mlua::lua_module(name = "shield_leaderboard_native"))]
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
     registry::read_environment();
     let (module, state) = (lua.create_table()?, State::of(lua)?);

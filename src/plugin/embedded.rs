@@ -27,6 +27,7 @@ pub unsafe fn install(state: *mut ffi::lua_State) -> Result<()> {
         |cause: &str| Code::ModuleUnavailable.error(format!("cannot install shield.leaderboard.redis: {cause}"));
     // SAFETY: the state is ours for now. All that can raise is inside the protected call, and the stack is restored.
     unsafe {
+        check_version(state).map_err(|cause| failed(&cause))?;
         if ffi::lua_checkstack(state, 3) == 0 {
             return Err(failed("the Lua stack is full"));
         }
@@ -39,6 +40,27 @@ pub unsafe fn install(state: *mut ffi::lua_State) -> Result<()> {
         ffi::lua_settop(state, top);
         outcome
     }
+}
+
+/// Every function of our copy of Lua would misread another version's state, and the host exports none of its own. So this
+/// goes by two bytes that follow a state's header: `status`, which is 0, and `allowhook`, which is 1. Lua 5.5 swaps them.
+///
+/// # Safety
+/// `state` is a live Lua state.
+unsafe fn check_version(state: *mut ffi::lua_State) -> std::result::Result<(), String> {
+    const BUILT_FOR: &str = if cfg!(feature = "lua54") { "5.4" } else { "5.5" };
+    // SAFETY: in every version, a state is larger than this.
+    let hosts = match unsafe { state.cast::<u8>().add(size_of::<usize>() + 2).cast::<[u8; 2]>().read() } {
+        [0, 1] => "5.4",
+        [1, 0] => "5.5",
+        _ => return Err(format!("this plugin was built for Lua {BUILT_FOR}, and the host has neither 5.4 nor 5.5")),
+    };
+    if hosts == BUILT_FOR {
+        return Ok(());
+    }
+    Err(format!(
+        "this plugin was built for Lua {BUILT_FOR}, and the host has Lua {hosts}; run make plugin LUA_VERSION={hosts}"
+    ))
 }
 
 /// The host calls this once for each instance, and may have no `require`, so the modules get one of their own.
