@@ -50,6 +50,31 @@ describe("metrics", function()
     assert.is_nil(sample('calls_total{method="metrics"}'))
   end)
 
+  it("set off the manual's alert for payouts that keep failing, and not for one failure", function()
+    local labels = 'method="settle",code="handler_failed"'
+    must(lb:create_board("b"))
+    support.write(lb, "b", "p", 1)
+    must(lb:close_board("b"))
+    lb:settle("b", error)
+    assert.equal(1, sample("errors_total{" .. labels .. "}"))
+
+    local rules = process.write_file(process.read_file("docs/monitoring.md"):match("```yaml\n(.-)```"))
+    local function case(values, alerts)
+      return {
+        interval = "1m",
+        input_series = { { series = "shield_leaderboard_errors_total{" .. labels .. "}", values = values } },
+        alert_rule_test = { { eval_time = "50m", alertname = "PayoutsKeepFailing", exp_alerts = alerts } },
+      }
+    end
+    local firing = { { exp_labels = { method = "settle", code = "handler_failed" } } }
+    local cases = { case("_x5 1x14 2x14 3x14 4x14", firing), case("1x20 2x40", nil) }
+    local test = process.write_file(require("dkjson").encode({ rule_files = { rules }, tests = cases }))
+    local output, status = process.shell("promtool test rules " .. test)
+    os.remove(rules)
+    os.remove(test)
+    assert.equal(0, status, output)
+  end)
+
   it("count a call that has waited for its timeout above that bound", function()
     lb = support.open(server.config, { command_timeout_ms = 120 })
     server:pause()
