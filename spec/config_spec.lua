@@ -104,7 +104,7 @@ plugins:
   end)
 
   it("comes from the environment until configure is called", function()
-    local code = "must(require('shield.leaderboard.redis')():set_entry('b', 'p', {}))"
+    local code = "must(require('shield.leaderboard.redis')():set_entry('b', 'p', { score = 1 }))"
     local path = process.write_file(yaml(9))
     process.run(code, nil, "SHIELD_LEADERBOARD_URL=" .. server.url .. "/8")
     process.run(code, nil, "SHIELD_LEADERBOARD_URL=" .. server.url .. "/10 SHIELD_LEADERBOARD_CONFIG=" .. path)

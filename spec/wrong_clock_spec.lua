@@ -98,3 +98,52 @@ describe("a server whose clock is ahead #processes", function()
     assert.equal(0, raw(server, "HEXISTS", raw(server, "KEYS", "*:state")[1], "closed:" .. id))
   end)
 end)
+
+describe("a clock that set_time has moved", function()
+  local live, tester, server
+  local LATER = os.time() + 40 * 86400
+  local DEFINITION = { period = { every = "year", keep = 0 }, idle_s = 86400, snapshots = { every = "day" } }
+  support.with_redis(function(_, started)
+    server = started
+    live, tester = support.open({ port = server.port }), support.open({ port = server.port })
+    support.must(live:create_board("b", DEFINITION))
+    support.write(live, "b", "ada", 1)
+  end)
+
+  it("changes nothing on a board that was created on the real clock", function()
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    support.write(tester, "b", "bo", 2)
+    support.must(tester:set_time(LATER + 366 * 86400))
+    support.must(tester:create_board("b", DEFINITION))
+    support.write(tester, "own", "cy", 3)
+    for _, call in ipairs({
+      { "set_entry", "b", "cy", { score = 3 } },
+      { "settle", "b", error },
+      { "maintain", "b" },
+      { "maintain" },
+      { "take_snapshot", "b", "s" },
+      { "export_board", "b", path },
+      { "merge_boards", "own", "b" },
+      { "clear_board", "b" },
+      { "close_board", "b" },
+      { "create_board", "b", {} },
+      { "delete_board", "b" },
+    }) do
+      support.fails("unsupported", "testing = true", tester[call[1]](support.unpack(call, 2)))
+    end
+    assert.same({ { "bo", "ada" }, {} }, { support.ids(live:top_n("b", 9)), support.must(live:list_snapshots("b")) })
+    assert.equal(0, support.must(tester:count("b")))
+    support.must(tester:set_time(nil))
+    support.write(tester, "b", "cy", 3)
+  end)
+
+  it("changes any board through the bindings of testing.start", function()
+    for _, lb in ipairs({ support.open(server.config), require("shield.leaderboard.redis")(server.url) }) do
+      support.must(lb:set_time(LATER))
+      local ok, err = lb:set_entry("b", "cy", { score = 3 })
+      support.must(lb:set_time(nil))
+      support.must(ok, err)
+    end
+  end)
+end)

@@ -24,6 +24,8 @@ pub struct Config {
     pub queue_limit: usize,
     pub queue_retry: Duration,
     pub strict: bool,
+    /// A moved clock may change any board.
+    pub testing: bool,
     pub compat: Option<Compat>,
 }
 
@@ -32,7 +34,7 @@ impl Config {
     pub const KEYS: &[&str] = &[
         "host", "port", "db", "password", "username", "connect_timeout_ms", "command_timeout_ms", "url",
         "pool_size", "tls", "cluster", "sentinel", "queue_limit", "queue_retry_ms", "strict", "compat",
-        "read_from", "replicas",
+        "read_from", "replicas", "testing",
     ];
 
     /// `path` names the table in errors.
@@ -56,6 +58,7 @@ impl Config {
             queue_limit: settings.integer("queue_limit", 1..=100_000_000)?.unwrap_or(100_000),
             queue_retry: Duration::from_millis(settings.integer("queue_retry_ms", 0..=86_400_000)?.unwrap_or(30_000)),
             strict: settings.flag("strict")?.unwrap_or(false),
+            testing: settings.flag("testing")?.unwrap_or(false),
             compat: settings.word("compat")?,
         })
     }

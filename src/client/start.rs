@@ -99,7 +99,7 @@ impl Runtime {
             InstanceCall::Stats => Started::Finished(Ok(self.report())),
             InstanceCall::Metrics => Started::Finished(Ok(Response::text(metrics::text(self)))),
             InstanceCall::SetTime { now_ms } => {
-                self.resources.memory.clock.set(now_ms);
+                self.resources.memory.clock.set(now_ms, self.resources.config().testing);
                 Started::Finished(Ok(Response::Done))
             }
             InstanceCall::Flush { timeout } => {

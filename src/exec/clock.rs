@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 pub struct Clock {
     offset_ms: AtomicI64,
     is_set: AtomicBool,
+    /// It is set, on an instance whose Redis may be that of a live game.
+    is_confined: AtomicBool,
 }
 
 impl Clock {
@@ -18,7 +20,8 @@ impl Clock {
         self.now_ms().div_euclid(1000)
     }
 
-    pub fn set(&self, now_ms: Option<i64>) {
+    pub fn set(&self, now_ms: Option<i64>, is_for_testing: bool) {
+        self.is_confined.store(now_ms.is_some() && !is_for_testing, Relaxed);
         self.offset_ms.store(now_ms.map_or(0, |now| now - jiff::Timestamp::now().as_millisecond()), Relaxed);
         self.is_set.store(now_ms.is_some(), Relaxed);
     }
@@ -32,10 +35,19 @@ impl Clock {
     pub fn is_set(&self) -> bool {
         self.is_set.load(Relaxed)
     }
+
+    /// Whether it may change only the boards that were made on a moved clock.
+    pub fn is_confined(&self) -> bool {
+        self.is_confined.load(Relaxed)
+    }
 }
 
 impl Clone for Clock {
     fn clone(&self) -> Clock {
-        Clock { offset_ms: self.offset_ms.load(Relaxed).into(), is_set: self.is_set().into() }
+        Clock {
+            offset_ms: self.offset_ms.load(Relaxed).into(),
+            is_set: self.is_set().into(),
+            is_confined: self.is_confined().into(),
+        }
     }
 }

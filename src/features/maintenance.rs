@@ -41,6 +41,7 @@ pub async fn maintain(ctx: &Context, name: Option<&Name>) -> Result<u64> {
 /// Its looks share one round trip.
 async fn maintain_board(ctx: &Context, name: &Name, pieces: &mut u64) -> Result<()> {
     let upkeep = with_board(ctx, name, Intent::Read, async |board| {
+        board.check_clock_may_change_it(ctx)?;
         let due = do_what_is_due(ctx, board, Urgency::Background, pieces);
         let (requests, due) = join(requests::forget_lapsed(ctx, board), due).await;
         requests.and(due).map(drop)

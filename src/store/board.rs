@@ -57,6 +57,8 @@ pub struct Board {
     pub has_data: AtomicBool,
     /// Whether the root is known to have `pays_periods`.
     pub pays_periods: AtomicBool,
+    /// It was made after `set_time`.
+    pub has_moved_clock: bool,
     /// Only the scheduled moments after this one get a snapshot.
     pub snapshots_since_ms: i64,
     /// As they were last read.
@@ -101,6 +103,7 @@ impl Board {
             life: None,
             has_data: AtomicBool::new(false),
             pays_periods: AtomicBool::new(false),
+            has_moved_clock: false,
             snapshots_since_ms: 0,
             snapshots: Arc::default(),
             teams: None,

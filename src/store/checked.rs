@@ -11,7 +11,7 @@ use super::root::is_defined;
 use super::state;
 use super::step_counter::StepCounter;
 use crate::command::Command;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 
 impl Board {
@@ -22,6 +22,18 @@ impl Board {
         } else {
             Ok(())
         }
+    }
+
+    /// A moved clock would expire, pay and remove what a live game still needs.
+    pub fn check_clock_may_change_it(&self, ctx: &Context) -> Result<()> {
+        if !ctx.memory.clock.is_confined() || self.has_moved_clock || self.is_absent() {
+            return Ok(());
+        }
+        Err(Code::Unsupported.error(format!(
+            "board {} was created on the real clock, so it cannot be changed after set_time; call set_time before \
+             create_board, or give the binding testing = true if no live game uses this Redis",
+            quote(&self.name)
+        )))
     }
 
     /// One shard from each node that serves any of these.

@@ -33,6 +33,7 @@ pub async fn store_definition(ctx: &Context, root: &mut Root, definition: &Defin
     }
     let mut record = root.record.clone();
     record.origin = token();
+    record.has_moved_clock = ctx.memory.clock.is_set() && root.at_name != AtName::Zset;
     record.current = Some(Version::new(definition, token(), token(), root.snapshot_time_ms(ctx)));
     let zset = if root.at_name == AtName::Zset { Zset::Keep } else { Zset::Refuse };
     if !root.swap(ctx, record, zset, None).await? {

@@ -26,10 +26,20 @@ impl Intent {
     pub fn redefines(self) -> bool {
         matches!(self, Intent::Redefine | Intent::Revise)
     }
+
+    /// A new definition is checked only if it comes to a change.
+    pub fn check_clock(self, ctx: &Context, board: &Board) -> Result<()> {
+        if self == Intent::Write { board.check_clock_may_change_it(ctx) } else { Ok(()) }
+    }
 }
 
 /// The board that this root describes, which the process then remembers.
 pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
+    let board = board_of(ctx, root, intent)?;
+    intent.check_clock(ctx, &board).map(|()| board)
+}
+
+fn board_of(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
     let known = ctx.memory.board(&root.name);
     let logging = root.live_lease().and_then(|lease| {
         let until = Instant::now() + Duration::from_millis(lease.expires_at_ms - root.now_ms).min(LEASE);
@@ -51,6 +61,7 @@ pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
         let mut board = Board::new(&root.name, definition, origin);
         board.life = Some(root.record.life.clone());
         board.pays_periods = root.record.pays_periods.into();
+        board.has_moved_clock = root.record.has_moved_clock;
         board.snapshots_since_ms = version.snapshots_since_ms.unwrap_or_default();
         return Ok(ctx.memory.remember(board));
     }

@@ -39,6 +39,9 @@ pub struct Record {
     /// `settle` has been called for its periods, so each that ends is owed a payout.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pays_periods: bool,
+    /// The board was made after `set_time`, so it is no live game's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_moved_clock: bool,
 }
 
 /// What a backup carries of the root.
@@ -52,6 +55,7 @@ pub struct Past {
 impl Record {
     pub fn forget_past(&mut self) {
         (self.life, self.origin, self.pays_periods) = (token(), String::new(), false);
+        self.has_moved_clock = false;
     }
 
     /// Call it while the board that is replaced is still current.

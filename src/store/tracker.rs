@@ -47,7 +47,9 @@ pub struct Tracker {
 
 impl Tracker {
     pub async fn open(ctx: &Context, name: &Name, intent: Intent) -> Result<Tracker> {
-        match ctx.memory.board(name).filter(|board| board.is_ready() && !intent.redefines()) {
+        let will_do =
+            |board: &Arc<Board>| board.is_ready() && !intent.redefines() && intent.check_clock(ctx, board).is_ok();
+        match ctx.memory.board(name).filter(will_do) {
             Some(board) => Ok(Tracker { board, fresh: false, retries: 0 }),
             None => Box::pin(Tracker::reload(ctx, name, intent)).await,
         }

@@ -105,6 +105,7 @@ impl<'a> Transition<'a> {
         if root.epoch() != old.stored_epoch() || root.record.lease.is_some() {
             return Err(Error::outdated());
         }
+        old.check_clock_may_change_it(ctx)?;
         check_name(&root, old, &goal)?;
         let staged = match goal {
             Goal::Rebuild { definition, .. } => {
@@ -306,6 +307,9 @@ impl<'a> Transition<'a> {
             record.lease = None;
             if let Some(past) = &self.restored {
                 record.take_over(past.clone());
+            }
+            if old.is_absent() && !is_deletion {
+                record.has_moved_clock = ctx.memory.clock.is_set();
             }
             let old_generation = record.current.take().map(|version| version.generation);
             let (definition, generation, replaced) = match self.goal {

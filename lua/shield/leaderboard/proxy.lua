@@ -9,6 +9,10 @@ local call, pcall, rawequal, unwrap = native.call, pcall, rawequal, errors.unwra
 
 local proxy = {}
 
+---The URLs of the servers that `testing.start` has given this Lua state.
+---@type table<string, true>
+proxy.testing_urls = {}
+
 ---The caller's functions, by the names under which the native module asks for them.
 ---@param method { handler_at?: integer, options_at: integer }
 ---@param arguments any[]
@@ -77,6 +81,7 @@ function proxy.yielding(binding, wait) return new(binding, YIELDING, wait) end
 ---@return any proxy nil on failure
 ---@return shield.leaderboard.Error?
 function proxy.open(source, wait)
+  if proxy.testing_urls[source] then source = { url = source, testing = true } end
   local ok, binding = unwrap(pcall(native.open, source))
   if not ok then return nil, binding end
   return new(binding, wait and YIELDING or BLOCKING, wait)

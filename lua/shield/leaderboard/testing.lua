@@ -1,5 +1,7 @@
 -- Throwaway Redis servers for specs. Each listens on a private loopback port and a Unix socket, keeps its files in
 -- a temporary folder, and ends with the process that started it, however that ends. Failures here raise.
+local proxy = require("shield.leaderboard.proxy")
+
 local testing = {}
 
 ---@class shield.leaderboard.testing.Options
@@ -120,6 +122,7 @@ end
 ---Ends the server and removes its files.
 function Server:stop()
   self:dismiss("stop")
+  proxy.testing_urls[self.url] = nil
   os.execute("rm -rf " .. quote(self.dir))
 end
 
@@ -204,7 +207,8 @@ local function start(options, more, is_sentinel)
     local login = options.password
       and ":" .. options.password:gsub("%W", function(c) return ("%%%02X"):format(c:byte()) end) .. "@"
     self.url = ("redis://%s127.0.0.1:%d"):format(login or "", port)
-    self.config = { host = self.host, port = port, password = options.password }
+    proxy.testing_urls[self.url] = true
+    self.config = { host = self.host, port = port, password = options.password, testing = true }
     write_conf(self, more)
     started, log = self:launch()
     if started then return self end
@@ -289,7 +293,7 @@ function testing.start_cluster(options)
       return replicas == #servers - masters and server:cli("CLUSTER", "INFO"):find("cluster_state:ok")
     end)
   end
-  local config = { cluster = addresses(servers), password = options.password }
+  local config = { cluster = addresses(servers), password = options.password, testing = true }
   return setmetatable({ servers = servers, sentinels = {}, config = config }, Group)
 end
 
@@ -320,7 +324,7 @@ function testing.start_sentinel(options)
     )
   end
   local watch = { master = "leaderboard", nodes = addresses(sentinels), password = options.password }
-  local config = { sentinel = watch, password = options.password }
+  local config = { sentinel = watch, password = options.password, testing = true }
   return setmetatable({ servers = { master, replica }, sentinels = sentinels, config = config }, Group)
 end
 

@@ -34,6 +34,7 @@
 ---@field read_from? "master"|"replica" Where entries are read. Default "master".
 ---@field replicas? string[] Each as "host:port", for a single master.
 ---@field strict? boolean
+---@field testing? boolean After `set_time`, boards that were created on the real clock may be changed too.
 ---@field compat? "shield"
 
 ---@alias shield.leaderboard.Binding string|shield.leaderboard.Config A binding's name, a URL, or settings.

@@ -56,6 +56,7 @@ impl Due {
 
     /// Adds the periods that it completes to `pieces`. Unless it `waits`, it leaves to another server what that is doing.
     pub async fn run(&self, ctx: &Context, board: &Board, waits: bool, pieces: &mut u64) -> Result<()> {
+        board.check_clock_may_change_it(ctx)?;
         for shards in self.periods.chunk_by(|a, b| a.0 == b.0) {
             let period = Ranking::named(ctx, board, &RankingId { period: shards[0].0.clone(), scope: Scope::new() })?;
             if !fix_shards(ctx, &period, shards.iter().map(|(_, shard)| *shard), waits).await? {

@@ -30,6 +30,7 @@ pub async fn catch_up(
     built: &mut u64,
 ) -> Result<Arc<SnapshotList>> {
     board.check_is_stored()?;
+    board.check_clock_may_change_it(ctx)?;
     let copier = Copier { ctx, board, holder: token(), waits: urgency != Urgency::Background };
     // A writer whose clock is off may go on saving entries for ever, so tidying ends once it has caught up.
     let mut has_tidied = false;
