@@ -11,6 +11,7 @@ use crate::ranking::read::{data, locate, numberer};
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::PAGE;
+use crate::store::kept_periods::keep_unpaid_periods;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
@@ -36,6 +37,7 @@ pub async fn find_player(ctx: &Context, player: &[u8], boards: Option<&[Name]>) 
 }
 
 async fn search_board(ctx: &Context, board: &Board, player: &[u8]) -> Result<Vec<Response>> {
+    keep_unpaid_periods(ctx, board).await?;
     let (is_banned, mut found) = (read_ban(ctx, board, player).await?.is_some(), Vec::new());
     let mut search = async |ids: Vec<RankingId>| {
         let rankings = ids.iter().map(|id| Ranking::named(ctx, board, id)).collect::<Result<Vec<_>>>()?;

@@ -213,6 +213,10 @@ impl Definition {
         }
     }
 
+    pub fn has_keep(&self) -> bool {
+        self.calendar.as_ref().is_some_and(|calendar| calendar.keep.is_some())
+    }
+
     /// Whether a period may be needed after `keep` has let it go, for a snapshot or for its groups' results. Redis must
     /// then not expire its keys by itself.
     pub fn can_outlast_keep(&self) -> bool {

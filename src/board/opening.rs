@@ -45,6 +45,11 @@ impl Definition {
         period.zip(self.rules.closes_at).is_some_and(|(period, closes_at)| period.starts_at >= closes_at)
     }
 
+    /// Only a span puts entries in a period that nobody has played. Such a period is not paid.
+    pub fn is_unplayed(&self, period: &Period) -> bool {
+        self.span().is_some() && self.is_after_closing(Some(period))
+    }
+
     /// `may_reach_back` is for a removal or a move, which a span lets start in a period that has ended.
     pub fn untimely(&self, selector: &Selector, period: Option<&Period>, may_reach_back: bool) -> Option<Untimely> {
         let now = selector.called_at_s;

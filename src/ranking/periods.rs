@@ -9,6 +9,7 @@ use crate::error::{Error, Result, quote};
 use crate::exec::response::Response;
 use crate::store::context::Context;
 use crate::store::index::{self, Status};
+use crate::store::kept_periods::keep_unpaid_periods;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
@@ -37,6 +38,7 @@ pub async fn get(ctx: &Context, selector: &Selector) -> Result<Response> {
 /// The periods in which the selector's scope holds entries; with no scope, in which any does.
 pub async fn list(ctx: &Context, selector: &Selector) -> Result<Response> {
     with_board(ctx, &selector.name, Intent::Read, async |board| {
+        keep_unpaid_periods(ctx, board).await?;
         let mut found = BTreeSet::new();
         if selector.scope.is_empty() {
             let mut walk = Walk::kept(ctx, board).without_snapshots();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
@@ -55,8 +56,10 @@ pub struct Board {
     pub kind: ScriptKind,
     /// Until some entry is seen to have data, a range is read without a script.
     pub has_data: AtomicBool,
-    /// Whether the root is known to have `pays_periods`.
+    /// Whether the root is known to say that `settle` has been called for its periods.
     pub pays_periods: AtomicBool,
+    /// And that none of their keys has an expiry any more.
+    pub has_lasting_periods: AtomicBool,
     /// It was made after `set_time`.
     pub has_moved_clock: bool,
     /// Only the scheduled moments after this one get a snapshot.
@@ -103,6 +106,7 @@ impl Board {
             life: None,
             has_data: AtomicBool::new(false),
             pays_periods: AtomicBool::new(false),
+            has_lasting_periods: AtomicBool::new(false),
             has_moved_clock: false,
             snapshots_since_ms: 0,
             snapshots: Arc::default(),
@@ -141,6 +145,16 @@ impl Board {
     /// Fails as outdated, on which a call that writes stores the board and starts again.
     pub fn check_is_stored(&self) -> Result<()> {
         if self.is_stored() { Ok(()) } else { Err(Error::outdated()) }
+    }
+
+    /// Whether a period stays past `keep` until it is paid.
+    pub fn keeps_unpaid_periods(&self) -> bool {
+        self.definition.has_keep() && self.pays_periods.load(Relaxed)
+    }
+
+    /// If so, the library removes old periods, and Redis does not expire them.
+    pub fn can_outlast_keep(&self) -> bool {
+        self.definition.can_outlast_keep() || self.pays_periods.load(Relaxed)
     }
 
     pub fn is_defined_as(&self, definition: &Definition) -> bool {

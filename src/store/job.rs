@@ -78,7 +78,6 @@ pub struct Jobs<'a> {
     pub ctx: &'a Context,
     pub board: &'a Board,
     pub records: Key,
-    pub ttl_ms: Option<i64>,
     /// A period that stays closed while they run. Once it is settled, all of them count as finished.
     pub closes_period: Option<&'a str>,
     pub witness: Option<&'a Witness>,
@@ -235,7 +234,6 @@ impl Jobs<'_> {
                     "cursor" => out.text(claim.cursor),
                     "holder" => out.text(claim.holder),
                     "lease_ms" => out.integer(claim.lease_ms),
-                    "ttl_ms" => out.optional(self.ttl_ms, Packer::integer),
                     "period" => out.optional(self.closes_period, Packer::text),
                     "witness_field" => out.optional(self.witness.map(|witness| &witness.field), Packer::text),
                     "witness" => out.optional(self.witness.map(|witness| &witness.value), Packer::text),

@@ -10,6 +10,7 @@ use super::root::{AtName, LEASE, Root};
 use crate::board::definition::Definition;
 use crate::board::selector::Name;
 use crate::error::{Code, Error, Result, quote};
+use crate::store::root::Paying;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Intent {
@@ -60,7 +61,8 @@ fn board_of(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
         };
         let mut board = Board::new(&root.name, definition, origin);
         board.life = Some(root.record.life.clone());
-        board.pays_periods = root.record.pays_periods.into();
+        board.pays_periods = root.record.pays_periods().into();
+        board.has_lasting_periods = (root.record.paying == Paying::Lasting).into();
         board.has_moved_clock = root.record.has_moved_clock;
         board.snapshots_since_ms = version.snapshots_since_ms.unwrap_or_default();
         return Ok(ctx.memory.remember(board));

@@ -174,7 +174,7 @@ impl<'a> Ranking<'a> {
 
     /// After how long Redis is to expire its keys by itself.
     pub fn key_ttl_ms(&self) -> Option<i64> {
-        self.ttl_ms.filter(|_| !self.board.definition.can_outlast_keep())
+        self.ttl_ms.filter(|_| !self.whole_board.can_outlast_keep())
     }
 
     /// What the scripts that change this ranking are composed for.

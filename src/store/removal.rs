@@ -66,7 +66,7 @@ pub async fn drop_expired(ctx: &Context, board: &Board, pages: usize) -> Result<
     }
     let per_round = index::periods_per_round(board.partitions.len());
     // Redis does not expire the keys that these periods have of their own.
-    if board.definition.can_outlast_keep() {
+    if board.can_outlast_keep() {
         still_closed.extend(ended.iter().map(|(period, _)| period.clone()));
         for periods in still_closed.chunks(per_round) {
             let unlink =

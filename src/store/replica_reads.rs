@@ -8,7 +8,7 @@ use super::learning::Intent;
 use super::ranking::Ranking;
 use super::snapshot_state::with_remembered_list;
 use super::tracker;
-use crate::board::selector::Selector;
+use crate::board::selector::{Selector, When};
 use crate::error::Result;
 
 /// As `tracker::with_ranking`, for a read that must use the context which it is given.
@@ -33,6 +33,9 @@ async fn attempt<T>(
     read: &mut impl AsyncFnMut(&Context, &Ranking) -> Result<T>,
 ) -> Option<T> {
     let board = ctx.memory.board(&selector.name).filter(|board| board.is_stored())?;
+    if selector.when != When::Current && board.keeps_unpaid_periods() {
+        tracker::keep_if_unpaid(ctx, &board, selector).await.ok()?;
+    }
     let mut on_ranking = async || read(ctx, &Ranking::select(ctx, &board, selector)?).await;
     if selector.is_snapshot() {
         with_remembered_list(ctx, &board, on_ranking).await.ok()

@@ -36,12 +36,30 @@ pub struct Record {
     /// from format 1 or 2 has an empty one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub origin: String,
-    /// `settle` has been called for its periods, so each that ends is owed a payout.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub pays_periods: bool,
+    #[serde(default, skip_serializing_if = "Paying::has_not_begun")]
+    pub paying: Paying,
     /// The board was made after `set_time`, so it is no live game's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_moved_clock: bool,
+}
+
+/// Once `settle` has been called for a board's periods, each that ends is owed a payout, and Redis must not expire it.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Paying {
+    #[default]
+    No,
+    /// Processes that do not know it yet may still give keys an expiry.
+    Begun,
+    /// The epoch has changed since, so all know it. Some keys may still have an expiry.
+    Known,
+    Lasting,
+}
+
+impl Paying {
+    fn has_not_begun(&self) -> bool {
+        *self == Paying::No
+    }
 }
 
 /// What a backup carries of the root.
@@ -54,7 +72,7 @@ pub struct Past {
 
 impl Record {
     pub fn forget_past(&mut self) {
-        (self.life, self.origin, self.pays_periods) = (token(), String::new(), false);
+        (self.life, self.origin, self.paying) = (token(), String::new(), Paying::No);
         self.has_moved_clock = false;
     }
 
@@ -63,7 +81,13 @@ impl Record {
         let had_a_board = self.current.is_some() || !self.life.is_empty();
         self.origin = if past.origin.is_empty() && had_a_board { token() } else { past.origin };
         self.life = past.life.unwrap_or(std::mem::take(&mut self.life));
-        self.pays_periods |= past.pays_periods;
+        if past.pays_periods {
+            self.paying = Paying::Lasting;
+        }
+    }
+
+    pub fn pays_periods(&self) -> bool {
+        self.paying != Paying::No
     }
 
     /// What no earlier board of this name has had.

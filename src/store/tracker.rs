@@ -11,8 +11,9 @@ use super::ranking::Ranking;
 use super::recovery::{self, SOME_PAGES};
 use super::root::Root;
 use super::snapshot_state::with_current_list;
-use crate::board::selector::{Name, Selector};
+use crate::board::selector::{Name, Selector, When};
 use crate::error::{Code, Error, Result, quote};
+use crate::store::kept_periods::keep_unpaid_periods;
 
 /// With `Context::back_off`, about a quarter of a second.
 const MOST_RETRIES: u32 = 18;
@@ -131,6 +132,9 @@ pub async fn with_ranking<T>(
     mut operation: impl AsyncFnMut(&Ranking) -> Result<T>,
 ) -> Result<T> {
     let on_board = async |board: &Arc<Board>| {
+        if selector.when != When::Current && board.keeps_unpaid_periods() {
+            Box::pin(keep_if_unpaid(ctx, board, selector)).await?;
+        }
         let mut on_ranking = async || operation(&Ranking::select(ctx, board, selector)?).await;
         if selector.is_snapshot() {
             Box::pin(with_current_list(ctx, board, on_ranking)).await
@@ -139,4 +143,12 @@ pub async fn with_ranking<T>(
         }
     };
     with_board(ctx, &selector.name, intent, on_board).await
+}
+
+/// It takes a round trip only for a period that is past `keep`.
+pub async fn keep_if_unpaid(ctx: &Context, board: &Board, selector: &Selector) -> Result<()> {
+    if Ranking::select(ctx, board, selector)?.is_expired() {
+        keep_unpaid_periods(ctx, board).await?;
+    }
+    Ok(())
 }

@@ -195,6 +195,7 @@ impl<'a> Transition<'a> {
         };
         let mut new = Board::new(&self.old.name, (*definition).clone(), origin);
         new.partitions = partitions;
+        new.pays_periods = self.root.record.pays_periods().into();
         new.kind = new.kind.with(Flag::CatchesUp, self.logs_writes());
         Ok(Some(new))
     }

@@ -18,19 +18,18 @@ use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::features::maintenance::do_what_is_due;
 use crate::features::snapshots::overview::Urgency;
-use crate::store::bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kept_periods::keep_owed_periods;
+use crate::store::kept_periods::last_safe_ms;
 use crate::store::keys::Partition;
 use crate::store::league_state::{self, parse_seat, read_seat};
 use crate::store::learning::{Intent, not_found};
-use crate::store::ledger;
 use crate::store::root::{FORMAT, Root};
 use crate::store::schema::{Part, Turn};
 use crate::store::snapshot_list::SnapshotList;
 use crate::store::snapshot_state::read_list;
 use crate::store::tracker::with_board;
+use crate::store::{bans, ledger};
 
 /// Returns how many entries were written.
 pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> Result<u64> {
@@ -40,7 +39,8 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         }
         let snapshots = do_what_is_due(ctx, board, Urgency::Waiting, &mut 0).await?;
         board.consult_redis_clock(ctx).await?;
-        keep_owed_periods(ctx, board).await?;
+        let kept_as_at_ms = last_safe_ms(ctx, board, &board.definition).await?;
+        ctx.stop_expiry_at(name, kept_as_at_ms.unwrap_or(i64::MAX));
         let total = entries::count(ctx, board, &snapshots, async || Ok(())).await?;
         let time = ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?;
         let root = Root::load(ctx, name).await?;
@@ -50,7 +50,8 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             definition: board.definition.to_json(),
             entries: total,
             exported_at_ms: Some(ctx.shard_time_ms(time.clone())? as u64),
-            pays_periods: root.record.pays_periods,
+            kept_as_at_ms: kept_as_at_ms.map(|time| time as u64),
+            pays_periods: root.record.pays_periods(),
             life: Some(root.record.life),
             origin: root.record.origin,
         };

@@ -22,6 +22,9 @@ pub enum Line {
         entries: u64,
         /// By the clock that idleness goes by. Formats 1 and 2 lack it.
         exported_at_ms: Option<u64>,
+        /// If some periods are owed something, a time at which `keep` lets none of those go.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        kept_as_at_ms: Option<u64>,
         /// As the root has it. Formats 1 and 2 lack it too.
         life: Option<String>,
         #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::reader::{Header, Reader};
 use crate::admin::copy::item::{self, Item, Progress};
@@ -23,8 +24,7 @@ use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::tracker::with_board;
-use crate::store::transition::Transition;
-use crate::store::transition::{self, Goal, Writes};
+use crate::store::transition::{self, Goal, Transition, Writes};
 
 struct Backup<'a> {
     path: &'a Path,
@@ -111,7 +111,9 @@ async fn load_file(
 ) -> Result<Response> {
     let (mut progress, mut expired) = (Progress { total: backup.header.entries, ..Progress::new(reports) }, 0);
     transition.restored = Some(backup.header.past.clone());
+    board.pays_periods.fetch_or(backup.header.past.pays_periods, Relaxed);
     board.consult_redis_clock(ctx).await?;
+    ctx.stop_expiry_at(&board.name, backup.header.kept_as_at_ms.unwrap_or(i64::MAX));
     let tie_stamp = item::tie_stamp(ctx, board).await?;
     let now_ms = ctx.shard_time_ms(ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?)?;
     let exported_at_ms = match backup.header.exported_at_ms {

@@ -13,8 +13,7 @@ use crate::codec::Codec;
 use crate::error::{Code, Error, Result};
 use crate::limits;
 use crate::store::index::Status;
-use crate::store::root::FORMAT;
-use crate::store::root::Past;
+use crate::store::root::{FORMAT, Past};
 use crate::store::scan::PAGE;
 use crate::store::snapshot_list::{Snapshot, SnapshotList};
 
@@ -26,6 +25,7 @@ pub struct Header {
     pub definition: Definition,
     pub entries: u64,
     pub exported_at_ms: Option<i64>,
+    pub kept_as_at_ms: Option<i64>,
     pub past: Past,
 }
 
@@ -160,11 +160,22 @@ fn header(line: Option<Line>) -> Result<Header> {
         Some(Line::Board { format, .. }) if format > FORMAT => {
             Err(Code::BoardConflict.error(format!("the backup has format {format}; upgrade the library")))
         }
-        Some(Line::Board { name, definition, entries, exported_at_ms, life, origin, pays_periods, .. }) => Ok(Header {
+        Some(Line::Board {
+            name,
+            definition,
+            entries,
+            exported_at_ms,
+            kept_as_at_ms,
+            life,
+            origin,
+            pays_periods,
+            ..
+        }) => Ok(Header {
             name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
             definition: Definition::parse(&definition)?,
             entries,
             exported_at_ms: exported_at_ms.map(checked_time).transpose()?,
+            kept_as_at_ms: kept_as_at_ms.map(checked_time).transpose()?,
             past: Past { life: life.map(checked_token).transpose()?, origin: checked_token(origin)?, pays_periods },
         }),
         _ => Err(Error::invalid("a backup starts with a \"board\" line")),
@@ -182,7 +193,7 @@ fn checked_token(token: String) -> Result<String> {
 fn checked_time(time_ms: u64) -> Result<i64> {
     Some(as_time(time_ms))
         .filter(|time| *time as u64 == time_ms)
-        .ok_or_else(|| Error::invalid("exported_at_ms is not a time in milliseconds"))
+        .ok_or_else(|| Error::invalid(format!("{time_ms} is not a time in milliseconds")))
 }
 
 fn as_time(time_ms: u64) -> i64 {

@@ -15,6 +15,7 @@ use crate::ranking::read::data;
 use crate::ranking::{groups, periods};
 use crate::store::board::Board;
 use crate::store::context::Context;
+use crate::store::kept_periods::keep_unpaid_periods;
 use crate::store::learning::{Intent, check_exists};
 use crate::store::ledger::LoadId;
 use crate::store::ranking::Ranking;
@@ -52,6 +53,7 @@ pub async fn read(
         check_exists(ctx, board).await?;
         was_there = !board.is_absent();
         board.consult_redis_clock(ctx).await?;
+        keep_unpaid_periods(ctx, board).await?;
         let ranking = choose(ctx, board, selector, &mut snapshot).await?;
         if !is_wanted(&ranking)? || ranking.is_expired() {
             return Ok(None);

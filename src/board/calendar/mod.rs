@@ -76,7 +76,7 @@ pub struct Calendar {
     zone: TimeZone,
     reset_at: Time,
     week_start: Weekday,
-    keep: Option<i64>,
+    pub keep: Option<i64>,
     /// For how long each period takes writes.
     pub open_s: Option<i64>,
     /// How many periods' writes a ranking holds.

@@ -23,6 +23,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::Status;
 use crate::store::journal::{Line, parse_complete_from, read_complete_from};
+use crate::store::kept_periods::keep_unpaid_periods;
 use crate::store::league_state;
 use crate::store::learning::{Intent, check_exists};
 use crate::store::ranking::Ranking;
@@ -93,6 +94,7 @@ struct Reverter<'a> {
 impl<'a> Reverter<'a> {
     async fn begin(ctx: &'a Context, board: &'a Board, player: &'a [u8], since_ms: i64) -> Result<Reverter<'a>> {
         check_exists(ctx, board).await?;
+        keep_unpaid_periods(ctx, board).await?;
         let kept_from_ms = kept_from_ms(ctx, board, player).await?;
         let mut lines = read_lines(ctx, board, player, 0, JOURNAL_LINES as usize).await?;
         // After the lines, since some may have been trimmed meanwhile.

@@ -29,7 +29,6 @@ pub fn payouts_of<'a>(ctx: &'a Context, ranking: &'a Ranking<'a>, witness: Optio
         ctx,
         board,
         records: board.partitions[0].of_period(Part::SETTLEMENT, period),
-        ttl_ms: ranking.ttl_ms,
         closes_period: Some(period),
         witness,
     }

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod delivery;
+mod lasting;
 pub mod owed;
 pub mod settle;
 pub mod unsettled;

@@ -1,12 +1,10 @@
 //! What a board owes, which must not be deleted unless the caller says so.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::backlog::payouts_of;
 use super::unsettled;
 use crate::board::selector::is_snapshot;
 use crate::command::Command;
-use crate::error::{Code, Error, Result, quote};
+use crate::error::{Code, Result, quote};
 use crate::exec::reply;
 use crate::features::corrections::has_payout_records;
 use crate::store::board::Board;
@@ -16,28 +14,10 @@ use crate::store::index::{self, Status};
 use crate::store::job::Tried;
 use crate::store::keys::Partition;
 use crate::store::ranking::Ranking;
-use crate::store::root::{Root, Zset};
+use crate::store::root::Root;
 use crate::store::state::{PAYING, closed_field};
 
 const ADVICE: &str = "let settle pay first, or pass the option unpaid = \"drop\" (--unpaid drop)";
-
-/// From now on, each period that ends is owed a payout.
-pub async fn note_that_periods_are_paid(ctx: &Context, board: &Board) -> Result<()> {
-    if !board.is_stored() || board.pays_periods.load(Relaxed) {
-        return Ok(());
-    }
-    let mut root = Root::load(ctx, &board.name).await?;
-    while !root.record.pays_periods {
-        if root.epoch() != board.stored_epoch() {
-            return Err(Error::outdated());
-        }
-        let mut record = root.record.clone();
-        record.pays_periods = true;
-        root.swap(ctx, record, Zset::Keep, None).await?;
-    }
-    board.pays_periods.store(true, Relaxed);
-    Ok(())
-}
 
 pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
     if !board.is_stored() {
@@ -46,7 +26,7 @@ pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
     // In formats 1 and 2, only a period that is settled or begun shows that the board is paid.
     let (kept, statuses) =
         (index::oldest_kept(ctx, board).unwrap_or_default(), index::periods(ctx, board, Status::Settled).await?);
-    let pays_periods = Root::load(ctx, &board.name).await?.record.pays_periods
+    let pays_periods = Root::load(ctx, &board.name).await?.record.pays_periods()
         || statuses.iter().any(|(id, status)| *status == Status::Settled && *id >= kept && !is_snapshot(id));
     let is_owed = async |period: &Ranking| {
         Ok(pays_periods

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::backlog::{Backlog, payouts_of};
 use super::delivery::Delivery;
-use super::owed;
+use super::lasting;
 use super::unsettled::Ended;
 use crate::board::league::League;
 use crate::board::selector::{Name, RankingId, Scope};
@@ -68,7 +68,7 @@ pub async fn settle(ctx: &Context, name: &Name, options: &SettleOptions) -> Resu
             board.snapshot_rules()?;
             board.check_is_stored()?;
         } else {
-            owed::note_that_periods_are_paid(ctx, board).await?;
+            lasting::make_periods_last(ctx, board).await?;
         }
         settler.snapshots = do_what_is_due(ctx, board, Urgency::Background, &mut 0).await?;
         let had_due_snapshots = options.snapshots && !settler.due_snapshots().is_empty();
@@ -135,7 +135,7 @@ impl Settler<'_> {
     async fn due_periods(&self, board: &Board) -> Result<Vec<RankingId>> {
         let ended = Ended::read(self.ctx, board, self.options.delay_s).await?;
         if ended.has_expired {
-            // Whatever fails here, Redis expires the keys, and a later call tidies the index.
+            // Whatever fails here, a later call removes.
             removal::drop_expired(self.ctx, board, ALL_PAGES).await.ok();
         }
         Ok(ended.periods)

@@ -1,23 +1,25 @@
 //! The periods and snapshots that have ended, and are not fully paid.
 
+use futures_util::future::try_join;
+
 use super::backlog::Backlog;
 use crate::board::calendar::TOTAL;
 use crate::board::opening::Bounds;
 use crate::board::selector::{Name, RankingId, Scope, is_snapshot};
 use crate::error::{Result, quote};
+use crate::exec::reply;
 use crate::exec::response::Response;
 use crate::features::corrections::has_payout_records;
 use crate::features::snapshots::overview::Overview;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::{self, Status};
-use crate::store::kept_periods::keep_owed_periods;
+use crate::store::kept_periods::{keep_owed_periods, keep_these_unpaid, keep_unpaid_periods};
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::snapshot_list::Payout;
 use crate::store::tracker::with_board;
 
-#[derive(Default)]
 pub struct Ended {
     /// Those that are not settled, oldest first.
     pub periods: Vec<RankingId>,
@@ -30,19 +32,21 @@ impl Ended {
     pub async fn read(ctx: &Context, board: &Board, delay_s: u64) -> Result<Ended> {
         let definition = &board.definition;
         let ends_by_time = definition.calendar.is_none() && definition.rules.closes_at.is_some();
-        let mut listed =
-            index::periods(ctx, board, if ends_by_time { Status::Settled } else { Status::Closed }).await?;
+        let listed = index::periods(ctx, board, if ends_by_time { Status::Settled } else { Status::Closed });
+        let (mut listed, oldest) = try_join(listed, oldest_ranking(ctx, board)).await?;
+        keep_these_unpaid(ctx, board, &listed);
         if ends_by_time {
             // The index leaves it out until it is closed.
             listed.entry(TOTAL.into()).or_insert(Status::Open);
             listed.retain(|_, status| *status != Status::Settled);
         }
         let find = || -> Result<Ended> {
-            let mut ended = Ended::default();
+            let has_expired =
+                oldest.as_ref().zip(index::oldest_kept(ctx, board)).is_some_and(|(oldest, kept)| oldest.period < kept);
+            let mut ended = Ended { periods: Vec::new(), has_expired };
             for (period, &status) in listed.iter().filter(|(period, _)| !is_snapshot(period)) {
                 let whole = whole_period(ctx, board, period.clone())?;
-                // Only a span puts entries in a period that nobody has played.
-                let is_unplayed = definition.span().is_some() && definition.is_after_closing(whole.period.as_ref());
+                let is_unplayed = whole.period.as_ref().is_some_and(|period| definition.is_unplayed(period));
                 let ends_at = whole.bounds().ends_at.filter(|_| !is_unplayed).unwrap_or(i64::MAX);
                 if whole.is_expired() {
                     ended.has_expired = true;
@@ -59,6 +63,17 @@ impl Ended {
         board.consult_redis_clock(ctx).await?;
         find()
     }
+}
+
+/// Only where the library removes the paid periods itself.
+async fn oldest_ranking(ctx: &Context, board: &Board) -> Result<Option<RankingId>> {
+    let mut oldest = Vec::new();
+    if board.keeps_unpaid_periods() {
+        for listed in board.read_each(ctx, |partition| index::list_rankings(partition, b"-", b"+", 1)).await? {
+            oldest.extend(reply::strings(listed)?);
+        }
+    }
+    oldest.iter().min().map(|name| RankingId::from_bytes(name)).transpose()
 }
 
 /// A period or a snapshot in which somebody is still to be paid.
@@ -131,6 +146,7 @@ pub fn names(debts: &[Debt]) -> String {
 /// For each period that is kept, one of "upcoming", "open", "unpaid", "paying" and "paid".
 pub async fn states(ctx: &Context, name: &Name) -> Result<Vec<(String, &'static str)>> {
     with_board(ctx, name, Intent::Read, async |board| {
+        keep_unpaid_periods(ctx, board).await?;
         let (mut listed, mut states) = (index::periods(ctx, board, Status::Settled).await?, Vec::new());
         if board.definition.calendar.is_none() {
             listed.entry(TOTAL.into()).or_insert(Status::Open);
@@ -162,6 +178,6 @@ fn whole_period<'a>(ctx: &Context, board: &'a Board, period: String) -> Result<R
 async fn debt(ctx: &Context, period: &Ranking<'_>, id: String, is_snapshot: bool) -> Result<Option<Debt>> {
     ctx.next_page();
     let scopes_left = Backlog::load(ctx, period, None).await?.count(ctx).await?;
-    let expires_at = period.expires_at.filter(|_| !is_snapshot);
+    let expires_at = period.expires_at.filter(|_| !is_snapshot && !period.board.keeps_unpaid_periods());
     Ok((scopes_left > 0).then_some(Debt { id, is_snapshot, scopes_left, expires_at }))
 }

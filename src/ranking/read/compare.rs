@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::exec::response::{Entry, Response};
 use crate::ranking::groups;
 use crate::store::context::Context;
+use crate::store::kept_periods::keep_unpaid_periods;
 use crate::store::ranking::Ranking;
 use crate::store::scripts::window_script::{Anchor, RanksByPlayer, WindowQuery};
 use crate::store::snapshot_state::with_current_list;
@@ -33,7 +34,11 @@ pub async fn with_previous_ranks(
 ) -> Result<Vec<Entry>> {
     let Some(baseline) = baseline else { return read().await };
     let mut compare = async || {
-        let other = select(ctx, ranking, baseline)?;
+        let mut other = select(ctx, ranking, baseline)?;
+        if other.is_expired() {
+            keep_unpaid_periods(ctx, ranking.whole_board).await?;
+            other = select(ctx, ranking, baseline)?;
+        }
         if other.is_expired() || !ranking.board.snapshots.load().admits(&other.id.period) {
             return read().await;
         }

@@ -1,7 +1,7 @@
 -- Takes, advances or finishes a job, or stores a note beside the jobs.
 --
 -- KEYS   the state, the hash of the jobs' records, and for a job that closes a period the index of periods
--- ARGV   epoch, action, the job's field, its cursor or the note, holder, lease_ms, the hash's ttl_ms, the period,
+-- ARGV   epoch, action, the job's field, its cursor or the note, holder, lease_ms, the period,
 --        and perhaps a field of the state with the value that it must have
 -- reply  "outdated", "done", "held", or "yours"; after a "take", then the stored cursor
 --
@@ -35,7 +35,6 @@ else
   record = args.action == "finish" and "done" or lease .. cursor
 end
 redis.call("HSET", keys.records, args.field, record)
-if args.ttl_ms then redis.call("PEXPIRE", keys.records, args.ttl_ms) end
 -- Redis may have lost the closing too.
 if kind.closes_period and redis.call("HSETNX", keys.state, "closed:" .. args.period, "1") == 1 then
   redis.call("ZADD", keys.periods, "GT", "1", args.period)

@@ -38,5 +38,4 @@ else
   redis.call("HSET", ranking.team_sums, "", string.format("%d", first + #members))
 end
 redis.call("HSET", keys.team_results, unpack(results))
-if kind.expires then redis.call("PEXPIRE", keys.team_results, args.ttl_ms) end
 return is_last and -1 or first + #members

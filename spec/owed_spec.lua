@@ -1,0 +1,91 @@
+-- What a board owes is paid, whatever happens between the end of a ranking and its payout.
+local faults = require("spec.support.faults")
+local support = require("spec.support")
+
+local fails, must, raw, write = support.fails, support.must, support.raw, support.write
+-- Midnight in UTC, at the start of 21 December 2026.
+local MONDAY, HOUR, DAY = 1797811200, 3600, 86400
+
+support.on_each_deployment("a debt", function(world)
+  local lb, path
+  before_each(function()
+    lb, path = world.lb, os.tmpname()
+    must(lb:set_time(MONDAY))
+  end)
+  after_each(function() os.remove(path) end)
+
+  -- A line for each page, with the last two digits of its period or snapshot.
+  local function payout(options)
+    local pages = {}
+    local function record(entries, about)
+      pages[#pages + 1] = about.id:sub(-2) .. " " .. table.concat(support.column(entries, "player_id"), " ")
+    end
+    must(lb:settle("b", record, options))
+    return pages
+  end
+
+  local function count_expiring_keys()
+    local count = 0
+    for _, key in ipairs(faults.keys(world.servers)) do
+      count = count + (raw(key.server, "PTTL", key.name) >= 0 and 1 or 0)
+    end
+    return count
+  end
+
+  local function restore_at(time)
+    must(lb:export_board("b", path))
+    must(lb:delete_board("b", { unpaid = "drop" }))
+    must(lb:set_time(time))
+    must(lb:import_board(path))
+  end
+
+  for kind, more in pairs({ plain = {}, sharded = { shards = 3 }, ["of teams"] = { teams = true } }) do
+    it("outlasts keep and a handler that fails for a day, on a board that is " .. kind, function()
+      must(lb:create_board("b", support.merged(more, { period = { every = "hour", keep = 1 } })))
+      local guild, writer = { name = "b", scope = "lions" }, support.open(world.config)
+      must(writer:set_time(MONDAY))
+      must(writer:set_entry(guild, "ada", { score = 1 }, { data = "x" }))
+      assert.same({}, payout())
+      write(writer, guild, "bo", 2)
+      assert.equal(0, count_expiring_keys())
+      for hour = 1, 3 do
+        must(lb:set_time(MONDAY + hour * HOUR + 61))
+        write(lb, guild, "p" .. hour, 1)
+        fails("handler_failed", "down", lb:settle("b", function() return nil, "down" end))
+      end
+      must(lb:set_time(MONDAY + DAY))
+      local first = { name = "b", scope = "lions", at = MONDAY }
+      assert.same({ "bo", "ada" }, support.ids(lb:top_n(first, 9)))
+      assert.same({ id = "2026-12-21T00", scopes_left = 1, snapshot = false }, must(lb:list_unsettled("b"))[1])
+      assert.same({ 4, 1 }, { #must(lb:list_periods("b")), #must(lb:find_player("bo")) })
+      assert.same({ "00 bo ada", "01 p1", "02 p2", "03 p3" }, payout())
+      assert.same({ 0, {} }, { must(lb:count(first)), payout() })
+      assert.same({}, faults.keys(world.servers, "*ranks:*"))
+      assert.equal(1, support.round_trips(lb, payout))
+    end)
+  end
+
+  it("outlasts keep = 0, a correction, a rebuild and a backup", function()
+    local definition = { period = { every = "day", keep = 0 } }
+    must(lb:create_board("b", definition))
+    payout()
+    write(lb, "b", "ada", 1, "bo", 2)
+    must(lb:set_time(MONDAY + 3 * DAY))
+    must(lb:correct_entry({ name = "b", at = MONDAY }, "ada", { score = 3 }))
+    fails("board_busy", "2026-12-21", lb:delete_board("b"))
+    must(lb:alter_board("b", support.merged(definition, { shards = 2 })))
+    restore_at(MONDAY + 9 * DAY)
+    assert.equal(0, count_expiring_keys())
+    assert.same({ "21 ada bo" }, payout())
+  end)
+
+  it("is none for a period that had expired before the first settle", function()
+    must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
+    for day = 0, 1 do
+      must(lb:set_time(MONDAY + day * DAY))
+      write(lb, "b", "ada", 1)
+    end
+    must(lb:set_time(MONDAY + 2 * DAY + 61))
+    assert.same({ "22 ada" }, payout())
+  end)
+end)
