@@ -79,6 +79,29 @@ support.on_each_deployment("a debt", function(world)
     assert.same({ "21 ada bo" }, payout())
   end)
 
+  it("outlasts a shorter keep, which alter_board can give", function()
+    must(lb:create_board("b", { period = "day" }))
+    for day = 0, 2 do
+      must(lb:set_time(MONDAY + day * DAY + 61))
+      write(lb, "b", "p" .. day, 1)
+      if day == 1 then assert.same({ "21 p0" }, payout()) end
+    end
+    must(lb:set_time(MONDAY + 9 * DAY))
+    must(lb:alter_board("b", { period = { every = "day", keep = 1 } }))
+    assert.same({ "2026-12-22", "2026-12-23" }, must(lb:list_periods("b")))
+    assert.same({ "22 p1", "23 p2" }, payout())
+  end)
+
+  it("can wait for the first settle under a longer keep", function()
+    must(lb:create_board("b", { period = { every = "day", keep = 0 } }))
+    write(lb, "b", "ada", 1)
+    must(lb:alter_board("b", { period = { every = "day", keep = 30 } }))
+    local key = faults.keys(world.servers, "*ranks:*")[1]
+    assert.is_true(raw(key.server, "TTL", key.name) > 30 * DAY)
+    must(lb:set_time(MONDAY + 9 * DAY))
+    assert.same({ "21 ada" }, payout())
+  end)
+
   it("is none for a period that had expired before the first settle", function()
     must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
     for day = 0, 1 do

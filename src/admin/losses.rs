@@ -58,7 +58,7 @@ impl LossCheck<'_> {
         let (alteration, stored, new) = (self.alteration, &self.board.definition, &self.alteration.definition);
         let mut left_out = if contents.is_empty() { Vec::new() } else { alteration.left_out(stored) };
         // What is stored by period or by group goes if either changes, though its own key stays.
-        let has_other_periods = stored.calendar != new.calendar;
+        let has_other_periods = !stored.has_periods_of(new);
         let goes = |(part, _): &(&Part, _)| {
             !is_kept(part, stored, new) && part.owner.is_some_and(|key| new.to_json().get(key).is_some())
         };

@@ -45,9 +45,9 @@ impl Definition {
     /// Refuses what no copy of the entries could do.
     pub fn check_can_become(&self, new: &Definition, name: &Name) -> Result<()> {
         let name = quote(name);
-        if self.calendar != new.calendar {
+        if !self.has_periods_of(new) {
             return Err(Error::invalid(format!(
-                "alter_board cannot change the period of board {name}; repeat it as describe_board gives it, \
+                "alter_board cannot change the period of board {name}, only its keep; repeat it as describe_board gives it, \
                  or create another board and use merge_boards"
             )));
         }
@@ -61,6 +61,13 @@ impl Definition {
             return Ok(());
         };
         Err(Code::Unsupported.error(format!("alter_board cannot {refusal}")))
+    }
+
+    pub fn has_periods_of(&self, other: &Definition) -> bool {
+        match (&self.calendar, &other.calendar) {
+            (Some(own), Some(others)) => own.has_periods_of(others),
+            (own, others) => own == others,
+        }
     }
 
     /// Whether both are leagues with the same tiers and shards, or neither is a league.

@@ -49,7 +49,7 @@ impl<'a> Conversion<'a> {
     }
 
     pub fn keeps_periods(&self) -> bool {
-        self.old.definition.calendar == self.new.definition.calendar
+        self.old.definition.has_periods_of(&self.new.definition)
     }
 
     pub fn keeps(&self, part: &Part) -> bool {
@@ -143,7 +143,7 @@ impl<'a> Conversion<'a> {
 pub fn is_kept(part: &Part, old: &Definition, new: &Definition) -> bool {
     let is_in = |definition| (part.exists)(ScriptKind::of_board(definition, &Codec::new(definition)));
     // A league names its own scopes, so those of another kind of board mean nothing in it.
-    let keeps_rankings = old.calendar == new.calendar && old.seats_like(new);
+    let keeps_rankings = old.has_periods_of(new) && old.seats_like(new);
     is_in(old) && is_in(new) && (keeps_rankings || !part.names_rankings())
 }
 

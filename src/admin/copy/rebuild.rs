@@ -13,7 +13,7 @@ use crate::exec::reply;
 use crate::store::bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kept_periods::keep_owed_periods;
+use crate::store::kept_periods::{keep_owed_periods, last_safe_ms};
 use crate::store::schema::{Part, Turn};
 use crate::store::snapshot_list::{Payout, SnapshotList};
 use crate::store::snapshot_state::{read_list, read_owed};
@@ -34,6 +34,9 @@ pub async fn copy_board(
     old.consult_redis_clock(ctx).await?;
     new.consult_redis_clock(ctx).await?;
     keep_owed_periods(ctx, old).await?;
+    if let Some(time_ms) = last_safe_ms(ctx, old, &new.definition).await? {
+        ctx.stop_expiry_by(&old.name, time_ms);
+    }
     let conversion = Conversion::new(old, new, alteration, tie_stamp(ctx, new).await?);
     let keeps_snapshots = conversion.keeps_periods() && new.definition.snapshots.is_some();
     let snapshots = if keeps_snapshots { read_list(ctx, old).await? } else { Arc::default() };

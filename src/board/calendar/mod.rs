@@ -212,6 +212,11 @@ impl Calendar {
         self.at(period.starts_at - 1)
     }
 
+    /// Whether they differ in `keep` at the most.
+    pub fn has_periods_of(&self, other: &Calendar) -> bool {
+        *other == Calendar { keep: other.keep, ..self.clone() }
+    }
+
     /// When `keep` lets the period go.
     pub fn expires_at(&self, period: &Period) -> Option<i64> {
         self.start(period.number + self.keep? + 1)
