@@ -5,6 +5,7 @@ local support = require("spec.support")
 local fails, must, raw, write = support.fails, support.must, support.raw, support.write
 -- Midnight in UTC, at the start of 21 December 2026.
 local MONDAY, HOUR, DAY = 1797811200, 3600, 86400
+local NIGHTLY, NIGHTS = { snapshots = { every = "day", at = "21:00", pay = true } }, { snapshots = true }
 
 support.on_each_deployment("a debt", function(world)
   local lb, path
@@ -100,6 +101,19 @@ support.on_each_deployment("a debt", function(world)
     assert.is_true(raw(key.server, "TTL", key.name) > 30 * DAY)
     must(lb:set_time(MONDAY + 9 * DAY))
     assert.same({ "21 ada" }, payout())
+  end)
+
+  it("of a snapshot is not passed over by a settle that does not say what it pays", function()
+    must(lb:create_board("b", NIGHTLY))
+    write(lb, "b", "ada", 1)
+    must(lb:set_time(MONDAY + 3 * DAY))
+    fails("invalid_args", { "snapshots = true", "snapshots = false" }, lb:settle("b", error))
+    assert.same({ {}, { "21 ada", "22 ada", "23 ada" } }, { payout({ snapshots = false }), payout(NIGHTS) })
+
+    must(lb:create_board("by hand", { snapshots = true }))
+    assert.equal(0, must(lb:settle("by hand", error)))
+    must(lb:take_snapshot("by hand", "final", { pay = true }))
+    fails("invalid_args", "snapshots = true", lb:settle("by hand", error))
   end)
 
   it("is none for a period that had expired before the first settle", function()

@@ -197,7 +197,7 @@ function steps.settle(run)
     end
     paid[about.id .. about.scope] = support.joined(paid[about.id .. about.scope] or {}, entries)
   end
-  assert.equal(count, must(run.lb:settle(run.name, pay, { page_size = run.random(1, 7) })))
+  assert.equal(count, must(run.lb:settle(run.name, pay, { snapshots = false, page_size = run.random(1, 7) })))
   assert.same(expected, paid)
 end
 

@@ -108,7 +108,7 @@ local function pay_current_period(run)
       entry.grant_id = nil
     end
     paid[about.scope] = support.joined(paid[about.scope] or {}, entries)
-  end, { page_size = run.random(1, 7) }))
+  end, { snapshots = false, page_size = run.random(1, 7) }))
   assert.same(expected, paid)
 end
 

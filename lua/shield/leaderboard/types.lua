@@ -259,7 +259,7 @@
 ---@field page_size? integer
 ---@field delay_s? integer
 ---@field lease_ms? integer
----@field snapshots? boolean Pays the snapshots, in place of the periods.
+---@field snapshots? boolean Pays the snapshots, in place of the periods. A board that pays snapshots needs it.
 
 ---@class shield.leaderboard.Page
 ---@field entries shield.leaderboard.Entry[]

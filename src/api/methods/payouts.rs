@@ -20,7 +20,7 @@ pub fn settle(call: &Call) -> Result<Action> {
         page_size: optional(page_size, |size| check::how_many("page_size", size))?.unwrap_or(500),
         delay_s: optional(delay_s, |delay| whole("delay_s", delay, 0..=YEAR_S))?.unwrap_or(60),
         lease_ms: optional(lease_ms, |lease| whole("lease_ms", lease, 1..=YEAR_S * 1000))?.unwrap_or(60_000),
-        snapshots: optional(snapshots, |snapshots| check::flag("snapshots", snapshots))?.unwrap_or(false),
+        snapshots: optional(snapshots, |snapshots| check::flag("snapshots", snapshots))?,
     };
     Ok(Action::other(async move |ctx| settle::settle(ctx, &name, &options).await.map(Response::count)))
 }

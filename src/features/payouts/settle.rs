@@ -46,7 +46,24 @@ pub struct SettleOptions {
     pub delay_s: u64,
     pub lease_ms: u64,
     /// Pays the snapshots, in place of the periods.
-    pub snapshots: bool,
+    pub snapshots: Option<bool>,
+}
+
+impl SettleOptions {
+    fn pays_snapshots(&self) -> bool {
+        self.snapshots == Some(true)
+    }
+
+    fn check_has_chosen(&self, board: &Board, list: &SnapshotList) -> Result<()> {
+        let has_due = list.whole.iter().chain(&list.unfinished).any(|snapshot| snapshot.payout == Payout::Due);
+        if self.snapshots.is_some() || !has_due && board.definition.snapshots.as_ref().is_none_or(|rules| !rules.pay) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "board {} pays snapshots; pass the option snapshots = true to pay those, or snapshots = false for its periods",
+            quote(&board.name)
+        )))
+    }
 }
 
 /// Returns how many rankings this call finished.
@@ -64,14 +81,16 @@ pub async fn settle(ctx: &Context, name: &Name, options: &SettleOptions) -> Resu
     };
     let outcome = with_board(ctx, name, Intent::Write, async |board| {
         check_exists(ctx, board).await?;
-        if options.snapshots {
+        if options.pays_snapshots() {
             board.snapshot_rules()?;
             board.check_is_stored()?;
-        } else {
-            lasting::make_periods_last(ctx, board).await?;
         }
         settler.snapshots = do_what_is_due(ctx, board, Urgency::Background, &mut 0).await?;
-        let had_due_snapshots = options.snapshots && !settler.due_snapshots().is_empty();
+        options.check_has_chosen(board, &settler.snapshots)?;
+        if !options.pays_snapshots() {
+            lasting::make_periods_last(ctx, board).await?;
+        }
+        let had_due_snapshots = options.pays_snapshots() && !settler.due_snapshots().is_empty();
         while settler.pass(board).await? {}
         if had_due_snapshots {
             // Those that are paid now count against `keep`.
@@ -109,7 +128,7 @@ impl Settler<'_> {
     /// True if it has paid a ranking that may have held up others.
     async fn pass(&mut self, board: &Board) -> Result<bool> {
         let mut pass = Pass::default();
-        let due = if self.options.snapshots { self.due_snapshots() } else { self.due_periods(board).await? };
+        let due = if self.options.pays_snapshots() { self.due_snapshots() } else { self.due_periods(board).await? };
         for period in due {
             if !self.has_given_up() {
                 self.first_attempts(&Ranking::named(self.ctx, board, &period)?, &mut pass).await?;
