@@ -116,6 +116,17 @@ support.on_each_deployment("a debt", function(world)
     fails("invalid_args", "snapshots = true", lb:settle("by hand", error))
   end)
 
+  it("is not made by a snapshot's id that was used before, and take_snapshot says so", function()
+    must(lb:create_board("b", { snapshots = { keep = 0 } }))
+    write(lb, "b", "ada", 1)
+    assert.is_true(must(lb:take_snapshot("b", "final", { pay = true })))
+    fails("invalid_args", "with pay = true", lb:take_snapshot("b", "final"))
+    assert.same({ "al ada" }, payout(NIGHTS))
+    assert.is_false(must(lb:take_snapshot("b", "final", { pay = true })))
+    assert.is_true(must(lb:take_snapshot("b", "look")))
+    fails("invalid_args", "with pay = false", lb:take_snapshot("b", "look", { pay = true }))
+  end)
+
   it("is none for a period that had expired before the first settle", function()
     must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
     for day = 0, 1 do

@@ -594,7 +594,7 @@ function Proxy:set_profile(name, player_id, values, options) end
 ---@param id shield.leaderboard.Id
 ---@param options? { pay?: boolean }
 ---@return boolean ok
----@return shield.leaderboard.Error? err
+---@return boolean|shield.leaderboard.Error result Whether this call took it.
 function Proxy:take_snapshot(name, id, options) end
 
 ---The whole snapshots, oldest first.

@@ -18,7 +18,7 @@ pub fn take(call: &Call) -> Result<Action> {
     };
     let [pay] = check::options(options, ["pay"])?;
     let pay = optional(pay, |pay| check::flag("pay", pay))?.unwrap_or(false);
-    Ok(Action::without_result(async move |ctx| snapshots::take::take(ctx, &name, &id, pay).await))
+    Ok(Action::other(async move |ctx| snapshots::take::take(ctx, &name, &id, pay).await.map(Response::Bool)))
 }
 
 pub fn list(call: &Call) -> Result<Action> {

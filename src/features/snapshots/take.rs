@@ -20,7 +20,9 @@ use crate::store::tracker::with_board;
 const FIRST_LEAD: Duration = Duration::from_millis(10);
 const LONGEST_LEAD: Duration = Duration::from_secs(5);
 
-pub async fn take(ctx: &Context, name: &Name, id: &str, pay: bool) -> Result<()> {
+/// False if the id had been taken before.
+pub async fn take(ctx: &Context, name: &Name, id: &str, pay: bool) -> Result<bool> {
+    let mut has_taken = false;
     with_board(ctx, name, Intent::Write, async |board| {
         if board.snapshot_rules()?.scheduled_id(id).is_some() {
             return Err(Error::invalid(format!("the id {} is one of the schedule's; choose another", quote(id))));
@@ -29,12 +31,15 @@ pub async fn take(ctx: &Context, name: &Name, id: &str, pay: bool) -> Result<()>
         let mut lead = if board.is_sharded() { FIRST_LEAD } else { Duration::ZERO };
         loop {
             let overview = Overview::read(ctx, board).await?;
-            if !overview.list.has_id(id) && !request(ctx, &overview, id, pay, lead).await? {
+            let is_new = !overview.list.has_id(id);
+            if is_new && !request(ctx, &overview, id, pay, lead).await? {
                 lead *= 2;
             } else {
+                has_taken |= is_new;
+                check_is_a_repeat(&overview.list, id, pay)?;
                 let list = catch_up(ctx, board, Urgency::Taking(id), &mut 0).await?;
                 if list.named(id).is_some() || list.was_paid(id) {
-                    return Ok(());
+                    return Ok(has_taken);
                 }
             }
             if lead > LONGEST_LEAD {
@@ -45,6 +50,17 @@ pub async fn take(ctx: &Context, name: &Name, id: &str, pay: bool) -> Result<()>
         }
     })
     .await
+}
+
+fn check_is_a_repeat(list: &SnapshotList, id: &str, pay: bool) -> Result<()> {
+    let listed = list.whole.iter().chain(&list.unfinished).find(|snapshot| snapshot.id == id);
+    match listed.map(|snapshot| snapshot.payout != Payout::None).or(list.was_paid(id).then_some(true)) {
+        Some(earlier) if earlier != pay => Err(Error::invalid(format!(
+            "snapshot {} has been taken already, with pay = {earlier}; give this one another id",
+            quote(id)
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// False if it came too late for some shard, or crossed another request.
