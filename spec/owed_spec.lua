@@ -127,6 +127,31 @@ support.on_each_deployment("a debt", function(world)
     fails("invalid_args", "with pay = false", lb:take_snapshot("b", "look", { pay = true }))
   end)
 
+  for meanwhile, act in pairs({
+    ["nothing"] = function() end,
+    ["a rebuild"] = function() must(lb:alter_board("b", support.merged(NIGHTLY, { shards = 3 }))) end,
+    ["a close of the last release"] = function()
+      must(lb:maintain("b"))
+      for _, state in ipairs(faults.keys(world.servers, "*:state")) do
+        raw(state.server, "HDEL", state.name, "snapshots:ends")
+      end
+    end,
+  }) do
+    it("ends with the night after close_board, with " .. meanwhile, function()
+      must(lb:create_board("b", support.merged(NIGHTLY, { shards = 2 })))
+      write(lb, "b", "ada", 1)
+      must(lb:set_time(MONDAY + 2 * DAY))
+      must(lb:close_board("b"))
+      act()
+      must(lb:set_time(MONDAY + 9 * DAY))
+      assert.same({ "21 ada", "22 ada", "23 ada" }, payout(NIGHTS))
+      must(lb:alter_board("b", { snapshots = { every = "day", at = "20:00", pay = true }, shards = 4 }))
+      must(lb:ban_player("b", "eve"))
+      must(lb:set_time(MONDAY + 19 * DAY))
+      assert.same({}, payout(NIGHTS))
+    end)
+  end
+
   it("is none for a period that had expired before the first settle", function()
     must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
     for day = 0, 1 do

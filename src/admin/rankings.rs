@@ -6,6 +6,7 @@ use futures_util::future::try_join_all;
 
 use crate::board::selector::{RankingId, Scope, Selector, When};
 use crate::board::teams;
+use crate::command::Command;
 use crate::error::{Code, Result};
 use crate::exec::reply;
 use crate::features::payouts::owed::NotHalfPaid;
@@ -19,7 +20,7 @@ use crate::store::index::{self, Status};
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::snapshot_state::read_owed;
+use crate::store::snapshot_state::{end_schedule, read_owed};
 use crate::store::steps::{StepCounter, lost_writes};
 use crate::store::tracker::with_ranking;
 use crate::store::{clearings, ledger};
@@ -28,7 +29,13 @@ pub async fn close(ctx: &Context, selector: &Selector) -> Result<()> {
     with_ranking(ctx, selector, Intent::Write, async |ranking| {
         ranking.check_can_change()?;
         check_clocks_agree(ctx, ranking, selector).await?;
-        index::mark(ctx, ranking.board, &ranking.id.period, Status::Closed).await
+        let board = ranking.board;
+        let mut changes = index::marks(board, &[(ranking.id.period.clone(), Status::Closed)])?;
+        if board.definition.calendar.is_none() && board.definition.schedule().is_some() {
+            let now_ms = ctx.shard_time_ms(ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?)?;
+            changes = changes.into_iter().map(|change| end_schedule(change, now_ms)).collect();
+        }
+        Guarded::send(ctx, changes).await.map(drop)
     })
     .await
 }

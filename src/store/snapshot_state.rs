@@ -13,16 +13,28 @@ use super::keys::Partition;
 use super::replication::spans_nodes;
 use super::snapshot_list::{Moment, SnapshotList};
 use super::token::token;
+use crate::board::calendar::{LATEST_TIME_S, TOTAL};
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::store::state::closed_field;
 
 /// `saved.lua` and `copy_snapshot.lua` have the same names.
 const REACHED: &[u8] = b"snapshots:reached";
 const DONE: &[u8] = b"snapshots:done";
 const REQUESTED: &[u8] = b"snapshots:requested";
+const ENDS: &[u8] = b"snapshots:ends";
 const LIST: &[u8] = b"snapshots";
 const VERSION: &[u8] = b"snapshots:version";
+
+/// Where the schedule of a board that is closed for good goes on.
+pub const NEVER_AGAIN_MS: i64 = LATEST_TIME_S * 1000;
+
+/// Makes the first scheduled moment from this millisecond on the last, unless an earlier one is.
+pub fn end_schedule(change: Guarded, time_ms: i64) -> Guarded {
+    let state = change.state().clone();
+    change.run("HSETNX", &state, &[ENDS, time_ms.to_string().as_bytes()])
+}
 
 pub fn is_list(field: &[u8]) -> bool {
     field == LIST
@@ -47,29 +59,62 @@ pub struct Owed {
     pub done: Option<Moment>,
     /// The moments that `take_snapshot` has asked for.
     pub requested: Vec<Moment>,
+    /// The board never resets, and is closed.
+    pub is_closed: bool,
+    /// When that was. A copy of the board, and one that was closed in format 2, lack it until their upkeep.
+    pub closed_ms: Option<i64>,
 }
 
 impl Owed {
     pub fn read_command(partition: &Partition) -> Command {
-        Command::read(partition.slot, "HMGET").arg(&partition.state).args([REACHED, DONE, REQUESTED])
+        Command::read(partition.slot, "HMGET").arg(&partition.state).args([
+            REACHED,
+            DONE,
+            REQUESTED,
+            &closed_field(TOTAL),
+            ENDS,
+        ])
     }
 
-    pub fn parse([reached, done, requested]: [Value; 3]) -> Result<Owed> {
+    pub fn parse([reached, done, requested, closed, ends]: [Value; 5]) -> Result<Owed> {
         let moment = |digits: &[u8]| reply::parse(digits).map(Moment);
         let optional = |value| reply::optional(value)?.map(|digits| moment(&digits)).transpose();
         let requested = reply::optional(requested)?.unwrap_or_default();
         let requested = requested.split(|&byte| byte == b' ').filter(|digits| !digits.is_empty()).map(moment);
-        Ok(Owed { reached: optional(reached)?, done: optional(done)?, requested: requested.collect::<Result<_>>()? })
+        Ok(Owed {
+            reached: optional(reached)?,
+            done: optional(done)?,
+            requested: requested.collect::<Result<_>>()?,
+            is_closed: closed != Value::Nil,
+            closed_ms: optional(ends)?.map(|moment| moment.0),
+        })
     }
 
-    /// The earliest scheduled moment that is not dealt with. It may be still to come. The first from
-    /// `closes_at` on is the last.
+    /// The earliest scheduled moment that is not dealt with. It may be still to come.
     pub fn next_scheduled(&self, board: &Board) -> Option<Moment> {
-        let after = board.snapshots_since_ms.max(self.done.unwrap_or_default().0);
-        if board.definition.rules.closes_at.is_some_and(|closes_at| after >= closes_at * 1000) {
+        let after = self.dealt_with_ms(board);
+        if self.ends_ms(board).is_some_and(|ends_ms| after >= ends_ms) {
             return None;
         }
         Some(Moment(board.definition.snapshots.as_ref()?.moments_around(after)?.1))
+    }
+
+    /// The first scheduled moment from this one on is the last.
+    pub fn ends_ms(&self, board: &Board) -> Option<i64> {
+        board.definition.rules.closes_at.map(|closes_at| closes_at * 1000).into_iter().chain(self.closed_ms).min()
+    }
+
+    /// After which millisecond a copy of the board goes on with the schedule. `None` if that has ended with `closes_at`,
+    /// which may yet be moved: the nights in between are then not paid.
+    pub fn carried_since_ms(&self, board: &Board) -> Option<i64> {
+        match self.next_scheduled(board) {
+            Some(_) => Some(self.dealt_with_ms(board)),
+            None => (self.is_closed && board.definition.schedule().is_some()).then_some(NEVER_AGAIN_MS),
+        }
+    }
+
+    fn dealt_with_ms(&self, board: &Board) -> i64 {
+        board.snapshots_since_ms.max(self.done.unwrap_or_default().0)
     }
 
     /// Whether some snapshot may need the entries that were saved.
@@ -128,7 +173,7 @@ pub fn read_first_partition(board: &Board) -> Command {
 
 /// The process remembers the list.
 pub fn parse_first_partition(board: &Board, state: Value) -> Result<(Owed, Arc<SnapshotList>)> {
-    let [reached, done, requested, version, text] = reply::tuple(state)?;
+    let [reached, done, requested, closed, ends, version, text] = reply::tuple(state)?;
     let (version, mut list) = (reply::optional(version)?, board.snapshots.load_full());
     if list.version != version {
         let stored = reply::optional(text)?.map(|text| serde_json::from_slice(&text)).transpose();
@@ -137,7 +182,7 @@ pub fn parse_first_partition(board: &Board, state: Value) -> Result<(Owed, Arc<S
         list = Arc::new(SnapshotList { version, ..stored.unwrap_or_default() });
         board.snapshots.store(list.clone());
     }
-    Ok((Owed::parse([reached, done, requested])?, list))
+    Ok((Owed::parse([reached, done, requested, closed, ends])?, list))
 }
 
 /// It is empty, with no round trip, on a board that has no snapshots.

@@ -16,7 +16,7 @@ use crate::store::context::Context;
 use crate::store::kept_periods::{keep_owed_periods, last_safe_ms};
 use crate::store::schema::{Part, Turn};
 use crate::store::snapshot_list::{Payout, SnapshotList};
-use crate::store::snapshot_state::{read_list, read_owed};
+use crate::store::snapshot_state::{NEVER_AGAIN_MS, read_list, read_owed};
 use crate::store::transition::Transition;
 use crate::store::walk::Walk;
 
@@ -127,9 +127,8 @@ async fn carry_schedule(ctx: &Context, transition: &mut Transition<'_>, old: &Bo
     if owed.iter().any(|owed| owed.needs_saved_entries(old)) {
         return Err(Error::outdated());
     }
-    // One that ended with `closes_at` starts anew, so that the nights in between are not paid.
-    let goes_on = owed[0].next_scheduled(old).is_some();
-    let is_kept = goes_on && transition.new_definition().is_some_and(|new| new.schedule() == old.definition.schedule());
-    transition.snapshots_since_ms = is_kept.then(|| old.snapshots_since_ms.max(owed[0].done.unwrap_or_default().0));
+    let is_same = transition.new_definition().is_some_and(|new| new.schedule() == old.definition.schedule());
+    transition.snapshots_since_ms =
+        owed[0].carried_since_ms(old).filter(|since_ms| is_same || *since_ms == NEVER_AGAIN_MS);
     Ok(())
 }

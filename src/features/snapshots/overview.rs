@@ -62,6 +62,8 @@ pub enum Task {
         through: Moment,
     },
     Build(Snapshot),
+    /// The board is closed, and nothing says since when. This moment is to be the last.
+    EndAt(Moment),
     /// These partitions have saved entries that nothing needs.
     ForgetSaved(Vec<usize>),
 }
@@ -145,12 +147,23 @@ impl<'a> Overview<'a> {
         if let Some(snapshot) = self.list.unfinished.first() {
             return Ok(Some(Task::Build(snapshot.clone())));
         }
+        if let Some(last) = self.unnoted_last_moment() {
+            return Ok(Some(Task::EndAt(last)));
+        }
         if let Some(task) = self.scheduled_task(urgency)? {
             return Ok(Some(task));
         }
         let is_untidy = |shard: &Shard| shard.has_saved_entries && !shard.owed.needs_saved_entries(self.board);
         let untidy: Vec<usize> = (0..self.shards.len()).filter(|&shard| is_untidy(&self.shards[shard])).collect();
         Ok((!untidy.is_empty()).then_some(Task::ForgetSaved(untidy)))
+    }
+
+    /// A board that `closes_at` has closed goes by that.
+    fn unnoted_last_moment(&self) -> Option<Moment> {
+        let Shard { owed, now_ms, .. } = &self.shards[0];
+        let is_unnoted = owed.is_closed && owed.closed_ms.is_none();
+        owed.next_scheduled(self.board)
+            .filter(|_| is_unnoted && owed.ends_ms(self.board).is_none_or(|ends_ms| ends_ms > *now_ms))
     }
 
     fn release(&self, shard: usize, urgency: Urgency) -> Option<Release> {
@@ -214,9 +227,9 @@ impl<'a> Overview<'a> {
             let moments = self.rules.moments_around(time_ms);
             moments.map(|(moment, _)| Moment(moment)).ok_or_else(|| Error::internal("the schedule has no such moment"))
         };
-        let closes_at = self.board.definition.rules.closes_at;
+        let ends_ms = self.shards[0].owed.ends_ms(self.board);
         let last =
-            closes_at.and_then(|time| self.rules.moments_around(time * 1000 - 1)).map_or(i64::MAX, |(_, last)| last);
+            ends_ms.and_then(|time_ms| self.rules.moments_around(time_ms - 1)).map_or(i64::MAX, |(_, last)| last);
         let mut moment = at_or_before(now_ms.min(last))?;
         for _ in 0..self.rules.keep {
             if moment >= first {

@@ -18,7 +18,7 @@ use crate::store::keys::Partition;
 use crate::store::schema::Part;
 use crate::store::scripts::snapshot_script::COPIED;
 use crate::store::snapshot_list::{Moment, Snapshot, SnapshotList};
-use crate::store::snapshot_state::{paying_field, progress_field, store_list};
+use crate::store::snapshot_state::{end_schedule, paying_field, progress_field, store_list};
 use crate::store::token::token;
 use crate::store::{removal, replication};
 
@@ -87,6 +87,9 @@ impl Upkeep<'_> {
             Task::Build(snapshot) => return self.build(snapshot).await,
             Task::Release(releases) => return self.release(&releases).await,
             Task::ForgetSaved(shards) => return self.forget_saved(&shards).await,
+            Task::EndAt(last) => {
+                self.overview.board.change_each(self.ctx, |change, _| end_schedule(change, last.0)).await?;
+            }
             Task::RemoveKeys(moment) => {
                 removal::drop_period(self.ctx, self.overview.board, &moment.stored_period()).await?;
                 let change = self.edit_list(|list| list.dropped.retain(|&other| other != moment))?;
