@@ -152,6 +152,40 @@ support.on_each_deployment("a debt", function(world)
     end)
   end
 
+  for kind, more in pairs({ ["in place"] = {}, ["by a rebuild"] = { shards = 2 } }) do
+    it("stays when its hour is moved into the past " .. kind, function()
+      must(lb:create_board("b", NIGHTLY))
+      write(lb, "b", "ada", 1)
+      must(lb:set_time(MONDAY + DAY + 20.5 * HOUR))
+      must(lb:alter_board("b", support.merged(more, { snapshots = { every = "day", at = "20:00", pay = true } })))
+      write(lb, "b", "bo", 2)
+      must(lb:set_time(MONDAY + 3 * DAY))
+      assert.same({ "21 ada", "22 ada", "23 bo ada" }, payout(NIGHTS))
+    end)
+  end
+
+  it("stays when it falls due in a backup", function()
+    must(lb:create_board("b", support.merged(NIGHTLY, { period = { every = "day", keep = 0 } })))
+    must(lb:set_time(MONDAY + 20.8 * HOUR))
+    write(lb, "b", "ada", 1)
+    restore_at(MONDAY + DAY + HOUR)
+    write(lb, "b", "bo", 2)
+    assert.same({ "21 ada" }, payout(NIGHTS))
+  end)
+
+  it("is made up for only so far after a long time in a backup, and not on a closed board", function()
+    must(lb:create_board("b", NIGHTLY))
+    write(lb, "b", "ada", 1)
+    restore_at(MONDAY + 400 * DAY)
+    assert.equal(31, #payout(NIGHTS))
+    must(lb:close_board("b"))
+    restore_at(MONDAY + 405 * DAY)
+    assert.equal(1, #payout(NIGHTS))
+    restore_at(MONDAY + 410 * DAY)
+    must(lb:set_time(MONDAY + 415 * DAY))
+    assert.same({}, payout(NIGHTS))
+  end)
+
   it("is none for a period that had expired before the first settle", function()
     must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
     for day = 0, 1 do

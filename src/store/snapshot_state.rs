@@ -187,10 +187,15 @@ pub fn parse_first_partition(board: &Board, state: Value) -> Result<(Owed, Arc<S
 
 /// It is empty, with no round trip, on a board that has no snapshots.
 pub async fn read_list(ctx: &Context, board: &Board) -> Result<Arc<SnapshotList>> {
+    Ok(read_owed_and_list(ctx, board).await?.1)
+}
+
+/// The same, with what the first partition owed at that instant.
+pub async fn read_owed_and_list(ctx: &Context, board: &Board) -> Result<(Owed, Arc<SnapshotList>)> {
     if board.definition.snapshots.is_none() {
-        return Ok(Arc::default());
+        return Ok(Default::default());
     }
-    Ok(parse_first_partition(board, board.read_one(ctx, 0, read_first_partition(board)).await?)?.1)
+    parse_first_partition(board, board.read_one(ctx, 0, read_first_partition(board)).await?)
 }
 
 /// Starts a change that happens only if the list has not changed since this one was read.

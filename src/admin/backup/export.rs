@@ -27,7 +27,7 @@ use crate::store::learning::{Intent, not_found};
 use crate::store::root::{FORMAT, Root};
 use crate::store::schema::{Part, Turn};
 use crate::store::snapshot_list::SnapshotList;
-use crate::store::snapshot_state::read_list;
+use crate::store::snapshot_state::{read_list, read_owed_and_list};
 use crate::store::tracker::with_board;
 use crate::store::{bans, ledger};
 
@@ -37,7 +37,8 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         if board.is_absent() {
             return Err(not_found(name));
         }
-        let snapshots = do_what_is_due(ctx, board, Urgency::Waiting, &mut 0).await?;
+        do_what_is_due(ctx, board, Urgency::Waiting, &mut 0).await?;
+        let (owed, snapshots) = read_owed_and_list(ctx, board).await?;
         board.consult_redis_clock(ctx).await?;
         let kept_as_at_ms = last_safe_ms(ctx, board, &board.definition).await?;
         ctx.stop_expiry_at(name, kept_as_at_ms.unwrap_or(i64::MAX));
@@ -51,6 +52,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             entries: total,
             exported_at_ms: Some(ctx.shard_time_ms(time.clone())? as u64),
             kept_as_at_ms: kept_as_at_ms.map(|time| time as u64),
+            snapshots_since_ms: owed.carried_since_ms(board).map(|time| time as u64),
             pays_periods: root.record.pays_periods(),
             life: Some(root.record.life),
             origin: root.record.origin,

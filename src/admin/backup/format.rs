@@ -25,6 +25,9 @@ pub enum Line {
         /// If some periods are owed something, a time at which `keep` lets none of those go.
         #[serde(skip_serializing_if = "Option::is_none")]
         kept_as_at_ms: Option<u64>,
+        /// The scheduled snapshots after this are still to be taken.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        snapshots_since_ms: Option<u64>,
         /// As the root has it. Formats 1 and 2 lack it too.
         life: Option<String>,
         #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -9,10 +9,12 @@ use super::reader::{Header, Reader};
 use crate::admin::copy::item::{self, Item, Progress};
 use crate::admin::copy::load::load;
 use crate::admin::files::{Aside, io_failed};
+use crate::board::definition::Definition;
 use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
+use crate::limits;
 use crate::store::adoption::not_adopted;
 use crate::store::bans;
 use crate::store::board::Board;
@@ -23,6 +25,7 @@ use crate::store::idle_times::IdleTime;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
+use crate::store::snapshot_state::NEVER_AGAIN_MS;
 use crate::store::tracker::with_board;
 use crate::store::transition::{self, Goal, Transition, Writes};
 
@@ -122,8 +125,13 @@ async fn load_file(
         }
         known => known.unwrap_or(now_ms),
     };
+    let mut since_ms = backup.header.snapshots_since_ms;
     while let Some(mut item) = backup.next(ctx, tie_stamp).await? {
         transition.keep_alive(ctx).await?;
+        // A backup in format 2 shows how far its schedule had come only by its snapshots.
+        if let Item::Snapshots(list) = &item {
+            since_ms = since_ms.or(list.moments().filter(|moment| moment.is_scheduled()).max().map(|last| last.0));
+        }
         // Time in a backup is not idle time.
         for (_, score) in item.pages_of(Part::WRITTEN).flat_map(|(_, pairs)| pairs) {
             if let IdleTime::Since(written_ms) = IdleTime::parse(score)? {
@@ -139,7 +147,18 @@ async fn load_file(
         load(ctx, board, transition.steps, item, tie_stamp).await?;
         progress.advance(ctx, entries).await?;
     }
+    transition.snapshots_since_ms = since_ms.and_then(|since_ms| resumed_schedule(&board.definition, since_ms, now_ms));
     Ok(Response::with_left_out(progress.done, [("expired", expired)]))
+}
+
+/// The payouts that fell due since the export are made up for, as after an outage. Other snapshots start anew.
+fn resumed_schedule(definition: &Definition, since_ms: i64, now_ms: i64) -> Option<i64> {
+    let rules = definition.snapshots.as_ref().filter(|rules| rules.pay || since_ms == NEVER_AGAIN_MS)?;
+    let mut earliest_ms = now_ms;
+    for _ in 0..limits::MISSED_SNAPSHOTS {
+        earliest_ms = rules.moments_around(earliest_ms)?.0 - 1;
+    }
+    Some(since_ms.max(earliest_ms))
 }
 
 /// A backup in format 2 does not say when it was made, but it was no earlier than this. Its times precede its entries.

@@ -26,6 +26,7 @@ pub struct Header {
     pub entries: u64,
     pub exported_at_ms: Option<i64>,
     pub kept_as_at_ms: Option<i64>,
+    pub snapshots_since_ms: Option<i64>,
     pub past: Past,
 }
 
@@ -166,6 +167,7 @@ fn header(line: Option<Line>) -> Result<Header> {
             entries,
             exported_at_ms,
             kept_as_at_ms,
+            snapshots_since_ms,
             life,
             origin,
             pays_periods,
@@ -176,6 +178,7 @@ fn header(line: Option<Line>) -> Result<Header> {
             entries,
             exported_at_ms: exported_at_ms.map(checked_time).transpose()?,
             kept_as_at_ms: kept_as_at_ms.map(checked_time).transpose()?,
+            snapshots_since_ms: snapshots_since_ms.map(checked_time).transpose()?,
             past: Past { life: life.map(checked_token).transpose()?, origin: checked_token(origin)?, pays_periods },
         }),
         _ => Err(Error::invalid("a backup starts with a \"board\" line")),

@@ -7,6 +7,7 @@ use super::copier::Copier;
 use super::item::{Item, Progress, tie_stamp};
 use super::{changes, entries, members, sources, stored};
 use crate::board::alteration::Alteration;
+use crate::board::definition::Definition;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
@@ -15,8 +16,8 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::kept_periods::{keep_owed_periods, last_safe_ms};
 use crate::store::schema::{Part, Turn};
-use crate::store::snapshot_list::{Payout, SnapshotList};
-use crate::store::snapshot_state::{NEVER_AGAIN_MS, read_list, read_owed};
+use crate::store::snapshot_list::{Moment, Payout, SnapshotList};
+use crate::store::snapshot_state::{NEVER_AGAIN_MS, Owed, read_list, read_owed};
 use crate::store::transition::Transition;
 use crate::store::walk::Walk;
 
@@ -127,8 +128,21 @@ async fn carry_schedule(ctx: &Context, transition: &mut Transition<'_>, old: &Bo
     if owed.iter().any(|owed| owed.needs_saved_entries(old)) {
         return Err(Error::outdated());
     }
-    let is_same = transition.new_definition().is_some_and(|new| new.schedule() == old.definition.schedule());
-    transition.snapshots_since_ms =
-        owed[0].carried_since_ms(old).filter(|since_ms| is_same || *since_ms == NEVER_AGAIN_MS);
+    let Some(new) = transition.new_definition() else { return Ok(()) };
+    transition.snapshots_since_ms = match owed[0].carried_since_ms(old) {
+        Some(since_ms) if since_ms == NEVER_AGAIN_MS || new.schedule() == old.definition.schedule() => Some(since_ms),
+        _ => {
+            let now_ms = ctx.shard_time_ms(ctx.one(Command::read(old.partitions[0].slot, "TIME")).await?)?;
+            moved_into_the_past(old, &owed[0], new, now_ms).map(|moment| moment.0 - 1)
+        }
+    };
     Ok(())
+}
+
+/// The new moment of the payout that was to come next, if that has passed. Its snapshot is then of the change.
+fn moved_into_the_past(old: &Board, owed: &Owed, new: &Definition, now_ms: i64) -> Option<Moment> {
+    let [was, is] =
+        [&old.definition, new].map(|one| one.snapshots.as_ref().filter(|rules| rules.pay)?.schedule.as_ref());
+    let (next, last) = (was?.at(owed.next_scheduled(old)?.0 / 1000).ok()?, is?.at(now_ms / 1000).ok()?);
+    Some(Moment(last.starts_at * 1000)).filter(|moment| last.id == next.id && Some(*moment) > owed.done)
 }
