@@ -186,6 +186,25 @@ support.on_each_deployment("a debt", function(world)
     assert.same({}, payout(NIGHTS))
   end)
 
+  for kind, is_snapshot in pairs({ period = false, snapshot = true }) do
+    it("of a " .. kind .. " is paid by one table of bands", function()
+      local definition = { bands = { { name = "gold", top = 2 } }, snapshots = true }
+      local options = { snapshots = is_snapshot, page_size = 1 }
+      must(lb:create_board("b", definition))
+      write(lb, "b", "ada", 3, "bo", 2, "cy", 1)
+      must(is_snapshot and lb:take_snapshot("b", "s", { pay = true }) or lb:close_board("b"))
+      definition.bands[1].top = 3
+      must(lb:alter_board("b", definition))
+      lb:settle("b", function(entries) return entries[1].rank == 1 end, options)
+      local narrower = { bands = { { name = "gold", top = 1 } } }
+      for _, change in ipairs({ narrower, { ranking = "dense" }, { max_entries = 1 } }) do
+        fails("board_busy", "half done", lb:alter_board("b", support.merged(definition, change)))
+      end
+      assert.equal(2, #payout(options))
+      must(lb:alter_board("b", support.merged(definition, narrower)))
+    end)
+  end
+
   it("is none for a period that had expired before the first settle", function()
     must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
     for day = 0, 1 do

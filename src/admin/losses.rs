@@ -3,7 +3,7 @@
 use super::copy::conversion::is_kept;
 use crate::board::alteration::{Alteration, LeftOut};
 use crate::error::{Code, Error, Result, quote};
-use crate::features::payouts::unsettled;
+use crate::features::payouts::{owed, unsettled};
 use crate::store::board::Board;
 use crate::store::contents::Contents;
 use crate::store::context::Context;
@@ -33,7 +33,7 @@ impl LossCheck<'_> {
         }
         let mut reasons = Vec::from_iter(describe(&self.left_out(&contents)));
         if !self.alteration.drops_unpaid && !is_kept(Part::SAVED, &board.definition, &self.alteration.definition) {
-            let unpaid = unsettled::snapshots(ctx, board).await?;
+            let unpaid = unsettled::snapshots(ctx, board, async |_| Ok(true)).await?;
             reasons.extend((!unpaid.is_empty()).then(|| {
                 format!(
                     "the unpaid {} would go; let settle pay first, or pass unpaid = \"drop\"",
@@ -43,6 +43,9 @@ impl LossCheck<'_> {
         }
         if !reasons.is_empty() {
             return Err(Code::BoardConflict.error(format!("board {name} was not changed: {}", reasons.join(". And "))));
+        }
+        if !board.definition.rewards_like(&self.alteration.definition) {
+            owed::refuse_if_half_paid(ctx, board).await?;
         }
         match self.alteration.unfilled_field(&board.definition).filter(|_| !contents.is_empty()) {
             Some(field) => Err(Error::invalid(format!(

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::definition::{Definition, Numbering, Tiebreak};
 use super::selector::Name;
+use crate::board::bands::Band;
 use crate::error::{Code, Error, Result, quote};
 use crate::settings::Word;
 
@@ -76,6 +77,13 @@ impl Definition {
             definition.league.as_ref().map(|league| league.tier_names().map(str::to_owned).collect::<Vec<_>>())
         };
         names(self) == names(other) && (self.league.is_none() || self.shards == other.shards)
+    }
+
+    /// Whether entries that stay in their order also keep their ranks and their bands.
+    pub fn rewards_like(&self, other: &Definition) -> bool {
+        let rewards =
+            |one: &Definition| (one.bands.iter().map(Band::to_json).collect::<Value>(), one.numbering, one.max_entries);
+        rewards(self) == rewards(other)
     }
 
     /// Whether entries that are copied from this definition to `new` stay ranked, and in their order.

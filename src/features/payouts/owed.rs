@@ -33,13 +33,28 @@ pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
             || statuses.get(&period.id.period) == Some(&Status::Closed) && has_payout_records(ctx, period).await?)
     };
     let mut debts = unsettled::periods(ctx, board, is_owed).await?;
-    debts.extend(unsettled::snapshots(ctx, board).await?);
+    debts.extend(unsettled::snapshots(ctx, board, async |_| Ok(true)).await?);
     if debts.is_empty() {
         return Ok(());
     }
     Err(Code::BoardBusy.error(format!(
         "board {} owes the payout of {}; {ADVICE}",
         quote(&board.name),
+        unsettled::names(&debts)
+    )))
+}
+
+/// For a change that would pay the rest of a period or a snapshot by other rules than its start.
+pub async fn refuse_if_half_paid(ctx: &Context, board: &Board) -> Result<()> {
+    let has_begun = async |period: &Ranking| has_payout_records(ctx, period).await;
+    let mut debts = unsettled::periods(ctx, board, has_begun).await?;
+    debts.extend(unsettled::snapshots(ctx, board, has_begun).await?);
+    if debts.is_empty() {
+        return Ok(());
+    }
+    Err(Code::BoardBusy.error(format!(
+        "the payout of {} is half done, and this change of bands, ranking or max_entries would pay the rest by other \
+         rules; let settle finish it first",
         unsettled::names(&debts)
     )))
 }

@@ -87,7 +87,7 @@ pub struct Debt {
 pub async fn list(ctx: &Context, name: &Name) -> Result<Response> {
     with_board(ctx, name, Intent::Read, async |board| {
         let mut debts = periods(ctx, board, async |_| Ok(true)).await?;
-        debts.extend(snapshots(ctx, board).await?);
+        debts.extend(snapshots(ctx, board, async |_| Ok(true)).await?);
         let describe = |Debt { id, is_snapshot, scopes_left, expires_at }| {
             Response::Record(vec![
                 ("id", Response::text(id)),
@@ -117,7 +117,12 @@ pub async fn periods(
     Ok(debts)
 }
 
-pub async fn snapshots(ctx: &Context, board: &Board) -> Result<Vec<Debt>> {
+/// Those of the unpaid snapshots for which `counts` says so.
+pub async fn snapshots(
+    ctx: &Context,
+    board: &Board,
+    counts: impl AsyncFn(&Ranking) -> Result<bool>,
+) -> Result<Vec<Debt>> {
     let mut debts = Vec::new();
     if board.definition.snapshots.is_none() || !board.is_stored() {
         return Ok(debts);
@@ -128,7 +133,10 @@ pub async fn snapshots(ctx: &Context, board: &Board) -> Result<Vec<Debt>> {
     // One that is not built yet is counted by the period that it will be taken of.
     let periods = whole.map(|snapshot| (snapshot.id.clone(), snapshot.moment.stored_period()));
     for (id, period) in periods.chain(overview.unbuilt_payouts()?).collect::<Vec<_>>() {
-        debts.extend(debt(ctx, &whole_period(ctx, board, period)?, id, true).await?);
+        let period = whole_period(ctx, board, period)?;
+        if counts(&period).await? {
+            debts.extend(debt(ctx, &period, id, true).await?);
+        }
     }
     Ok(debts)
 }
