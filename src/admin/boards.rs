@@ -11,6 +11,7 @@ use crate::board::field::Number;
 use crate::board::selector::Name;
 use crate::error::{Code, Error, Result};
 use crate::exec::response::Response;
+use crate::features::payouts::grants;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::upkeep::finish_owed;
 use crate::settings::Word;
@@ -101,6 +102,7 @@ async fn redefine(ctx: &Context, check: &LossCheck<'_>, progress: &mut Progress)
             check.run(ctx).await?;
         }
         copy_board(ctx, transition, board, new, alteration, progress).await?;
+        transition.grants = grants::after_change(ctx, board, definition).await?;
         if transition.logs_writes() { check.run(ctx).await } else { Ok(()) }
     })
     .await

@@ -17,6 +17,7 @@ use crate::board::selector::Name;
 use crate::board::snapshots::SnapshotRules;
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
+use crate::store::grants::Grants;
 
 #[derive(Clone, Debug)]
 pub enum Origin {
@@ -52,6 +53,7 @@ pub struct Board {
     pub origin: Origin,
     /// That of the root when the process last saw this definition stored. `None` if it has only been declared.
     pub life: Option<String>,
+    pub grants: Grants,
     pub partitions: Vec<Partition>,
     pub kind: ScriptKind,
     /// Until some entry is seen to have data, a range is read without a script.
@@ -104,6 +106,7 @@ impl Board {
             codec,
             origin,
             life: None,
+            grants: Grants::default(),
             has_data: AtomicBool::new(false),
             pays_periods: AtomicBool::new(false),
             has_lasting_periods: AtomicBool::new(false),

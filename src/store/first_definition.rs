@@ -12,6 +12,7 @@ use super::token::token;
 use super::transition::name_is_taken;
 use crate::board::definition::{Definition, Numbering};
 use crate::error::{Error, Result};
+use crate::store::grants::Grants;
 
 /// Stores the first definition of a board that has none.
 pub async fn store_definition(ctx: &Context, root: &mut Root, definition: &Definition, may_adopt: bool) -> Result<()> {
@@ -33,6 +34,11 @@ pub async fn store_definition(ctx: &Context, root: &mut Root, definition: &Defin
     }
     let mut record = root.record.clone();
     record.origin = token();
+    // Redis has lost the board. Without its salt it would repeat the grant ids of the first board of its name.
+    if record.life.is_empty() {
+        record.grants =
+            ctx.memory.board(&root.name).map(|known| known.grants.clone()).filter(|known| *known != Grants::default());
+    }
     record.has_moved_clock = ctx.memory.clock.is_set() && root.at_name != AtName::Zset;
     record.current = Some(Version::new(definition, token(), token(), root.snapshot_time_ms(ctx)));
     let zset = if root.at_name == AtName::Zset { Zset::Keep } else { Zset::Refuse };

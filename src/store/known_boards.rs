@@ -9,6 +9,7 @@ use quick_cache::unsync::Cache;
 use super::board::{Board, Origin};
 use crate::board::definition::Definition;
 use crate::board::selector::Name;
+use crate::store::grants::Grants;
 
 const CAPACITY_BYTES: u64 = 16 << 20;
 
@@ -28,6 +29,7 @@ struct Kept {
     definition: serde_json::Value,
     may_adopt: bool,
     life: Option<String>,
+    grants: Grants,
 }
 
 #[derive(Clone)]
@@ -53,7 +55,7 @@ impl KnownBoards {
         let kept = self.kept.get(name)?;
         let origin = Origin::Unstored { has_remains: false, zset_at_name: false, may_adopt: kept.may_adopt };
         let mut board = Board::new(name, Definition::parse(&kept.definition).ok()?, origin);
-        board.life = kept.life.clone();
+        (board.life, board.grants) = (kept.life.clone(), kept.grants.clone());
         Some(board.into())
     }
 
@@ -89,6 +91,7 @@ impl KnownBoards {
             definition: board.definition.to_json(),
             may_adopt: board.may_adopt_again(),
             life: board.life.clone(),
+            grants: board.grants.clone(),
         };
         let shared = self.distinct.get(&kept).cloned().unwrap_or_else(|| Arc::new(kept));
         self.distinct.insert(shared.clone());

@@ -63,6 +63,7 @@ fn board_of(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
         board.life = Some(root.record.life.clone());
         board.pays_periods = root.record.pays_periods().into();
         board.has_lasting_periods = (root.record.paying == Paying::Lasting).into();
+        board.grants = root.record.grants();
         board.has_moved_clock = root.record.has_moved_clock;
         board.snapshots_since_ms = version.snapshots_since_ms.unwrap_or_default();
         return Ok(ctx.memory.remember(board));
@@ -78,7 +79,7 @@ fn board_of(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
     match known {
         Some(known) => {
             let mut board = unstored(known.definition.clone(), known.may_adopt_again());
-            board.life = known.life.clone();
+            (board.life, board.grants) = (known.life.clone(), known.grants.clone());
             Ok(ctx.memory.remember(board))
         }
         None if ctx.strict && !intent.redefines() => Err(not_found(&root.name)),
@@ -123,9 +124,12 @@ pub fn check_is_not_deleted(ctx: &Context, board: &Board, root: &Root) -> Result
 
 /// Remembers a definition that Redis has not heard of yet, so that a write which gets there first stores it.
 pub fn declare(memory: &Memory, name: &Name, definition: &Definition) {
-    if !memory.board(name).is_some_and(|known| known.is_stored() && known.is_defined_as(definition)) {
+    let known = memory.board(name);
+    if !known.as_ref().is_some_and(|known| known.is_stored() && known.is_defined_as(definition)) {
         let origin = Origin::Unstored { has_remains: false, zset_at_name: false, may_adopt: definition.can_adopt() };
-        memory.remember(Board::new(name, definition.clone(), origin));
+        let mut board = Board::new(name, definition.clone(), origin);
+        board.grants = known.map(|known| known.grants.clone()).unwrap_or_default();
+        memory.remember(board);
     }
     memory.keep(name);
 }

@@ -11,6 +11,7 @@ pub mod clearings;
 pub mod contents;
 pub mod context;
 pub mod first_definition;
+pub mod grants;
 pub mod guarded;
 pub mod idle_times;
 pub mod index;

@@ -12,6 +12,7 @@ use crate::board::definition::Definition;
 use crate::board::selector::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::store::grants::Grants;
 
 /// What this release writes. It reads every earlier format as it stands.
 pub const FORMAT: u64 = 3;
@@ -36,6 +37,9 @@ pub struct Record {
     /// from format 1 or 2 has an empty one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub origin: String,
+    /// Only if they are not those that `life` gives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grants: Option<Grants>,
     #[serde(default, skip_serializing_if = "Paying::has_not_begun")]
     pub paying: Paying,
     /// The board was made after `set_time`, so it is no live game's.
@@ -73,7 +77,7 @@ pub struct Past {
 impl Record {
     pub fn forget_past(&mut self) {
         (self.life, self.origin, self.paying) = (token(), String::new(), Paying::No);
-        self.has_moved_clock = false;
+        (self.grants, self.has_moved_clock) = (None, false);
     }
 
     /// Call it while the board that is replaced is still current.
@@ -84,6 +88,10 @@ impl Record {
         if past.pays_periods {
             self.paying = Paying::Lasting;
         }
+    }
+
+    pub fn grants(&self) -> Grants {
+        self.grants.clone().unwrap_or_else(|| Grants { salt: self.life.clone(), earlier: Vec::new() })
     }
 
     pub fn pays_periods(&self) -> bool {

@@ -26,6 +26,7 @@ use crate::board::selector::{Name, RankingId};
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::store::grants::Grants;
 
 pub enum Goal<'a> {
     Delete,
@@ -55,6 +56,8 @@ pub struct Transition<'a> {
     pub snapshots_since_ms: Option<i64>,
     /// A restored board is the same as the one that was saved.
     pub restored: Option<Past>,
+    /// `None` leaves them as they are.
+    pub grants: Option<Grants>,
     old: &'a Board,
     goal: Goal<'a>,
     staged: Option<Generation>,
@@ -129,6 +132,7 @@ impl<'a> Transition<'a> {
             steps,
             snapshots_since_ms: None,
             restored: None,
+            grants: None,
             old,
             goal,
             staged,
@@ -309,6 +313,7 @@ impl<'a> Transition<'a> {
             if let Some(past) = &self.restored {
                 record.take_over(past.clone());
             }
+            record.grants = self.grants.clone().or(record.grants);
             if old.is_absent() && !is_deletion {
                 record.has_moved_clock = ctx.memory.clock.is_set();
             }

@@ -54,6 +54,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             kept_as_at_ms: kept_as_at_ms.map(|time| time as u64),
             snapshots_since_ms: owed.carried_since_ms(board).map(|time| time as u64),
             pays_periods: root.record.pays_periods(),
+            grants: root.record.grants(),
             life: Some(root.record.life),
             origin: root.record.origin,
         };

@@ -9,6 +9,7 @@ use super::text::Text;
 use crate::board::selector::RankingId;
 use crate::error::Result;
 use crate::limits;
+use crate::store::grants::Grants;
 use crate::store::index::Status;
 use crate::store::snapshot_list::Snapshot;
 
@@ -34,6 +35,8 @@ pub enum Line {
         origin: String,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pays_periods: bool,
+        #[serde(default)]
+        grants: Grants,
     },
     Ban(Text),
     Snapshot(Snapshot),

@@ -14,6 +14,7 @@ use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
+use crate::features::payouts::grants::SoFar;
 use crate::limits;
 use crate::store::adoption::not_adopted;
 use crate::store::bans;
@@ -24,6 +25,7 @@ use crate::store::context::Context;
 use crate::store::idle_times::IdleTime;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
+use crate::store::root::Root;
 use crate::store::schema::Part;
 use crate::store::snapshot_state::NEVER_AGAIN_MS;
 use crate::store::tracker::with_board;
@@ -125,12 +127,17 @@ async fn load_file(
         }
         known => known.unwrap_or(now_ms),
     };
-    let mut since_ms = backup.header.snapshots_since_ms;
+    let (mut since_ms, mut so_far) = (backup.header.snapshots_since_ms, SoFar::now(ctx, board).await?);
     while let Some(mut item) = backup.next(ctx, tie_stamp).await? {
         transition.keep_alive(ctx).await?;
-        // A backup in format 2 shows how far its schedule had come only by its snapshots.
-        if let Item::Snapshots(list) = &item {
-            since_ms = since_ms.or(list.moments().filter(|moment| moment.is_scheduled()).max().map(|last| last.0));
+        match &item {
+            Item::Snapshots(list) => {
+                // A backup in format 2 shows how far its schedule had come only by its snapshots.
+                since_ms = since_ms.or(list.moments().filter(|moment| moment.is_scheduled()).max().map(|last| last.0));
+                list.moments().for_each(|moment| so_far.add_snapshot(moment));
+            }
+            Item::Periods(closed) => closed.iter().for_each(|(id, _)| so_far.add_closed(&board.definition, id)),
+            _ => {}
         }
         // Time in a backup is not idle time.
         for (_, score) in item.pages_of(Part::WRITTEN).flat_map(|(_, pairs)| pairs) {
@@ -148,6 +155,12 @@ async fn load_file(
         progress.advance(ctx, entries).await?;
     }
     transition.snapshots_since_ms = since_ms.and_then(|since_ms| resumed_schedule(&board.definition, since_ms, now_ms));
+    let Header { name, grants, .. } = backup.header;
+    transition.grants = Some(if name == board.name {
+        grants
+    } else {
+        so_far.hand_over(grants, &name, Root::load(ctx, &board.name).await?.record.grants().salt)
+    });
     Ok(Response::with_left_out(progress.done, [("expired", expired)]))
 }
 

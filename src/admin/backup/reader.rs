@@ -12,6 +12,7 @@ use crate::board::selector::{Name, RankingId, check_length};
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result};
 use crate::limits;
+use crate::store::grants::Grants;
 use crate::store::index::Status;
 use crate::store::root::{FORMAT, Past};
 use crate::store::scan::PAGE;
@@ -28,6 +29,7 @@ pub struct Header {
     pub kept_as_at_ms: Option<i64>,
     pub snapshots_since_ms: Option<i64>,
     pub past: Past,
+    pub grants: Grants,
 }
 
 pub struct Reader<R> {
@@ -171,6 +173,7 @@ fn header(line: Option<Line>) -> Result<Header> {
             life,
             origin,
             pays_periods,
+            grants,
             ..
         }) => Ok(Header {
             name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
@@ -179,6 +182,7 @@ fn header(line: Option<Line>) -> Result<Header> {
             exported_at_ms: exported_at_ms.map(checked_time).transpose()?,
             kept_as_at_ms: kept_as_at_ms.map(checked_time).transpose()?,
             snapshots_since_ms: snapshots_since_ms.map(checked_time).transpose()?,
+            grants,
             past: Past { life: life.map(checked_token).transpose()?, origin: checked_token(origin)?, pays_periods },
         }),
         _ => Err(Error::invalid("a backup starts with a \"board\" line")),

@@ -3,10 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use sha2::{Digest, Sha256};
-
 use crate::board::league::GroupResult;
-use crate::board::selector::Name;
 use crate::error::Result;
 use crate::exec::callback::Callback;
 use crate::exec::response::{Entry, Response};
@@ -17,6 +14,7 @@ use crate::ranking::read::numberer::{Numberer, entry, listing};
 use crate::ranking::read::window::window;
 use crate::ranking::{groups, periods};
 use crate::store::context::Context;
+use crate::store::grants::Occasion;
 use crate::store::job::Work;
 use crate::store::payout_record::{Cursor, PayoutProgress};
 use crate::store::ranking::Ranking;
@@ -164,32 +162,19 @@ impl<'a> Delivery<'a> {
             return Ok(());
         }
         let board = self.ranking.board;
-        // No period's id has a colon.
-        let occasion =
-            self.snapshot.map_or(self.ranking.id.period.clone(), |snapshot| format!("snapshot:{}", snapshot.id));
+        let occasion = match self.snapshot {
+            Some(snapshot) => Occasion::Snapshot { id: &snapshot.id, moment: snapshot.moment },
+            None => Occasion::Period { id: &self.ranking.id.period, period: self.ranking.period.as_ref() },
+        };
+        let grant_ids = self.ranking.whole_board.grants.of_ranking(&board.name, &occasion, &self.ranking.id.scope);
         let bands = board.definition.bands_among(count.unwrap_or_default());
         for entry in &mut entries {
             if let Some(place) = bands.find(entry.rank, &entry.values) {
                 entry.extra.push(("band", Response::text(bands.list[place].name.as_str())));
             }
-            entry.extra.push((
-                "grant_id",
-                Response::text(grant_id(&board.name, &occasion, &self.ranking.id.scope, &entry.player)),
-            ));
+            entry.extra.push(("grant_id", Response::text(grant_ids.of_player(&entry.player))));
         }
         let page = listing(board, entries);
         self.ctx.ask(Callback::Handler, vec![page, self.about.get().cloned().into()]).await.map(drop)
     }
-}
-
-/// Games store these, so the recipe never changes.
-fn grant_id(name: &Name, occasion: &str, scope: &[u8], player: &[u8]) -> [u8; 32] {
-    let mut hash = Sha256::new();
-    for part in [name.as_ref(), occasion.as_bytes(), scope, player] {
-        hash.update((part.len() as u16).to_be_bytes());
-        hash.update(part);
-    }
-    let mut digits = [0; 32];
-    hex::encode_to_slice(&hash.finalize()[..16], &mut digits).expect("two digits for each byte");
-    digits
 }

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod delivery;
+pub mod grants;
 mod lasting;
 pub mod owed;
 pub mod settle;
