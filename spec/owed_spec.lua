@@ -205,6 +205,28 @@ support.on_each_deployment("a debt", function(world)
     end)
   end
 
+  for kind, more in pairs(support.layouts) do
+    it("of a snapshot's top goes to all who share its last rank, and to spares, " .. kind, function()
+      must(lb:create_board("b", support.merged(more, { ranking = "competition", snapshots = { top = 3 } })))
+      support.fill(lb, "b", 300, function(n) return n > 298 and n or n > 150 and 2 or 1 end)
+      must(lb:take_snapshot("b", "tied", { pay = true }))
+      local tied, counts = { name = "b", snapshot = "tied" }, {}
+      assert.same(
+        { 150, 3, 0 },
+        { must(lb:count(tied)), must(lb:get_rank(tied, "p151")), (must(lb:get_rank(tied, "p1"))) }
+      )
+      assert.same({ 150, 150 }, { #must(lb:top_n(tied, 999)), (must(lb:export_csv(tied, path))) })
+      local function count(entries, about) counts = { (counts[1] or 0) + #entries, about.count } end
+      must(lb:settle("b", count, { snapshots = true, page_size = 7 }))
+      assert.same({ 150, 150 }, counts)
+
+      support.fill(lb, "b", 300)
+      must(lb:take_snapshot("b", "spared", { pay = true }))
+      must(lb:ban_player("b", "p299"))
+      assert.same({ "ed p300 p298 p297" }, payout(NIGHTS))
+    end)
+  end
+
   it("is none for a period that had expired before the first settle", function()
     must(lb:create_board("b", { period = { every = "day", keep = 1 } }))
     for day = 0, 1 do

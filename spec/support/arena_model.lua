@@ -40,8 +40,18 @@ function Arena:ranking(board)
   return snapshot and snapshot.scopes[board.scope or ""] or {}
 end
 
+-- The last place of the sorted entries that shares its rank with this one.
+function Arena:through_tie(sorted, place)
+  local shares_ranks = (self.definition.ranking or "ordinal") ~= "ordinal"
+  while shares_ranks and sorted[place + 1] and self:are_equal(sorted[place].fields, sorted[place + 1].fields) do
+    place = place + 1
+  end
+  return place
+end
+
 function Arena:cap(board)
   local top, most = board.snapshot and self.definition.snapshots.top, self.definition.max_entries
+  top = top and self:through_tie(self:sorted(self:ranking(board)), top)
   return top and math.min(top, most or top) or most
 end
 
@@ -94,17 +104,19 @@ function Arena:copy(snapshot)
 end
 
 function Arena:cut_to_top(snapshot)
-  local top = self.definition.snapshots.top or math.huge
-  for scope, ranking in pairs(snapshot.scopes) do
-    local sorted = self:sorted(ranking)
-    local banned, is_past_top = self.banned, false
+  local top = self.definition.snapshots.top
+  for scope, ranking in pairs(top and snapshot.scopes or {}) do
+    local last = self:sorted(ranking)[math.ceil(top * (self.definition.spare_factor or 2.5))]
+    local banned = self.banned
     self.banned = {}
-    for _, entry in ipairs(self:sorted(ranking)) do
-      if is_past_top then ranking[entry.player_id] = nil end
-      is_past_top = is_past_top or sorted[top] ~= nil and entry.player_id == sorted[top].player_id
-    end
+    local all = self:sorted(ranking)
     self.banned = banned
-    if #sorted >= top then snapshot.left_out[scope] = snapshot.sizes[scope] - size(ranking) end
+    for place = 1, last and #all or 0 do
+      for past = all[place] == last and self:through_tie(all, place) + 1 or #all + 1, #all do
+        ranking[all[past].player_id] = nil
+      end
+    end
+    if last then snapshot.left_out[scope] = snapshot.sizes[scope] - size(ranking) end
   end
 end
 

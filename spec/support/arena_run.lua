@@ -28,7 +28,8 @@ local function random_definition(random, fixed)
   local definition, operator = plain.random_definition(random, fixed)
   if fixed.ladder then definition = { ladder = true, period = definition.period } end
   definition.bands = random_bands(random, definition)
-  -- Each shard keeps its own top, so after a ban a sharded snapshot would still be full.
+  -- So that some entries are left out of a snapshot. Each shard would have spares of its own.
+  if not definition.max_entries then definition.spare_factor = 2 end
   definition.snapshots =
     { keep = random(0, 4), top = (fixed.shards or 1) == 1 and random({ false, false, 3, 8 }) or nil }
   if random(1, 5) > 1 then

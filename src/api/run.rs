@@ -12,6 +12,7 @@ use crate::board::selector::Name;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::ranking::groups;
+use crate::ranking::read::ties;
 use crate::ranking::write::change::Deliver;
 use crate::ranking::write::{apply, bulk};
 use crate::store::context::Context;
@@ -25,6 +26,9 @@ impl Request {
             Action::Write(write) => apply::one(ctx, write).await,
             Action::Read(query) => {
                 let read = async |ctx: &Context, ranking: &Ranking| {
+                    if ranking.may_cut_a_tie() {
+                        return query.read.run(ctx, &Box::pin(ties::kept_whole(ctx, ranking)).await?).await;
+                    }
                     if ranking.board.definition.league.is_none() {
                         return query.read.run(ctx, ranking).await;
                     }

@@ -333,7 +333,12 @@ impl Definition {
 
     /// How many entries one shard of a capped board stores.
     pub fn shard_capacity(&self) -> Option<u64> {
-        self.max_entries.map(|max| (max as f64 * self.spare_factor).ceil() as u64)
+        self.max_entries.map(|max| self.with_spares(max))
+    }
+
+    /// How many entries to store so that this many are left after bans and removals.
+    pub fn with_spares(&self, ranked: u64) -> u64 {
+        (ranked as f64 * self.spare_factor).ceil() as u64
     }
 
     pub fn field_index(&self, name: &[u8]) -> Result<usize> {

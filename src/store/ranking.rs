@@ -9,7 +9,7 @@ use super::kind::{Flag, ScriptKind};
 use super::schema::Part;
 use super::snapshot_list::Moment;
 use crate::board::calendar::{Period, TOTAL};
-use crate::board::definition::Layout;
+use crate::board::definition::{Layout, Numbering};
 use crate::board::opening::Bounds;
 use crate::board::selector::{RankingId, Scope, Selector, Subject, When};
 use crate::codec::position::Span;
@@ -268,6 +268,12 @@ impl<'a> Ranking<'a> {
             size += reply::optional(count)?.map_or(Ok(0), |digits| reply::parse::<u64>(&digits))?;
         }
         Ok(size.min(self.board.definition.max_entries.unwrap_or(u64::MAX)))
+    }
+
+    /// Whether its cap is a snapshot's `top` that may cut through a shared rank. `ties::kept_whole` then widens it.
+    pub fn may_cut_a_tie(&self) -> bool {
+        let definition = &self.board.definition;
+        self.max_entries != definition.max_entries && definition.numbering != Numbering::Ordinal
     }
 
     /// How many places are ranked.

@@ -24,6 +24,7 @@ use crate::board::selector::Selector;
 use crate::error::Result;
 use crate::exec::response::Entry;
 use crate::ranking::read::numberer::{self, Numberer};
+use crate::ranking::read::ties;
 use crate::ranking::{groups, periods};
 use crate::store::context::Context;
 use crate::store::learning::{Intent, not_found};
@@ -40,7 +41,7 @@ pub async fn export(ctx: &Context, selector: &Selector, path: &Path, reports: bo
             return Err(not_found(&selector.name));
         }
         let ranking = groups::choose(ctx, selected, selector, None).await?;
-        let written = write_rows(ctx, &ranking, path, reports).await?;
+        let written = write_rows(ctx, &ties::kept_whole(ctx, &ranking).await?, path, reports).await?;
         if written.1 == 0 {
             periods::refuse_if_all_have_scopes(ctx, &ranking, selector).await?;
         }

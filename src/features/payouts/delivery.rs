@@ -8,10 +8,10 @@ use crate::error::Result;
 use crate::exec::callback::Callback;
 use crate::exec::response::{Entry, Response};
 use crate::features::{leagues, snapshots, teams};
-use crate::ranking::read::data;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::ranking::read::numberer::{Numberer, entry, listing};
 use crate::ranking::read::window::window;
+use crate::ranking::read::{data, ties};
 use crate::ranking::{groups, periods};
 use crate::store::context::Context;
 use crate::store::grants::Occasion;
@@ -83,7 +83,7 @@ impl<'a> Delivery<'a> {
     /// `None` for a team that had no rank when the payout began, and so is owed nothing.
     async fn describe(&self) -> Result<Option<Response>> {
         let mut about = self.snapshot.map_or_else(|| periods::describe(self.ranking), snapshots::describe);
-        about.push(("count", Response::count(self.ranking.size(self.ctx).await?)));
+        about.push(("count", Response::count(ties::kept_whole(self.ctx, self.ranking).await?.size(self.ctx).await?)));
         if !self.ranking.id.scope.is_empty() {
             about.push(("scope", Response::text(&self.ranking.id.scope[..])));
         }
@@ -134,7 +134,8 @@ impl<'a> Delivery<'a> {
             numberer.last = Some(board.codec.decode(&position.key, &position.player)?);
             anchor = Anchor::After(Cut { position, past: true });
         }
-        // The cap goes by the places that the payout has counted, which bans and unbans do not shift.
+        // The cap goes by the places that the payout has counted, which bans and unbans do not shift. A snapshot's
+        // `top` does not part those who share a rank.
         let uncapped = Ranking { max_entries: None, ..self.ranking.clone() };
         let mut entries = Vec::new();
         let found = window(self.ctx, &uncapped, &anchor, limit).await?;
@@ -142,11 +143,13 @@ impl<'a> Delivery<'a> {
         for row in found.rows {
             let position = row.position.clone();
             let mut entry = entry(board, row)?;
+            let rank_before = numberer.rank;
             entry.rank = numberer.next(&entry.values);
+            let cap = if entry.rank == rank_before { board.definition.max_entries } else { self.ranking.max_entries };
             if self.has_fixed_results() {
                 leagues::add_result(self.ranking, &mut entry, results.next())?;
             }
-            if entry.rank > self.top || numberer.place > self.ranking.cap() {
+            if entry.rank > self.top || cap.is_some_and(|cap| numberer.place > cap) {
                 break;
             }
             progress.offered.push((entry.rank, entry.player.clone()));

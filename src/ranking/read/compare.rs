@@ -3,6 +3,7 @@
 use futures_util::future::{try_join, try_join_all};
 
 use super::locate;
+use super::ties;
 use crate::board::selector::{Selector, When};
 use crate::error::Result;
 use crate::exec::response::{Entry, Response};
@@ -42,6 +43,7 @@ pub async fn with_previous_ranks(
         if other.is_expired() || !ranking.board.snapshots.load().admits(&other.id.period) {
             return read().await;
         }
+        let other = ties::kept_whole(ctx, &other).await?;
         let (mut entries, mut ranks) = try_join(read(), expected_ranks(ctx, ranking, &other, listed)).await?;
         let players = entries.iter().map(|entry| &entry.player[..]);
         let missing: Vec<&[u8]> = players.filter(|&player| !ranks.contains_key(player)).collect();

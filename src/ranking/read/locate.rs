@@ -128,7 +128,7 @@ pub async fn add_other_shards(ctx: &Context, ranking: &Ranking<'_>, standings: &
     }
     let shares_ranks = board.definition.numbering != Numbering::Ordinal;
     // Under shared ranks, the exact place matters only to the cap.
-    let needs_index = !shares_ranks || board.definition.max_entries.is_some();
+    let needs_index = !shares_ranks || ranking.max_entries.is_some();
     let (mut places, mut ranks) = (Vec::new(), Vec::new());
     for Standing { position, .. } in standings.iter() {
         let own_shard = Some(board.shard_of(&position.player));

@@ -11,4 +11,5 @@ pub mod page;
 pub mod sample;
 mod shards;
 pub mod tally;
+pub mod ties;
 pub mod window;

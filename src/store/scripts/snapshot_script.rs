@@ -64,7 +64,7 @@ impl CopyStep<'_> {
             "field" => out.text(progress_field(snapshot.moment)),
             "period" => out.text(&snapshot.period),
             "stored_period" => out.text(&stored_period),
-            "capacity" => out.optional(snapshot.top, Packer::integer),
+            "capacity" => out.optional(snapshot.top.map(|top| board.definition.with_spares(top)), Packer::integer),
             // A wide entry has a second key.
             "allowance" => out.integer(ENTRIES_PER_SCRIPT / if board.kind.has(Flag::Packed) { 1 } else { 2 }),
             "holder" => out.text(self.holder),

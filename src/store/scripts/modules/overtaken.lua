@@ -6,11 +6,6 @@ local standing = require("standing")
 
 local overtaken = {}
 
----@return integer
-function overtaken.count_no_worse(ranking, key)
-  return standing.count_better(ranking.ranks, key) + standing.count_equal(ranking, key)
-end
-
 ---The index of the first, and the index after the last.
 ---@return number first, number past
 function overtaken.span(ranking, old, old_index, new, new_index)
@@ -20,7 +15,7 @@ function overtaken.span(ranking, old, old_index, new, new_index)
     local has_level_gone = old and standing.count_equal(ranking, old) == 0
     return new_index + 1, has_level_gone and standing.count_better(ranking.ranks, old) or math.huge
   elseif kind.shares_ranks then
-    return overtaken.count_no_worse(ranking, new), old and overtaken.count_no_worse(ranking, old) or math.huge
+    return standing.count_no_worse(ranking, new), old and standing.count_no_worse(ranking, old) or math.huge
   else
     return new_index + 1, old and old_index + 1 or math.huge
   end

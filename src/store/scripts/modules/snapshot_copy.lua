@@ -12,6 +12,7 @@ local kind = require("kind")
 local layout = require("layout")
 local saved = require("saved")
 local scan = require("scan")
+local standing = require("standing")
 local upkeep = require("upkeep")
 
 local snapshot_copy = {}
@@ -21,6 +22,19 @@ snapshot_copy.allowance = args.allowance
 snapshot_copy.has_had_bans = false
 snapshot_copy.BYTES_PER_ENTRY = 2048
 snapshot_copy.IDS_PER_COMMAND = 128
+
+---The capacity, and whoever shares the rank of the last entry within it.
+---@return integer
+function snapshot_copy.count_kept(target)
+  if kind.shares_ranks then
+    local last = layout.range(target, args.capacity - 1, args.capacity - 1)
+    if last[1] then
+      local _, key = layout.listed(last, 1)
+      return standing.count_no_worse(target, key)
+    end
+  end
+  return args.capacity
+end
 
 ---@param found (string|false)[] the players' keys now
 ---@return boolean is_past_top whether the last of them is unchanged and too poor to be kept
@@ -58,7 +72,7 @@ function snapshot_copy.store(ranking, target, ids, found, has_data)
   if #new_data > 0 then redis.call("HSET", target.data, unpack(new_data)) end
   snapshot_copy.allowance = snapshot_copy.allowance - bytes / snapshot_copy.BYTES_PER_ENTRY
   if not args.capacity then return false end
-  upkeep.trim(target, #ids)
+  upkeep.trim(target, snapshot_copy.count_kept(target), #ids)
   snapshot_copy.allowance = snapshot_copy.allowance - 2 * #ids
   return found[#ids] and not records[#ids] and not layout.find(target, ids[#ids])
 end
@@ -113,7 +127,9 @@ end
 function snapshot_copy.trim_hidden(target, progress)
   local listed = snapshot_copy.next_page(target.hidden, progress, "16")
   for at = 1, #listed, 2 do
-    if layout.seek(target, listed[at], listed[at + 1]) >= args.capacity then entries.remove(target, listed[at]) end
+    local key = listed[at + 1]
+    local above = kind.shares_ranks and standing.count_better(target.ranks, key) or layout.seek(target, listed[at], key)
+    if above >= args.capacity then entries.remove(target, listed[at]) end
   end
   snapshot_copy.allowance = snapshot_copy.allowance - 4 * #listed - 2
   if progress.cursor == "0" then progress.stage = "finished" end

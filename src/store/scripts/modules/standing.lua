@@ -22,6 +22,11 @@ function standing.count_better(zset, key)
   end
 end
 
+---@return integer
+function standing.count_no_worse(ranking, key)
+  return standing.count_better(ranking.ranks, key) + standing.count_equal(ranking, key)
+end
+
 ---How many entries are placed before the player.
 ---@return integer
 function standing.index(ranking, id, key) return redis.call(layout.RANK, ranking.ranks, layout.member(id, key)) end

@@ -12,9 +12,9 @@ local stamps = require("stamps")
 
 local upkeep = {}
 
----Removes up to `most` entries that are past a capped board's capacity.
-function upkeep.trim(ranking, most)
-  local excess = math.min(redis.call("ZCARD", ranking.ranks) - args.capacity, most)
+---Removes up to `most` entries that are past the `capacity`.
+function upkeep.trim(ranking, capacity, most)
+  local excess = math.min(redis.call("ZCARD", ranking.ranks) - capacity, most)
   if excess <= 0 then return end
   local worst = layout.range(ranking, -excess, -1)
   for nth = 1, excess do
@@ -28,7 +28,7 @@ end
 function upkeep.after_write(ranking, row_count, has_entries, later_ms)
   local most = 2 * row_count + 5
   if kind.stamped then stamps.save() end
-  if kind.capped then upkeep.trim(ranking, most) end
+  if kind.capped then upkeep.trim(ranking, args.capacity, most) end
   if kind.has_requests then requests.tidy(most) end
 
   local is_listed = false
