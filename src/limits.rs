@@ -22,7 +22,7 @@ pub const GROUP_SIZE: u64 = 1000;
 pub const SPAN: u64 = 31;
 /// On a board with a span, how many periods back a removal may start.
 pub const SPAN_REACH: i64 = 366;
-/// How many changes the journal remembers of one player.
+/// How many of a player's latest changes the journal has in full. Before those it is thinned out.
 pub const JOURNAL_LINES: u64 = 1000;
 /// How many notes of moves a partition keeps. A change of scope makes two.
 pub const MOVE_NOTES: usize = 20_000;

@@ -18,6 +18,8 @@ use crate::settings::Word;
 pub const COMPLETE_FROM: &[u8] = b"journal_from";
 /// A line may hold data, so this many are 2 MiB at the most.
 pub const LINES_PER_READ: usize = 128;
+/// Where the journal is thinned out, each ranking keeps a line or two of each such window. `journal.lua` has the same number.
+const WINDOW_MS: i64 = 300_000;
 const NO_DATA: &[u8] = b"-";
 
 /// Each is stored as its letter.
@@ -124,6 +126,11 @@ pub fn bound(player: &[u8], number: u64) -> Vec<u8> {
 pub fn read_newest(partition: &Partition, player: &[u8], numbers: std::ops::Range<u64>, limit: usize) -> Command {
     let command = Command::read(partition.slot, "ZREVRANGEBYLEX").arg(partition.own(Part::JOURNAL));
     command.arg(bound(player, numbers.end)).arg(bound(player, numbers.start)).arg("LIMIT").arg(0).arg(limit)
+}
+
+/// Where the window of this millisecond starts.
+pub fn window_of(time_ms: i64) -> i64 {
+    time_ms - time_ms.rem_euclid(WINDOW_MS)
 }
 
 pub fn read_complete_from(partition: &Partition) -> Command {

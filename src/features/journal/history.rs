@@ -17,7 +17,7 @@ use crate::store::tracker::with_board;
 pub async fn history(ctx: &Context, name: &Name, player: &[u8], limit: usize) -> Result<Response> {
     with_board(ctx, name, Intent::Read, async |board| {
         let kept_from_ms = kept_from_ms(ctx, board, player).await?;
-        let lines = read_lines(ctx, board, player, 0, limit).await?;
+        let lines = read_lines(ctx, board, player, 0, limit, |_| false).await?;
         let kept = lines.iter().filter(|line| line.at_ms >= kept_from_ms);
         kept.map(|line| describe(board, line)).collect::<Result<_>>().map(Response::List)
     })
@@ -31,20 +31,28 @@ pub async fn kept_from_ms(ctx: &Context, board: &Board, player: &[u8]) -> Result
     Ok(ctx.shard_time_ms(time)? - journal_s * 1000)
 }
 
-/// Up to `limit` of the player's lines from this number on, newest first.
-pub async fn read_lines(ctx: &Context, board: &Board, player: &[u8], first: u64, limit: usize) -> Result<Vec<Line>> {
+/// The player's lines from this number on, newest first: `limit` of them, and more while `goes_on` says so of the last.
+pub async fn read_lines(
+    ctx: &Context,
+    board: &Board,
+    player: &[u8],
+    first: u64,
+    limit: usize,
+    goes_on: impl Fn(&Line) -> bool,
+) -> Result<Vec<Line>> {
     let (shard, mut lines) = (board.shard_of(player), Vec::<Line>::new());
     loop {
-        let (past, wanted) =
-            (lines.last().map_or(u64::MAX, |line| line.number), LINES_PER_READ.min(limit - lines.len()));
+        let past = lines.last().map_or(u64::MAX, |line| line.number);
+        let wanted = if lines.len() < limit { LINES_PER_READ.min(limit - lines.len()) } else { LINES_PER_READ };
         let read = journal::read_newest(&board.partitions[shard], player, first..past, wanted);
         let page = reply::strings(board.read_one(ctx, shard, read).await?)?;
         for line in &page {
             lines.push(Line::parse(line)?);
         }
-        if page.len() < wanted || lines.len() == limit {
+        if page.len() < wanted || lines.len() >= limit && !lines.last().is_some_and(&goes_on) {
             return Ok(lines);
         }
+        ctx.next_page();
     }
 }
 

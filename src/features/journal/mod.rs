@@ -2,4 +2,5 @@
 
 pub mod history;
 pub mod revert;
+mod trail;
 pub mod trimming;

@@ -1,28 +1,22 @@
 //! Puts a player's entries back as they were at some time.
-//!
-//! Each entry is walked back through its lines, newest first. A line counts only if it left the entry as it then is, so
-//! what was cleared stays cleared, and a revert that runs again changes nothing.
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
-use super::history::{fields, kept_from_ms, read_lines};
-use crate::board::selector::{Name, RankingId};
+use super::history::fields;
+use super::trail::{EntryState, Trail};
+use crate::board::selector::Name;
 use crate::board::teams;
 use crate::command::Command;
-use crate::error::{Code, Error, Result, quote};
+use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::exec::response::Response;
 use crate::features::corrections::has_payout_records;
 use crate::features::teams::check_has_room;
-use crate::limits::JOURNAL_LINES;
 use crate::ranking::read::data;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::Status;
-use crate::store::journal::{Line, parse_complete_from, read_complete_from};
 use crate::store::kept_periods::keep_unpaid_periods;
 use crate::store::league_state;
 use crate::store::learning::{Intent, check_exists};
@@ -87,35 +81,21 @@ struct Reverter<'a> {
     ctx: &'a Context,
     board: &'a Board,
     player: &'a [u8],
-    /// Those to undo, newest first.
-    lines: Vec<Line>,
+    trail: Trail<'a>,
 }
 
 impl<'a> Reverter<'a> {
     async fn begin(ctx: &'a Context, board: &'a Board, player: &'a [u8], since_ms: i64) -> Result<Reverter<'a>> {
         check_exists(ctx, board).await?;
         keep_unpaid_periods(ctx, board).await?;
-        let kept_from_ms = kept_from_ms(ctx, board, player).await?;
-        let mut lines = read_lines(ctx, board, player, 0, JOURNAL_LINES as usize).await?;
-        // After the lines, since some may have been trimmed meanwhile.
-        let shard = board.shard_of(player);
-        let complete_from = board.read_one(ctx, shard, read_complete_from(&board.partitions[shard])).await?;
-        let mut reach_ms = kept_from_ms.max(parse_complete_from(complete_from)?);
-        if let Some(oldest) = lines.get(JOURNAL_LINES as usize - 1).filter(|oldest| oldest.number > 1) {
-            reach_ms = reach_ms.max(oldest.at_ms + 1);
-        }
-        if since_ms < reach_ms {
-            return Err(out_of_reach(board, player, reach_ms));
-        }
-        lines.truncate(lines.iter().rposition(|line| line.at_ms >= since_ms).map_or(0, |oldest| oldest + 1));
-        Ok(Reverter { ctx, board, player, lines })
+        Ok(Reverter { ctx, board, player, trail: Trail::read(ctx, board, player, since_ms).await? })
     }
 
-    /// Those whose payout has not begun, last changed first. So a moved entry leaves its new team before it returns.
+    /// Those whose payout has not begun.
     async fn rankings(&self) -> Result<Vec<Ranking<'a>>> {
-        let (mut seen, mut rankings) = (BTreeSet::<&RankingId>::new(), Vec::new());
-        for line in self.lines.iter().filter(|line| seen.insert(&line.ranking)) {
-            let ranking = Ranking::named(self.ctx, self.board, &line.ranking)?;
+        let mut rankings = Vec::new();
+        for id in self.trail.rankings() {
+            let ranking = Ranking::named(self.ctx, self.board, &id)?;
             self.ctx.next_page();
             if !ranking.is_expired() && !is_final(self.ctx, &ranking, self.player).await? {
                 rankings.push(ranking);
@@ -155,31 +135,18 @@ impl<'a> Reverter<'a> {
     /// `None` if the entry is as it was.
     async fn undoing(&mut self, ranking: &Ranking<'_>) -> Result<Option<Undoing>> {
         let (ctx, player) = (self.ctx, self.player);
-        let found = lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop().map(|found| found.key);
-        let found_data = data::fetch(ctx, ranking, Part::DATA, &[player]).await?.remove(0).unwrap_or_default();
-        // The player may still be writing.
-        let newer = read_lines(ctx, self.board, player, self.lines[0].number + 1, JOURNAL_LINES as usize).await?;
-        self.lines.splice(..0, newer);
-
-        let (mut key, mut data) = (&found, &found_data);
-        for line in self.lines.iter().filter(|line| line.ranking == ranking.id) {
-            if self.are_same(&line.after, key)? {
-                (key, data) = (&line.before, line.old_data.as_ref().unwrap_or(data));
-            }
-        }
-        let data = (key.is_some() && *data != found_data).then(|| data.clone());
-        Ok((data.is_some() || !self.are_same(key, &found)?).then(|| Undoing {
-            found: found.clone(),
-            key: key.clone(),
+        let found = EntryState {
+            key: lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop().map(|found| found.key),
+            data: data::fetch(ctx, ranking, Part::DATA, &[player]).await?.remove(0).unwrap_or_default(),
+        };
+        self.trail.catch_up(ctx).await?;
+        let EntryState { key, data } = self.trail.walk_back(&ranking.id, &found)?;
+        let data = (key.is_some() && data != found.data).then_some(data);
+        Ok((data.is_some() || !self.trail.are_same(&key, &found.key)?).then_some(Undoing {
+            found: found.key,
+            key,
             data,
         }))
-    }
-
-    /// Redis may spell a score otherwise than its writer did.
-    fn are_same(&self, one: &Option<Vec<u8>>, other: &Option<Vec<u8>>) -> Result<bool> {
-        let codec = &self.board.codec;
-        let decode = |key: &Vec<u8>| Ok::<_, Error>((codec.decode(key, self.player)?, codec.stamp(key)));
-        Ok(one.as_ref().map(decode).transpose()? == other.as_ref().map(decode).transpose()?)
     }
 }
 
@@ -192,14 +159,4 @@ async fn is_final(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result
         ranking.board.read_shard(ctx, shard, [status, league_state::read_is_fixed(partition, &ranking.id)]).await?;
     let is_settled = reply::optional(status)?.is_some_and(|score| Status::from_score(&score) == Status::Settled);
     Ok(is_settled || reply::count(&is_fixed)? > 0 || has_payout_records(ctx, ranking).await?)
-}
-
-fn out_of_reach(board: &Board, player: &[u8], reach_ms: i64) -> Error {
-    let reach_s = (reach_ms + 999).div_euclid(1000);
-    Code::OutOfRange.error(format!(
-        "the journal of board {} reaches back only to {reach_s} ({}) for player {}",
-        quote(&board.name),
-        Timestamp::from_second(reach_s).unwrap_or_default(),
-        quote(player)
-    ))
 }

@@ -1,0 +1,81 @@
+-- A revert undoes a cheat, however many writes it took and wherever it has got to.
+local support = require("spec.support")
+
+local must, raw, write = support.must, support.raw, support.write
+local NOON, HOUR, DAY = 1798027200, 3600, 86400
+
+describe("a revert", function()
+  local lb, server
+  support.with_redis(function(...)
+    lb, server = ...
+    must(lb:set_time(NOON))
+  end)
+
+  local function cheat(board, count, first)
+    local rows = {}
+    for n = 1, count do
+      rows[n] = { player_id = "eve", fields = { score = 1 }, data = (first or 0) + n }
+    end
+    must(lb:set_entries(board, rows))
+  end
+
+  local function count_lines() return raw(server, "ZCARD", raw(server, "KEYS", "*:journal")[1]) end
+
+  for kind, case in pairs({
+    ["143 writes on a span of 7"] = { { period = { every = "day", span = 7 } }, 143 },
+    ["1,000 writes on a span of 31"] = { { period = { every = "day", span = 31 } }, 1000 },
+    ["3,000 writes"] = { { period = "day", tiebreak = "earliest" }, 3000 },
+  }) do
+    it("undoes " .. kind .. ", which the journal thins out", function()
+      must(lb:create_board("b", support.merged(case[1], { operator = "add", journal_s = DAY })))
+      must(lb:set_entry("b", "eve", { score = 20 }, { data = "fair" }))
+      must(lb:set_time(NOON + HOUR))
+      cheat("b", case[2])
+      assert.is_true(count_lines() < 1100)
+      local span = case[1].period.span or 1
+      assert.equal(span, must(lb:revert_player("b", "eve", NOON + 10)))
+      assert.equal(0, must(lb:revert_player("b", "eve", NOON + 10)))
+      for _, at in ipairs({ NOON, NOON + (span - 1) * DAY }) do
+        local entry = must(lb:get_entry({ name = "b", at = at }, "eve"))
+        assert.same({ 20, "fair" }, { entry.fields.score, entry.data })
+      end
+    end)
+  end
+
+  it("goes back too far by at most five minutes, and never too little", function()
+    must(lb:create_board("b", { operator = "add", journal_s = DAY }))
+    for minute = 0, 39 do
+      must(lb:set_time(NOON + 60 * minute))
+      cheat("b", 50, 50 * minute)
+    end
+    for minute = 1, 39 do
+      local after = must(lb:revert_player("b", "eve", NOON + 60 * minute - 1, { preview = true }))[1].after
+      local score, is_thinned = after and after.score or 0, minute <= 20
+      assert.is_true(score <= 50 * minute and score >= 50 * (minute - (is_thinned and 5 or 0)), minute .. " " .. score)
+    end
+  end)
+
+  it("does not bring back what was cleared among lines that are thinned out", function()
+    must(lb:create_board("b", { operator = "add", journal_s = DAY }))
+    write(lb, "b", "eve", 20)
+    must(lb:set_time(NOON + HOUR))
+    cheat("b", 50)
+    must(lb:clear_board("b"))
+    cheat("b", 1500)
+    must(lb:revert_player("b", "eve", NOON + 10))
+    assert.is_nil(support.score(lb, "b", "eve"))
+  end)
+
+  it("reaches past lines that time has trimmed, but not past those that the last release dropped", function()
+    must(lb:create_board("b", { operator = "add", journal_s = DAY }))
+    write(lb, "b", "eve", 20)
+    must(lb:set_time(NOON + 2 * DAY))
+    cheat("b", 1200)
+    assert.equal(1, must(lb:maintain("b")))
+    assert.equal(20, must(lb:revert_player("b", "eve", NOON + 2 * DAY - HOUR, { preview = true }))[1].after.score)
+    must(lb:set_time(NOON + 2 * DAY + HOUR))
+    cheat("b", 1000)
+    raw(server, "ZREMRANGEBYRANK", raw(server, "KEYS", "*:journal")[1], 0, -1001)
+    support.fails("out_of_range", "reaches back only", lb:revert_player("b", "eve", NOON + 2 * DAY - HOUR))
+  end)
+end)
