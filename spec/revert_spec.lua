@@ -55,6 +55,35 @@ describe("a revert", function()
     end
   end)
 
+  for kind, more in pairs({
+    ["a plain board"] = {},
+    ["shards"] = { shards = 3 },
+    ["teams"] = { teams = true },
+    ["a league"] = { period = "year", league = { tiers = { "only" } } },
+  }) do
+    it("reaches the snapshots whose payout has not begun, on " .. kind, function()
+      local nightly = { every = "day", at = "21:00", pay = true }
+      must(lb:create_board("b", support.merged(more, { operator = "add", journal_s = 9 * DAY, snapshots = nightly })))
+      local board, nights = { name = "b", scope = more.teams and "lions" or nil }, {}
+      local function record(entries) nights[#nights + 1] = table.concat(support.column(entries, "player_id"), " ") end
+      write(lb, board, "ada", 30, "eve", 20)
+      must(lb:set_time(NOON + HOUR))
+      write(lb, board, "eve", 9000, "bot", 8000)
+      must(lb:set_time(NOON + DAY))
+      lb:settle("b", function() return false end, { snapshots = true })
+      must(lb:set_time(NOON + 2 * DAY))
+      must(lb:maintain("b"))
+      must(lb:set_time(NOON + 3 * DAY))
+      for _, id in ipairs({ "eve", "bot" }) do
+        must(lb:ban_player("b", id))
+        assert.equal(1, must(lb:revert_player("b", id, NOON + 10)))
+        must(lb:unban_player("b", id))
+      end
+      must(lb:settle("b", record, { snapshots = true }))
+      assert.same({ "eve bot ada", "ada eve", "ada eve" }, nights)
+    end)
+  end
+
   it("does not bring back what was cleared among lines that are thinned out", function()
     must(lb:create_board("b", { operator = "add", journal_s = DAY }))
     write(lb, "b", "eve", 20)

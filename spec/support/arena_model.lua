@@ -92,7 +92,7 @@ end
 -- The moment of a snapshot has come.
 function Arena:copy(snapshot)
   snapshot.scopes, snapshot.sizes, snapshot.left_out = {}, {}, {}
-  snapshot.scope_names = self:scopes()
+  snapshot.scope_names, snapshot.week = self:scopes(), self.week
   for _, scope in ipairs(self:scopes()) do
     local copy = {}
     for id, entry in pairs(self:ranking({ scope = scope })) do

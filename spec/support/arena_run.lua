@@ -223,7 +223,7 @@ function steps.pay_snapshots(run)
       local list = model:payout({ snapshot = snapshot.id, scope = scope })
       expected[snapshot.id .. scope], count = list[1] and list, count + (list[1] and 1 or 0)
     end
-    snapshot.is_due = false
+    snapshot.is_paid, snapshot.is_due = snapshot.is_paid or snapshot.is_due, false
   end
   local function pay(entries, about)
     local key = about.id .. (about.scope or "")

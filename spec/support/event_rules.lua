@@ -30,6 +30,8 @@ return function(run)
     definition.versions = sometimes(true)
     definition.journal_s = random(1, 4) > 1 and 100.25 * HOUR or nil
   end
+  -- Whom a revert brings into a snapshot's top depends on who was left out.
+  if definition.journal_s then definition.snapshots.top = nil end
   local has_span = type(definition.period) == "table" and definition.period.span
   definition.idle_s = not has_span and random(1, 2) == 1 and random({ 1.5, 8.5, 30.5 }) * HOUR or nil
   definition.profiles = sometimes(true)

@@ -57,9 +57,20 @@ function steps.correct(run)
   assert.equal(has_changed, must(ok, result))
 end
 
+local function revert_snapshots(model, id, copy)
+  for _, snapshot in ipairs(model.snapshots) do
+    for scope, ranking in pairs(snapshot.taken_at > copy.since and not snapshot.is_paid and snapshot.scopes or {}) do
+      local was = (copy.rankings[snapshot.week .. ":" .. scope] or {})[id]
+      ranking[id] = was and model:qualifies(was.fields) and support.merged(was) or nil
+    end
+  end
+end
+
 function steps.revert(run)
   local model = run.model
   if not run.definition.journal_s or #model.copies == 0 then return end
+  -- A revert builds what is owed only if it has something to undo.
+  run.steps.maintain(run)
   local copy = model.copies[math.max(1, #model.copies - run.random(0, 3))]
   for _ = 1, 5 do
     local id, count = run.random(plain.IDS), 0
@@ -74,6 +85,7 @@ function steps.revert(run)
     end
     assert.equal(count, #must(run.lb:revert_player(run.name, id, copy.since, { preview = true })))
     assert.equal(count, must(run.lb:revert_player(run.name, id, copy.since)))
+    revert_snapshots(model, id, copy)
   end
 end
 

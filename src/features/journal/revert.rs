@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use super::history::fields;
 use super::trail::{EntryState, Trail};
-use crate::board::selector::Name;
+use crate::board::selector::{Name, RankingId};
 use crate::board::teams;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::exec::response::Response;
 use crate::features::corrections::has_payout_records;
+use crate::features::snapshots::overview::Urgency;
+use crate::features::snapshots::upkeep::finish_owed;
 use crate::features::teams::check_has_room;
 use crate::ranking::read::data;
 use crate::ranking::read::lookup::{self, Hidden};
@@ -24,10 +26,11 @@ use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::scripts::correct_script::Correction;
 use crate::store::scripts::write_reply::RowStatus;
+use crate::store::snapshot_list::Payout;
 use crate::store::steps::{self, StepCounter};
 use crate::store::tracker::with_board;
 
-/// Returns how many entries have changed.
+/// Returns how many entries have changed, those of snapshots aside.
 pub async fn revert(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) -> Result<u64> {
     let mut changed = BTreeSet::new();
     with_board(ctx, name, Intent::Write, async |board| {
@@ -39,10 +42,11 @@ pub async fn revert(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) ->
             }
             for ranking in rankings {
                 ctx.next_page();
-                if reverter.revert(&ranking, steps).await? {
+                if reverter.revert(&ranking, &ranking.id, steps).await? {
                     changed.insert(ranking.id);
                 }
             }
+            reverter.revert_snapshots(since_ms, steps).await?;
             if steps.finish(ctx).await? { Ok(()) } else { Err(Error::outdated()) }
         })
         .await
@@ -57,7 +61,7 @@ pub async fn preview(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) -
         let (mut reverter, mut changes) = (Reverter::begin(ctx, board, player, since_ms).await?, Vec::new());
         for ranking in reverter.rankings().await? {
             ctx.next_page();
-            let Some(undoing) = reverter.undoing(&ranking).await? else { continue };
+            let Some(undoing) = reverter.undoing(&ranking, &ranking.id).await? else { continue };
             let mut record = Vec::from(Response::place(&ranking.id));
             for (name, key) in [("before", &undoing.found), ("after", &undoing.key)] {
                 record.push((name, fields(board, player, key)?));
@@ -109,7 +113,7 @@ impl<'a> Reverter<'a> {
         let (board, player) = (self.board, self.player);
         for team in rankings {
             self.ctx.next_page();
-            let Some(Undoing { found, key: Some(key), .. }) = self.undoing(team).await? else { continue };
+            let Some(Undoing { found, key: Some(key), .. }) = self.undoing(team, &team.id).await? else { continue };
             let values = board.codec.decode(&key, player)?;
             board.definition.check_team_member(&team.id.scope, &values)?;
             let found = found.map(|found| board.codec.decode(&found, player)).transpose()?;
@@ -118,9 +122,29 @@ impl<'a> Reverter<'a> {
         Ok(())
     }
 
-    /// Whether it has changed the entry.
-    async fn revert(&mut self, ranking: &Ranking<'_>, steps: &StepCounter) -> Result<bool> {
-        while let Some(Undoing { found, key, data }) = self.undoing(ranking).await? {
+    /// After the live rankings, so that a snapshot whose moment comes later has nothing to undo.
+    async fn revert_snapshots(&mut self, since_ms: i64, steps: &StepCounter) -> Result<()> {
+        let (ctx, sources) = (self.ctx, self.trail.rankings());
+        if sources.is_empty() {
+            return Ok(());
+        }
+        let list = finish_owed(ctx, self.board, Urgency::Waiting).await?;
+        for snapshot in list.whole.iter().filter(|one| one.moment.0 >= since_ms && one.payout != Payout::Paid) {
+            for source in sources.iter().filter(|source| source.period == snapshot.period) {
+                let id = RankingId { period: snapshot.moment.stored_period(), scope: source.scope.clone() };
+                let copy = Ranking::named(ctx, self.board, &id)?;
+                ctx.next_page();
+                if !has_payout_records(ctx, &copy).await? {
+                    self.revert(&copy, source, steps).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it has changed the entry. It goes by the lines of `source`, which is the ranking or what that is a snapshot of.
+    async fn revert(&mut self, ranking: &Ranking<'_>, source: &RankingId, steps: &StepCounter) -> Result<bool> {
+        while let Some(Undoing { found, key, data }) = self.undoing(ranking, source).await? {
             let correction =
                 Correction::Revert { key: key.as_deref(), found: found.as_deref(), data: data.as_deref(), steps };
             match correction.apply(self.ctx, ranking, &[], self.player).await? {
@@ -133,14 +157,14 @@ impl<'a> Reverter<'a> {
     }
 
     /// `None` if the entry is as it was.
-    async fn undoing(&mut self, ranking: &Ranking<'_>) -> Result<Option<Undoing>> {
+    async fn undoing(&mut self, ranking: &Ranking<'_>, source: &RankingId) -> Result<Option<Undoing>> {
         let (ctx, player) = (self.ctx, self.player);
         let found = EntryState {
             key: lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop().map(|found| found.key),
             data: data::fetch(ctx, ranking, Part::DATA, &[player]).await?.remove(0).unwrap_or_default(),
         };
         self.trail.catch_up(ctx).await?;
-        let EntryState { key, data } = self.trail.walk_back(&ranking.id, &found)?;
+        let EntryState { key, data } = self.trail.walk_back(source, &found, ranking.id.is_snapshot())?;
         let data = (key.is_some() && data != found.data).then_some(data);
         Ok((data.is_some() || !self.trail.are_same(&key, &found.key)?).then_some(Undoing {
             found: found.key,

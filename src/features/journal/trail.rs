@@ -61,18 +61,24 @@ impl<'a> Trail<'a> {
         Ok(())
     }
 
-    /// What an entry of the ranking was before the lines to undo.
-    pub fn walk_back(&self, ranking: &RankingId, found: &EntryState) -> Result<EntryState> {
-        let (mut key, mut data, mut last_undone) = (&found.key, &found.data, None);
+    /// What an entry of the ranking was before the lines to undo. `in_snapshot`, one short of `qualifying` is none.
+    pub fn walk_back(&self, ranking: &RankingId, found: &EntryState, in_snapshot: bool) -> Result<EntryState> {
+        let (board, mut key, mut data, mut last_undone) = (self.board, &found.key, &found.data, None);
+        let as_stored = |key: &Option<Vec<u8>>| match key {
+            Some(key) if in_snapshot && !board.definition.qualifies(board.codec.decode(key, self.player)?[0]) => {
+                Ok(None)
+            }
+            _ => Ok::<_, Error>(key.clone()),
+        };
         for (place, line) in self.lines.iter().enumerate().filter(|(_, line)| line.ranking == *ranking) {
             let counts = last_undone.is_some_and(|later| self.may_be_thinned_between(place, later))
-                || line.number >= self.first && self.are_same(&line.after, key)?;
+                || line.number >= self.first && self.are_same(&as_stored(&line.after)?, &as_stored(key)?)?;
             if counts {
                 (key, data) = (&line.before, line.old_data.as_ref().unwrap_or(data));
             }
             last_undone = counts.then_some(place);
         }
-        Ok(EntryState { key: key.clone(), data: data.clone() })
+        Ok(EntryState { key: as_stored(key)?, data: data.clone() })
     }
 
     /// Takes the places of two neighbouring lines of one ranking. `journal.lua` says which lines it drops.

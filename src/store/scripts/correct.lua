@@ -1,8 +1,9 @@
 -- Sets or removes one player's entry outright, in closed periods too. With a span, it removes from several.
 --
--- KEYS   the partition's, a league's groups of the period, and the rankings'
--- ARGV   epoch, id, cause, is_revert, the rankings' closed_fields and later_ms, and `wanted`. That has a `key`, or none
---        to remove the entry; perhaps `found`, the key that the caller saw or ""; and for a revert perhaps `data` or ""
+-- KEYS   the partition's, a league's groups and seats of the period, and the rankings'
+-- ARGV   epoch, id, cause, is_revert, is_snapshot, the rankings' closed_fields and later_ms, and `wanted`.
+--        That has a `key`, or none to remove the entry; perhaps `found`, the key that the caller saw or ""; and for a
+--        revert perhaps `data` or ""
 -- reply  nil if the definition is outdated; else a result as from a write. STALE if the entry is no longer as found
 local args = require("args")
 local entries = require("entries")
@@ -49,6 +50,14 @@ local function change(nth, ranking, old, key, is_banned)
     if kind.idles then idleness.touch(ranking, args.id) end
   else
     entries.remove(ranking, args.id, args.cause)
+  end
+  -- In a snapshot, whoever has an entry has a seat.
+  if kind.league and args.is_snapshot then
+    if key then
+      redis.call("HSET", keys.seats, args.id, "|" .. ranking.scope)
+    else
+      redis.call("HDEL", keys.seats, args.id)
+    end
   end
   upkeep.after_write(ranking, 1, false, args.later_ms[nth])
   -- Any of the keys may be new.

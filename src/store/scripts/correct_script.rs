@@ -61,6 +61,7 @@ impl Correction<'_> {
             "id" => out.text(player),
             "cause" => out.text([cause as u8]),
             "is_revert" => out.flag(cause == Cause::Revert),
+            "is_snapshot" => out.flag(first.id.is_snapshot()),
             "wanted" => {
                 let given = [("key", key), ("found", found), ("data", data)];
                 out.begin_record(given.iter().filter(|(_, text)| text.is_some()).count());
