@@ -38,6 +38,9 @@ function Model:ranking(board)
   return self.rankings[key]
 end
 
+-- The ranking that a write reaches.
+function Model.follow(_, board) return board end
+
 function Model:combine(old, given, override)
   local fields, operator = self.definition.fields, override or self.definition.operator or "set"
   local per_field, common, competes = false, {}, false

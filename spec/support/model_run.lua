@@ -132,8 +132,10 @@ end
 -- Each of these makes a call as a batch would hold it, applies it to the model, and returns a check of the answer.
 local calls = {}
 
-function calls.set_entry(run, board, id, list)
+function calls.set_entry(run, named, id)
   local options, model = run:options(), run.model
+  local board = model:follow(named, id)
+  local list = model:list(board)
   local all_add = options.operator == "add"
   local fields = run:fields(all_add, options.operator)
   options.overtaken = run:overtaken()
@@ -145,6 +147,7 @@ function calls.set_entry(run, board, id, list)
     if run.check_failure(status, ok, result) then return end
     assert.same({
       status = status,
+      scope = board ~= named and board.scope or nil,
       fields = entry and entry.fields or nil,
       period = must(run.lb:get_period(board)).id,
       rank = with_rank and rank_of(after, id),
@@ -276,7 +279,8 @@ function steps.rows(run)
     local options = run:options()
     rows[index] = support.merged(options, { player_id = run.random(IDS), fields = run:fields(false, operator) })
     rows[index].operator, rows[index].with_rank, options.operator = nil, nil, operator
-    local status = run.model:write(board, rows[index].player_id, rows[index].fields, options)
+    local id = rows[index].player_id
+    local status = run.model:write(run.model:follow(board, id), id, rows[index].fields, options)
     if run.is_failure(status) then failed[#failed + 1] = index end
     if status == "stale" or status == "no_attempts" or status == "banned" or status == "duplicate" then
       ignored = support.merged(ignored or {}, { [index] = status })

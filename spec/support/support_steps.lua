@@ -31,6 +31,7 @@ local function correct_in(model, board, id, fields)
     return ranking[id] ~= old
   end
   model:store(board, id, fields, { operator = "set" })
+  model:counter(board, id).moved_to = nil
   return true
 end
 
@@ -81,6 +82,7 @@ function steps.revert(run)
       local week, was = board_of(key).week, (copy.rankings[key] or {})[id]
       if not are_same(model, ranking[id], was) and not model:has_expired(week) and not is_final(model, week, id) then
         ranking[id], count = was and support.merged(was, { written_at = run.now, is_idle = false }), count + 1
+        if was then model:counter(board_of(key), id).moved_to = nil end
       end
     end
     assert.equal(count, #must(run.lb:revert_player(run.name, id, copy.since, { preview = true })))

@@ -16,6 +16,23 @@ function Teams.scopes() return SCOPES end
 
 function Teams.request_key(_, _, id, request_id) return request_id and id .. "\0/" .. request_id end
 
+-- Where a write goes, if the player has moved away from its team and has no entry there.
+function Teams:follow(board, id)
+  local to = self:counter(board, id).moved_to
+  local has_entry = self:ranking(board)[id] and not self.banned[id]
+  return to and not has_entry and self:follow(support.merged(board, { scope = to }), id) or board
+end
+
+function Teams:move(board, id, to, options)
+  local request = self:request_key(board, id, options.request_id and "move/" .. options.request_id)
+  local is_repeat = request and self.requests[request]
+  local outcome = Arena.move(self, board, id, to, options)
+  if type(outcome) == "boolean" and not is_repeat and to ~= board.scope then
+    self:counter(board, id).moved_to, self:counter(support.merged(board, { scope = to }), id).moved_to = to, nil
+  end
+  return outcome
+end
+
 function Teams:fits(fields) return fields.f1 >= 0 and Arena.fits(self, fields) end
 
 function Teams:list(board)

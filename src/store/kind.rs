@@ -218,6 +218,7 @@ impl ScriptKind {
             "has_conditions" => has_conditions,
             "reads_profiles" => self.has(Flag::Profiles) && self.has(Flag::HasData),
             "moves_singly" => moves_singly,
+            "follows_moves" => self.has(Flag::Teams) && !self.has(Flag::InLoad),
             "writes_in_turn" => moves_singly || has_conditions || any(&[Flag::Idles, Flag::Journals]),
             "records_removals" => any(&[Flag::Journals, Flag::Saves, Flag::HasVersions]),
             "watches_writes" => any(&[Flag::Saves, Flag::Idles]),

@@ -191,6 +191,9 @@ mod rows {
         SAVING = Part::new("saving", Set, OWN, Passing, NamesNoPlayer).of_snapshots();
         LEFT_OUT = Part::new("left_out", Hash, Period, Carried(Summed, BeforeEntries), NamesNoPlayer).of_snapshots();
 
+        MOVED_TO = Part::new("moved_to", Hash, Ranking, Carried(Player, AfterEntries), BesideEntry)
+            .worth(Extra("moves between teams")).of_teams();
+
         TEAM_RANKS = Part::new("team_ranks", Zset, Home::Teams, Derived, NamesNoPlayer).of_teams();
         TEAM_POSITIONS = Part::new("team_positions", Hash, Home::Teams, Derived, NamesNoPlayer).of_teams();
         TEAM_LEVELS = Part::new("team_levels", Zset, Home::Teams, Derived, NamesNoPlayer)

@@ -235,7 +235,7 @@
 ---@field previous_rank? integer
 ---@field overtaken? shield.leaderboard.Entry[]
 ---@field tier? string In a league.
----@field scope? string In a league.
+---@field scope? string In a league, or if the write has followed its player to another team.
 
 ---@class shield.leaderboard.Swapped
 ---@field status "updated"|"unchanged"|"duplicate"|"banned"|"stale"

@@ -58,6 +58,8 @@ pub enum Line {
         shard: usize,
         #[serde(skip_serializing_if = "Option::is_none")]
         period: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        scope: Option<Text>,
         name: Text,
         value: Text,
     },

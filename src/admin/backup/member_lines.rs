@@ -50,13 +50,20 @@ pub fn to_line(board: &Board, Address { part, shard, ranking }: &Address, (membe
         }
         "left_out" => Line::LeftOut { ranking: of_scope(member), entries: reply::parse(&value)? },
         "settlement" if value == DONE => Line::Settled(of_scope(member)),
-        _ if part.home == Home::Ranking => return Err(Error::internal("a ranking's key needs a line of its own")),
         name => {
             if *part == Part::SETTLEMENT && member != NOTE_FIELD {
                 value = without_holder(&value)?;
             }
-            let period = (part.home == Home::Period).then(|| ranking.period.clone());
-            Line::Field { hash: name.into(), shard: *shard, period, name: Text::new(member), value: Text::new(value) }
+            let period = matches!(part.home, Home::Period | Home::Ranking).then(|| ranking.period.clone());
+            let scope = (part.home == Home::Ranking).then(|| Text::new(ranking.scope.to_vec()));
+            Line::Field {
+                hash: name.into(),
+                shard: *shard,
+                period,
+                scope,
+                name: Text::new(member),
+                value: Text::new(value),
+            }
         }
     })
 }
@@ -87,9 +94,11 @@ pub fn from_line(places: &Places, codec: &Codec, tie_stamp: u64, line: Line) -> 
             let change = change.into_change(definition, places.ranking(ranking)?)?;
             (Part::JOURNAL, RankingId::default(), (change.into_member(codec, tie_stamp), b"0".into()))
         }
-        Line::Field { hash, shard, period, name, value } => {
-            let is_meant =
-                |part: &&Part| shard < definition.shards.into() && (part.home == Home::Period) == period.is_some();
+        Line::Field { hash, shard, period, scope, name, value } => {
+            let is_meant = |part: &&Part| {
+                let needs = (matches!(part.home, Home::Period | Home::Ranking), part.home == Home::Ranking);
+                shard < definition.shards.into() && needs == (period.is_some(), scope.is_some())
+            };
             let part = Part::named(&hash).filter(is_meant);
             let part = part.ok_or_else(|| Error::invalid("this board has no such hash, in this shard and period"))?;
             let (name, value) = (name.decode("name")?, value.decode("value")?);
@@ -97,8 +106,9 @@ pub fn from_line(places: &Places, codec: &Codec, tie_stamp: u64, line: Line) -> 
                 return Err(Error::invalid(format!("field {} of this hash cannot hold {}", quote(name), quote(value))));
             }
             let period = period.map(|id| places.period(&id)).transpose()?.unwrap_or_default();
+            let scope = scope.map(|scope| scope.into_bytes("scope", limits::NAME_BYTES)).transpose()?;
             in_shard = shard;
-            (part, RankingId { period, scope: Scope::new() }, (name, value))
+            (part, RankingId { period, scope: scope.unwrap_or_default().into() }, (name, value))
         }
         _ => {
             return Err(Error::invalid(

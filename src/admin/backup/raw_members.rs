@@ -27,6 +27,7 @@ pub fn can_hold(part: &Part, definition: &Definition, codec: &Codec, member: &[u
                 })
         }
         "team_data" => value.len() <= limits::DATA_BYTES && serde_json::from_slice::<serde_json::Value>(value).is_ok(),
+        "moved_to" => [member, value].iter().all(|id| check_length("", id, limits::ID_BYTES).is_ok()),
         "team_results" => TeamResult::parse(value).is_some(),
         _ => league_can_hold(part, definition, member, text),
     }

@@ -1,6 +1,6 @@
 //! Tries writes until each has been decided under the stored definition.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use smallvec::SmallVec;
 
@@ -44,13 +44,14 @@ pub async fn apply(
         Ok(tracker) => tracker,
         Err(error) => return fail(&pending, error),
     };
+    let new_teams = RefCell::default();
     while !pending.is_empty() {
         let board = tracker.board.clone();
         if intent == Intent::Read && !board.is_stored() {
             let message = format!("board {} was deleted during the call", quote(&board.name));
             return fail(&pending, Code::BoardNotFound.error(message));
         }
-        let mut attempt = Attempt::new(ctx, &board, writes, mode, job, deliver);
+        let mut attempt = Attempt::new(ctx, &board, writes, mode, job, deliver, &new_teams);
         let (mut planned, mut refused) = (Vec::with_capacity(pending.len()), Vec::new());
         for &at in &pending {
             match attempt.plan(at) {

@@ -1,6 +1,7 @@
 //! One attempt at some writes, under one definition.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::change::{Change, Deliver, Mode, Write};
 use super::waves::{self, Route};
 use super::{outcome, plan};
 use crate::board::opening::Untimely;
-use crate::board::selector::Selector;
+use crate::board::selector::{Scope, Selector};
 use crate::command::Command;
 use crate::error::{Code, Error, Result};
 use crate::exec::reply;
@@ -39,6 +40,8 @@ struct Target<'a> {
     selector: &'a Selector,
     /// With a span, a removal reaches other periods than a write does.
     removes: bool,
+    /// It is not the team that the selector names.
+    follows_a_move: bool,
     ranking: Ranking<'a>,
     later: Vec<Ranking<'a>>,
     untimely: Option<Untimely>,
@@ -51,6 +54,8 @@ pub struct Attempt<'a> {
     mode: Mode,
     job: Option<LoadJob<'a>>,
     deliver: Deliver<'a>,
+    /// By a write's place in the list, the team that its player has moved to.
+    new_teams: &'a RefCell<BTreeMap<usize, Scope>>,
     targets: SmallVec<[Target<'a>; 1]>,
     /// The oldest rankings that the scripts reported.
     oldest: RefCell<Vec<Vec<u8>>>,
@@ -66,6 +71,7 @@ impl<'a> Attempt<'a> {
         mode: Mode,
         job: Option<LoadJob<'a>>,
         deliver: Deliver<'a>,
+        new_teams: &'a RefCell<BTreeMap<usize, Scope>>,
     ) -> Attempt<'a> {
         Attempt {
             ctx,
@@ -74,6 +80,7 @@ impl<'a> Attempt<'a> {
             mode,
             job,
             deliver,
+            new_teams,
             targets: SmallVec::new(),
             oldest: RefCell::default(),
             wait: Cell::new(None),
@@ -84,15 +91,20 @@ impl<'a> Attempt<'a> {
     pub fn plan(&mut self, at: usize) -> Result<Planned<'a>> {
         let (write, definition) = (self.writes[at], &self.board.definition);
         let removes = definition.span().is_some() && matches!(write.change, Change::Remove { .. });
-        if self.targets.last().is_none_or(|last| *last.selector != write.ranking || last.removes != removes) {
-            let (selector, ranking) = (&write.ranking, Ranking::select(self.ctx, self.board, &write.ranking)?);
+        let follows_a_move = definition.teams.is_some() && self.new_teams.borrow().contains_key(&at);
+        let differs = |last: &Target| *last.selector != write.ranking || last.removes != removes || last.follows_a_move;
+        if follows_a_move || self.targets.last().is_none_or(differs) {
+            let (selector, mut ranking) = (&write.ranking, Ranking::select(self.ctx, self.board, &write.ranking)?);
+            if follows_a_move {
+                ranking.id.scope = self.new_teams.borrow()[&at].clone();
+            }
             ranking.check_can_change()?;
             if ranking.is_expired() {
                 return Err(ranking.closed());
             }
             let later = ranking.later_periods(self.ctx, selector.called_at_s, removes)?;
             let untimely = definition.untimely(selector, ranking.period.as_ref(), removes);
-            self.targets.push(Target { selector, removes, ranking, later, untimely });
+            self.targets.push(Target { selector, removes, follows_a_move, ranking, later, untimely });
         }
         let (target, mut row) = (self.targets.len() - 1, plan::row(self.board, write)?);
         if definition.rules.has_versions && self.job.is_none() {
@@ -180,7 +192,7 @@ impl<'a> Attempt<'a> {
                     Ok(mut applied) => {
                         let decided = self.put_off(&mut applied).unwrap_or(chunk.len());
                         left.extend(chunk[decided..].iter().map(|one| one.at));
-                        self.report(chunk, decided, applied).await;
+                        self.report(chunk, decided, applied, &mut left).await;
                     }
                     Err(error) if error.code == Code::Outdated => left.extend(chunk.iter().map(|one| one.at)),
                     Err(error) => {
@@ -238,8 +250,15 @@ impl<'a> Attempt<'a> {
         applied.results.drain(first..).next().map(|(place, _)| place)
     }
 
-    /// Answers the first `decided` rows of the chunk.
-    async fn report(&self, chunk: &[&Planned<'a>], decided: usize, applied: Applied) {
+    /// Has the write sent again at once, to the team whose scope this is.
+    fn follow(&self, one: &Planned, team: Vec<u8>, left: &mut Vec<usize>) {
+        self.new_teams.borrow_mut().insert(one.at, team.into());
+        self.wait.set(self.wait.get().max(Some(Duration::ZERO)));
+        left.push(one.at);
+    }
+
+    /// Answers the first `decided` rows of the chunk, but adds those that must follow their player to `left`.
+    async fn report(&self, chunk: &[&Planned<'a>], decided: usize, applied: Applied, left: &mut Vec<usize>) {
         if let Some(job) = self.job {
             job.steps.count(&self.board.partitions[chunk[0].shard]);
         }
@@ -247,6 +266,10 @@ impl<'a> Attempt<'a> {
         if self.mode == Mode::Bulk {
             for (place, result) in applied.results {
                 let one = chunk[place];
+                if result.status == RowStatus::Moved {
+                    self.follow(one, result.key, left);
+                    continue;
+                }
                 let outcome = outcome::check(self.ranking(one), self.writes[one.at], result.status);
                 if !matches!(result.status, RowStatus::Updated | RowStatus::Unchanged) {
                     (self.deliver)(one.at, outcome.map(Response::Word));
@@ -258,7 +281,15 @@ impl<'a> Attempt<'a> {
         for (place, one) in chunk[..decided].iter().enumerate() {
             let result =
                 results.next_if(|(own, _)| *own == place).map_or_else(RowResult::default, |(_, result)| result);
-            let response = outcome::response(self.ctx, self.ranking(one), self.writes[one.at], &one.row, result).await;
+            if result.status == RowStatus::Moved {
+                self.follow(one, result.key, left);
+                continue;
+            }
+            let Target { ranking, follows_a_move, .. } = &self.targets[one.target];
+            let mut response = outcome::response(self.ctx, ranking, self.writes[one.at], &one.row, result).await;
+            if *follows_a_move && let Ok(Response::Record(record)) = &mut response {
+                record.push(("scope", Response::text(&ranking.id.scope[..])));
+            }
             (self.deliver)(one.at, response);
         }
     }

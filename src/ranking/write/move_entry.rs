@@ -44,7 +44,7 @@ impl Move {
                 return Err(source.closed());
             }
             if source.board.definition.teams.is_some() {
-                teams::check_scope(&source.id.scope)?;
+                teams::check_scope(&source.id.scope).and(teams::check_scope(&self.to))?;
             }
             let mut sources = vec![source.clone()];
             sources.extend(source.later_periods(ctx, self.from.called_at_s, true)?);

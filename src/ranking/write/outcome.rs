@@ -43,6 +43,7 @@ pub fn check(ranking: &Ranking, write: &Write, status: RowStatus) -> Result<&'st
             quote(&ranking.board.name),
             wait_ms.div_ceil(1000)
         ))),
+        RowStatus::Moved => Err(Error::internal("a write did not follow its player")),
         RowStatus::Overflow(field) => Err(overflow(ranking, write, field)),
     }
 }

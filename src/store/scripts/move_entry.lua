@@ -96,13 +96,13 @@ local function move_all(period_refusal, is_hidden)
       planned[#planned + 1] = { nth, target, source, old, key, outcome }
     end
   end
-  if #planned == 0 then return status.UNCHANGED end
 
-  if kind.has_requests then redis.call("ZADD", keys.requests, requests.new_score(), args.request) end
+  if kind.has_requests and #planned > 0 then redis.call("ZADD", keys.requests, requests.new_score(), args.request) end
   for _, move_of_period in ipairs(planned) do
     move(move_of_period, is_hidden)
   end
-  return status.UPDATED
+  if kind.teams then teams.leave_address(keys.ranking(1), keys.ranking(2), args.id) end
+  return #planned > 0 and status.UPDATED or status.UNCHANGED
 end
 
 if kind.replayable and replay.has_run() then return replay.earlier_reply() end

@@ -25,6 +25,8 @@ pub enum RowStatus {
     TeamOverflow,
     /// The caller named a league's group that is not the player's.
     OtherGroup,
+    /// The player has left this team for the one that stands in place of their key.
+    Moved,
     /// It must be sent again after this many milliseconds, when its period has begun by Redis's clock.
     Later(u64),
 }
@@ -117,6 +119,7 @@ impl RowResult {
             Some(b'p') => RowStatus::NotPoints,
             Some(b't') => RowStatus::TeamOverflow,
             Some(b'w') => RowStatus::OtherGroup,
+            Some(b'm') => RowStatus::Moved,
             Some(b'l') => RowStatus::Later(reply::parse(&key[1..])?),
             Some(b'e') => RowStatus::NotOpen,
             Some(b'x') => RowStatus::NoAttempts,

@@ -154,6 +154,7 @@ end
 function entries.replace(ranking, id, key, data, is_banned)
   local old_data = redis.call("HGET", ranking.data, id)
   entries.remove(ranking, id)
+  if kind.teams then redis.call("HDEL", ranking.moved_to, id) end
   if kind.qualifies and not qualifying.is_met(key) then is_banned = false end
   if is_banned then
     entries.move_hidden(ranking, id, false, key)

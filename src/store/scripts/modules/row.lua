@@ -49,6 +49,10 @@ end
 function row.write(ranking, id, given, refusal, program, stamp, request, data, wanted)
   local old, used = layout.find(ranking, id), nil
   if kind.qualifies and not old and refusal ~= status.BANNED then old = redis.call("HGET", ranking.unqualified, id) end
+  if kind.follows_moves and not old then
+    local team = redis.call("HGET", ranking.moved_to, id)
+    if team then return status.MOVED .. team, false end
+  end
   if kind.has_requests and request and requests.is_remembered(redis.call("ZSCORE", keys.requests, request)) then
     refusal = status.DUPLICATE
   end

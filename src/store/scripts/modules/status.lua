@@ -14,6 +14,8 @@ status.OVERFLOW = "o"
 status.NOT_POINTS = "p"
 status.TEAM_OVERFLOW = "t"
 status.OTHER_GROUP = "w"
+-- The row must be sent to the team whose scope follows.
+status.MOVED = "m"
 -- The row must be sent again, after the number of milliseconds that follows.
 status.LATER = "l"
 status.GROUP = "g"

@@ -3,6 +3,8 @@
 -- A total has 63 bits and Lua's numbers here are doubles, so it is handled as two halves, `high` and `low`. A team's
 -- field of `team_sums` holds the sum of all its members, hidden ones too, which bounds every total.
 local args = require("args")
+local expiry = require("expiry")
+local index = require("index")
 local kind = require("kind")
 local status = require("status")
 
@@ -138,6 +140,15 @@ function teams.follow(ranking, old, new)
   local before = redis.call("HGET", ranking.team_positions, ranking.scope)
   local after = (new or redis.call("EXISTS", ranking.ranks) == 1) and teams.add(before, high - old_high, low - old_low)
   if after ~= before then teams.place(ranking, before, after) end
+end
+
+---A write to the old team that is still on its way must follow, even if the player has no points yet.
+function teams.leave_address(ranking, source, id)
+  redis.call("HDEL", ranking.moved_to, id)
+  index.remove_if_empty(ranking, ranking.name)
+  redis.call("HSET", source.moved_to, id, ranking.scope)
+  index.add(source.name)
+  if kind.expires then expiry.renew(source, redis.call("PTTL", source.ranks)) end
 end
 
 ---Call when all the members have gone at once.
