@@ -1,4 +1,5 @@
 -- A packed ranking. The member is the player's id, and a player's key is the text of the score.
+local args = require("args")
 local kind = require("kind")
 
 local layout = {}
@@ -18,6 +19,16 @@ function layout.find_all(ranking, ids) return redis.call("ZMSCORE", ranking.rank
 ---Redis may spell a number otherwise than the caller did.
 ---@return boolean
 function layout.has_fields(key, given) return key + 0 == given + 0 end
+
+---Whether a descending first field is 0.
+---@return boolean
+function layout.starts_with_zero(key)
+  if kind.lone_number then
+    return key + 0 == 0
+  else
+    return key + 0 >= 0 and key + 0 < args.first_unit
+  end
+end
 
 ---@return string
 function layout.member(id, _key) return id end

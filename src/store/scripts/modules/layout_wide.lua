@@ -24,6 +24,10 @@ function layout.fields(key) return kind.stamped and key:sub(1, -9) or key end
 ---@return boolean
 function layout.has_fields(key, given) return (kind.stamped and key:sub(1, -9) or key) == given end
 
+---Whether a descending first field is 0.
+---@return boolean
+function layout.starts_with_zero(key) return key:sub(1, 8) == "\128\0\0\0\0\0\0\0" end
+
 ---@return string
 function layout.member(id, key) return key .. id end
 

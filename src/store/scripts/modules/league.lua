@@ -65,12 +65,17 @@ function league.standings(ranking, tier)
   local counted = math.min(count, rules.size)
   local up = tier < #rules.names and math.ceil(rules.promote[tier] * counted / rules.size) or 0
   local down = tier > 1 and math.floor(rules.demote[tier] * counted / rules.size) or 0
+  local leaders = kind.descending and up > 0 and layout.range(ranking, 0, up - 1)
   local ranks, zones, rank, zone = {}, {}, 0, nil
   for place = 1, count do
     -- Those who share a rank share the better fate.
     if not kind.shares_ranks or fields[place] ~= fields[place - 1] then
       rank = kind.dense and rank + 1 or place
       zone = place <= up and "promote" or place > count - down and "demote" or "stay"
+      if leaders and place <= up then
+        local _, key = layout.listed(leaders, place)
+        if layout.starts_with_zero(key) then zone = "stay" end
+      end
     end
     ranks[place], zones[place] = rank, zone
   end
