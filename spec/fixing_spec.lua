@@ -2,7 +2,7 @@
 local support = require("spec.support")
 
 local must, write = support.must, support.write
-local MONDAY, WEEK = 1797811200, 7 * 86400
+local MONDAY, HOUR, WEEK = 1797811200, 3600, 7 * 86400
 local LAST_WEEK = { name = "b", period = "previous" }
 
 describe("a league's result", function()
@@ -18,6 +18,45 @@ describe("a league's result", function()
   end
 
   local function tier_of(id) return must(lb:get_league("b", id)).tier end
+
+  local function payout(options)
+    local lines = {}
+    local function record(entries)
+      for _, entry in ipairs(entries) do
+        lines[#lines + 1] = table.concat({ entry.rank, entry.player_id, entry.next_tier }, " ")
+      end
+    end
+    must(lb:settle("b", record, options))
+    return lines
+  end
+
+  it("gives a player who was banned over the reset their entry back, and moves no tier", function()
+    create()
+    write(lb, "b", "ada", 50, "bo", 40, "cy", 30, "di", 20)
+    must(lb:ban_player("b", "bo"))
+    must(lb:set_time(MONDAY + WEEK))
+    write(lb, "b", "ada", 1)
+    assert.is_nil(support.score(lb, LAST_WEEK, "bo"))
+    must(lb:unban_player("b", "bo"))
+    assert.same({ 40, "low", "high" }, { support.score(lb, LAST_WEEK, "bo"), tier_of("bo"), tier_of("cy") })
+    assert.equal("low", must(lb:set_entry("b", "bo", { score = 1 })).tier)
+    must(lb:set_time(MONDAY + WEEK + HOUR))
+    assert.same({ "1 ada high", "2 bo low", "2 cy high", "3 di low" }, payout())
+  end)
+
+  it("lets a cheat be reverted before such a pardon", function()
+    create({ journal_s = 2 * WEEK })
+    write(lb, "b", "ada", 50, "eve", 10)
+    must(lb:set_time(MONDAY + HOUR))
+    write(lb, "b", "eve", 9000)
+    must(lb:ban_player("b", "eve"))
+    must(lb:set_time(MONDAY + WEEK + HOUR))
+    write(lb, "b", "ada", 1)
+    assert.equal(1, must(lb:revert_player("b", "eve", MONDAY + 60)))
+    must(lb:unban_player("b", "eve"))
+    support.fails("period_closed", "final", lb:correct_entry(LAST_WEEK, "eve", { score = 60 }))
+    assert.same({ "1 ada high", "2 eve low" }, payout())
+  end)
 
   for kind, more in pairs({
     packed = {},

@@ -90,17 +90,42 @@ function League:fix(week, scope)
     results[entry.player_id] = entry
   end
   local ranking = self.rankings[week .. ":" .. scope] or {}
-  for id in pairs(ranking) do
-    ranking[id] = results[id] and ranking[id]
+  for id, entry in pairs(ranking) do
+    ranking[id] = self:qualifies(entry.fields) and entry or nil
   end
-  group.results = results
+  group.results, group.returned = results, {}
 end
 
--- Those who were ranked when the group was fixed, and were not erased since.
+-- Whether the player's entry has been hidden since before its group was fixed.
+function League:awaits_result(week, id)
+  local period = self:period(week)
+  local group = period.seats[id] and period.groups[period.seats[id].scope]
+  local entry = group and group.results and self:ranking({ week = week, scope = group.scope })[id]
+  return entry and self:qualifies(entry.fields) and not group.results[id] and group
+end
+
+function League:unban(id)
+  local was_banned = self.banned[id]
+  Arena.unban(self, id)
+  for week in pairs(was_banned and self.weeks or {}) do
+    local group = self:awaits_result(week, id)
+    local list = group and self:numbered(self:sorted(self.rankings[week .. ":" .. group.scope]), "rank") or {}
+    for place, entry in ipairs(list) do
+      local function fixed_rank(other) return other and group.results[other.player_id].rank end
+      if entry.player_id == id then
+        local rank =
+          math.max(math.min(entry.rank, fixed_rank(list[place + 1]) or entry.rank), fixed_rank(list[place - 1]) or 1)
+        group.results[id], group.returned[id] = { rank = rank, zone = "stay" }, true
+      end
+    end
+  end
+end
+
+-- Those who have a result, and were not erased since.
 function League:count_fixed(week, scope)
   local count = 0
-  for _ in pairs(self.rankings[week .. ":" .. scope]) do
-    count = count + 1
+  for id in pairs(self.rankings[week .. ":" .. scope]) do
+    count = count + (self:period(week).groups[scope].results[id] and 1 or 0)
   end
   return count
 end
@@ -117,7 +142,7 @@ end
 -- How the week of a seat went, or would end now.
 function League:result(seat, id)
   local group = self:period(seat.week).groups[seat.scope]
-  local found = group.results and group.results[id]
+  local found = group.results and not group.returned[id] and group.results[id]
   for _, entry in ipairs(group.results and {} or self:standings(seat.week, seat.scope)) do
     if entry.player_id == id then found = entry end
   end

@@ -14,7 +14,8 @@ local function board_of(key)
 end
 
 local function is_final(model, week, id)
-  return model.definition.league and (model:period(week).is_closed or model:is_closed_to(week, id))
+  return model.definition.league
+    and (model:period(week).is_closed or model:is_closed_to(week, id) and not model:awaits_result(week, id))
 end
 
 local function are_same(model, one, other)

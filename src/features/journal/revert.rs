@@ -174,13 +174,15 @@ impl<'a> Reverter<'a> {
     }
 }
 
-/// Whether the period's payout has begun, or the group is fixed. The script looks again.
+/// Whether the period's payout has begun, or the player's result in a league is fixed. The script looks again.
 async fn is_final(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<bool> {
     let (shard, period) = (ranking.board.shard_of(player), &ranking.id.period);
     let partition = &ranking.board.partitions[shard];
     let status = Command::read(partition.slot, "ZSCORE").arg(partition.own(Part::PERIODS)).arg(period);
-    let [status, is_fixed] =
-        ranking.board.read_shard(ctx, shard, [status, league_state::read_is_fixed(partition, &ranking.id)]).await?;
+    let has = |part| ranking.read_command(shard, "HEXISTS", part).arg(player);
+    let reads = [status, league_state::read_is_fixed(partition, &ranking.id), has(Part::HIDDEN), has(Part::RESULT)];
+    let [status, is_fixed, is_hidden, has_result] = ranking.board.read_shard(ctx, shard, reads).await?;
     let is_settled = reply::optional(status)?.is_some_and(|score| Status::from_score(&score) == Status::Settled);
-    Ok(is_settled || reply::count(&is_fixed)? > 0 || has_payout_records(ctx, ranking).await?)
+    let awaits_result = reply::count(&is_hidden)? > reply::count(&has_result)?;
+    Ok(is_settled || reply::count(&is_fixed)? > 0 && !awaits_result || has_payout_records(ctx, ranking).await?)
 }

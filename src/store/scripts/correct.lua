@@ -23,8 +23,20 @@ local upkeep = require("upkeep")
 
 local wanted = args.wanted
 
-local function has_payout_begun(ranking, closed_field)
-  if kind.league and redis.call("HEXISTS", keys.groups, "fixed:" .. ranking.scope) == 1 then return true end
+local function is_fixed(ranking)
+  if kind.league then
+    return redis.call("HEXISTS", keys.groups, "fixed:" .. ranking.scope) == 1
+  else
+    return false
+  end
+end
+
+---An entry that has been hidden since before its group was fixed has no part in the result.
+local function is_final(ranking, closed_field)
+  if kind.league and is_fixed(ranking) then
+    if redis.call("HEXISTS", ranking.result, args.id) == 1 then return true end
+    if redis.call("HEXISTS", ranking.hidden, args.id) == 0 then return true end
+  end
   return redis.call("HGET", keys.state, closed_field) == "paying"
     or redis.call("ZSCORE", keys.periods, ranking.name:match("^[^:]*")) == "2"
 end
@@ -68,7 +80,7 @@ local function correct(is_banned)
   local result = status.UNCHANGED
   for nth, closed_field in ipairs(args.closed_fields) do
     local ranking = keys.ranking(nth)
-    if not has_payout_begun(ranking, closed_field) then
+    if not is_final(ranking, closed_field) then
       local old = entries.find_even_hidden(ranking, args.id)
       if wanted.found and wanted.found ~= (old or "") then return status.STALE end
       local key = next_key(old)
@@ -78,7 +90,8 @@ local function correct(is_banned)
         if refusal then return refusal end
       end
       if key ~= old or wanted.data then
-        change(nth, ranking, old, key, is_banned)
+        -- Only the unban can give it a result.
+        change(nth, ranking, old, key, is_banned or is_fixed(ranking))
         result = status.UPDATED
       end
     elseif nth == 1 then

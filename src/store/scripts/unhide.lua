@@ -4,6 +4,7 @@ local entries = require("entries")
 local idleness = require("idleness")
 local kind = require("kind")
 local ladder = require("ladder")
+local league = require("league")
 local moves = require("moves")
 local player_rankings = require("player_rankings")
 
@@ -14,6 +15,7 @@ local function unhide(ranking, id)
   local old = entries.find(ranking, id)
   entries.move_hidden(ranking, id, key, false)
   if old ~= key then entries.move(ranking, id, old, key) end
+  if kind.league then league.readmit(ranking, id, key) end
   moves.note(ranking, id)
   if kind.idles then idleness.resume(ranking, id, true) end
   return true

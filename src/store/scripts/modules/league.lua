@@ -1,7 +1,8 @@
 -- A league's groups, and their results.
 --
 -- A player's **record** is "NUMBER PERIOD TIER GROUP": the period's number and id, and the tier and the group that they
--- were seated in, both from 1. When the group is fixed, a ranked player's gains " RANK ZONE".
+-- were seated in, both from 1. When the group is fixed, it gains " RANK ZONE", with the rank 0 for a
+-- banned player.
 --
 -- league_players  by id, the record of the latest seat. It outlives the period
 -- league_tiers    by id, a tier from `set_tier`
@@ -14,6 +15,7 @@ local entries = require("entries")
 local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
+local standing = require("standing")
 
 local league = {}
 
@@ -94,10 +96,7 @@ function league.fix(period, group)
   redis.call("HINCRBY", keys.state, "league_changes", "1")
 
   local ranking = keys.ranking_named(period .. ":" .. scope)
-  -- They have no result, so nothing could give them a rank later.
-  for _, id in ipairs(redis.call("HKEYS", ranking.hidden)) do
-    entries.remove(ranking, id)
-  end
+  -- They can never be ranked now.
   if kind.qualifies then
     for _, id in ipairs(redis.call("HKEYS", ranking.unqualified)) do
       entries.remove(ranking, id)
@@ -111,11 +110,27 @@ function league.fix(period, group)
     results[2 * place - 1], results[2 * place] = id, "[" .. rank .. ',"' .. zones[place] .. '"]'
     records[2 * place - 1], records[2 * place] = id, record .. " " .. rank .. " " .. zones[place]
   end
-  if #ids > 0 then
-    redis.call("HSET", ranking.result, unpack(results))
-    redis.call("HSET", keys.league_players, unpack(records))
+  for _, id in ipairs(redis.call("HKEYS", ranking.hidden)) do
+    records[#records + 1] = id
+    records[#records + 1] = record .. " 0 stay"
   end
+  if #ids > 0 then redis.call("HSET", ranking.result, unpack(results)) end
+  if #records > 0 then redis.call("HSET", keys.league_players, unpack(records)) end
   return #ids + 4
+end
+
+---Call when a hidden entry has returned. One that was hidden at the fixing gets a result that shifts nobody's.
+function league.readmit(ranking, id, key)
+  local is_fixed =
+    redis.call("HEXISTS", args.stem .. "groups:" .. ranking.name:match("^[^:]*"), "fixed:" .. ranking.scope)
+  if is_fixed == 0 or redis.call("HEXISTS", ranking.result, id) == 1 then return end
+  local index = standing.index(ranking, id, key)
+  local above = standing.ranks_above(ranking, key, index)
+  local worse, better =
+    layout.ids(ranking, index + 1, index + 1)[1], index > 0 and layout.ids(ranking, index - 1, index - 1)[1]
+  above = math.min(above, worse and standing.fixed_ranks_above(ranking, worse) or above)
+  above = math.max(above, better and standing.fixed_ranks_above(ranking, better) or above)
+  redis.call("HSET", ranking.result, id, string.format('[%d,"stay"]', above + 1))
 end
 
 ---Call in the step that erases the player's entry, since nothing leads to an entry that has no seat.
