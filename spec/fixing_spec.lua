@@ -1,4 +1,5 @@
 -- When a league's groups are fixed, and what they then hold.
+local stepped = require("spec.support.stepped")
 local support = require("spec.support")
 
 local must, write = support.must, support.write
@@ -6,9 +7,9 @@ local MONDAY, HOUR, WEEK = 1797811200, 3600, 7 * 86400
 local LAST_WEEK = { name = "b", period = "previous" }
 
 describe("a league's result", function()
-  local lb
-  support.with_redis(function(proxy)
-    lb = proxy
+  local lb, server
+  support.with_redis(function(...)
+    lb, server = ...
     must(lb:set_time(MONDAY))
   end)
 
@@ -56,6 +57,51 @@ describe("a league's result", function()
     must(lb:unban_player("b", "eve"))
     support.fails("period_closed", "final", lb:correct_entry(LAST_WEEK, "eve", { score = 60 }))
     assert.same({ "1 ada high", "2 eve low" }, payout())
+  end)
+
+  it("stays open to corrections through maintain, an export and a settle that waits", function()
+    local path = os.tmpname()
+    create({ period = { every = "week", keep = 4 } })
+    write(lb, "b", "ada", 50, "bo", 40)
+    must(lb:set_time(MONDAY + WEEK + HOUR))
+    assert.same(
+      { 0, 2, {} },
+      { must(lb:maintain()), must(lb:export_board("b", path)), payout({ delay_s = 24 * HOUR }) }
+    )
+    os.remove(path)
+    assert.is_true(must(lb:correct_entry(LAST_WEEK, "bo", { score = 60 })))
+    assert.same({ "1 bo high", "2 ada low" }, payout())
+  end)
+
+  it("is fixed before its period expires, and no period stays longer for that", function()
+    create({ period = { every = "week", keep = 1 } })
+    for week = 0, 2 do
+      must(lb:set_time(MONDAY + week * WEEK + HOUR))
+      write(lb, "b", "p" .. week, 1)
+    end
+    assert.equal(1, must(lb:maintain("b")))
+    assert.same({ "high", 2 }, { tier_of("p0"), #support.raw(server, "KEYS", "*:ranks:*") })
+  end)
+
+  it("is whole in a backup, at whichever point of the export a seat fixes it #processes", function()
+    local path, at, is_running = os.tmpname(), 0, true
+    finally(function() os.remove(path) end)
+    while is_running do
+      support.raw(server, "FLUSHALL")
+      must(lb:set_time(MONDAY))
+      create()
+      write(lb, "b", "ada", 50, "bo", 40, "cy", 30)
+      must(lb:set_time(MONDAY + WEEK + HOUR))
+      local given = { config = server.config, now = MONDAY + WEEK + HOUR, path = path }
+      local export = stepped("lb:export_board('b', given.path)", given)
+      at, is_running = at + 2, export:run_to(at)
+      write(lb, "b", "ada", 1)
+      must(export:finish())
+      must(lb:delete_board("b"))
+      must(lb:import_board(path))
+      assert.same({ "1 ada high", "2 bo high", "3 cy low" }, payout())
+      assert.same({ "high", "high", "low" }, { tier_of("ada"), tier_of("bo"), tier_of("cy") })
+    end
   end)
 
   for kind, more in pairs({

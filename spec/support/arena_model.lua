@@ -136,9 +136,12 @@ function Arena:maintain(spared)
   end
 end
 
+-- From the first payout of periods on, an unpaid one stays, and so do those after it.
+function Arena:awaits_payout(week) return self.pays_periods and week >= self:first_unpaid_week() end
+
 function Arena:has_expired(week)
   local period = self.definition.period
-  return type(period) == "table" and period.keep and week < self.week - period.keep
+  return type(period) == "table" and period.keep and week < self.week - period.keep and not self:awaits_payout(week)
 end
 
 function Arena:expire()

@@ -130,9 +130,11 @@ function League:count_fixed(week, scope)
   return count
 end
 
-function League:fix_ended_weeks()
+-- For a payout, or else those that are past `keep` and wait for none.
+function League:fix_ended_weeks(for_payout)
   for week, period in pairs(self.weeks) do
-    for _, scope in ipairs(week < self.week and period.scopes or {}) do
+    local is_due = for_payout and week < self.week or self:has_expired(week)
+    for _, scope in ipairs(is_due and period.scopes or {}) do
       self:fix(week, scope)
       period.sealed[period.groups[scope].shard] = true
     end
@@ -147,6 +149,14 @@ function League:result(seat, id)
     if entry.player_id == id then found = entry end
   end
   return found or { rank = 0, zone = "stay" }
+end
+
+function League:first_unpaid_week()
+  local first = self.week
+  for week, period in pairs(self.weeks) do
+    if period.scopes[1] and not period.is_closed and not period.is_gone then first = math.min(first, week) end
+  end
+  return first
 end
 
 function League:last_seat(id, week)

@@ -171,6 +171,11 @@ function steps.settle(run)
   model:maintain()
   model:remove_idle()
   model:fix_ended_weeks()
+  model:fix_ended_weeks(true)
+  for week, period in pairs(model.weeks) do
+    period.is_gone = period.is_gone or model:has_expired(week)
+  end
+  model.pays_periods = true
   for week, period in pairs(model.weeks) do
     for _, scope in
       ipairs(week < model.week and not period.is_closed and not model:has_expired(week) and period.scopes or {})

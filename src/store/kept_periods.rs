@@ -34,7 +34,11 @@ pub async fn last_safe_ms(ctx: &Context, board: &Board, definition: &Definition)
     }
     if board.definition.league.is_some() {
         for unfixed in board.read_each(ctx, league_state::read_unfixed).await? {
-            needed_ms.extend(league_state::parse_unfixed(unfixed)?.into_iter().map(|(_, ends_at)| ends_at * 1000));
+            let expiry_ms = |(id, _): (String, i64)| {
+                let calendar = definition.calendar.as_ref()?;
+                Some(calendar.expires_at(&calendar.named(&id).ok()?)? * 1000)
+            };
+            needed_ms.extend(league_state::parse_unfixed(unfixed)?.into_iter().filter_map(expiry_ms));
         }
     }
     // Another process may only just have begun to pay.

@@ -13,7 +13,39 @@ use crate::error::Result;
 use crate::exec::reply;
 
 /// The field of the state that counts the groups which were fixed.
-pub const CHANGES: &[u8] = b"league_changes";
+const CHANGES: &[u8] = b"league_changes";
+const FIXED_PREFIX: &[u8] = b"fixed:";
+
+/// The groups that were fixed by some moment. Each mark of a fixed group is one more than the shard's count was then.
+pub struct FixedSoFar(Vec<u64>);
+
+impl FixedSoFar {
+    /// `None` on a board that is no league.
+    pub async fn read(ctx: &Context, board: &Board) -> Result<Option<FixedSoFar>> {
+        if board.definition.league.is_none() {
+            return Ok(None);
+        }
+        let counts = board.read_each(ctx, |p| Command::read(p.slot, "HGET").arg(&p.state).arg(CHANGES)).await?;
+        let count = |stored| reply::optional(stored)?.map_or(Ok(0), |digits| reply::parse(&digits));
+        counts.into_iter().map(count).collect::<Result<_>>().map(|counts| Some(FixedSoFar(counts)))
+    }
+
+    /// Takes a group's mark, as `read_mark` gives it.
+    pub fn includes(&self, shard: usize, mark: &[u8]) -> bool {
+        reply::parse::<u64>(mark).is_ok_and(|mark| mark <= self.0[shard] + 1)
+    }
+
+    /// Takes a page of a period's `groups` back to that moment.
+    pub fn undo_later_ones(&self, shard: usize, page: &mut Vec<(Vec<u8>, Vec<u8>)>) {
+        page.retain(|(field, mark)| !is_mark(field) || self.includes(shard, mark));
+        page.iter_mut().filter(|(field, _)| field == b"fixed_through").for_each(|(_, through)| *through = b"0".into());
+    }
+}
+
+/// Whether this field of `groups` marks a group as fixed.
+pub fn is_mark(field: &[u8]) -> bool {
+    field.starts_with(FIXED_PREFIX)
+}
 
 pub fn tiers(partition: &Partition) -> Key {
     partition.own(Part::LEAGUE_TIERS)
@@ -40,10 +72,11 @@ pub fn parse_unfixed(unfixed: Value) -> Result<Vec<(String, i64)>> {
     reply::pairs(unfixed)?.iter().map(|(period, ends_at)| Ok((reply::parse(period)?, reply::parse(ends_at)?))).collect()
 }
 
-pub fn read_is_fixed(partition: &Partition, group: &RankingId) -> Command {
-    Command::read(partition.slot, "HEXISTS")
+/// It gives nothing unless the group is fixed.
+pub fn read_mark(partition: &Partition, group: &RankingId) -> Command {
+    Command::read(partition.slot, "HGET")
         .arg(groups(partition, &group.period))
-        .arg([&b"fixed:"[..], &group.scope].concat())
+        .arg([FIXED_PREFIX, &group.scope].concat())
 }
 
 pub fn read_seat(partition: &Partition, period: &str, player: &[u8]) -> Command {

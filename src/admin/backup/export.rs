@@ -22,7 +22,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::kept_periods::last_safe_ms;
 use crate::store::keys::Partition;
-use crate::store::league_state::{self, parse_seat, read_seat};
+use crate::store::league_state::{FixedSoFar, parse_seat, read_mark, read_seat};
 use crate::store::learning::{Intent, not_found};
 use crate::store::root::{FORMAT, Root};
 use crate::store::schema::{Part, Turn};
@@ -61,7 +61,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         let (own_board, path) = (Arc::clone(board), path.to_owned());
         let writer = Aside::new(ctx.aside(move || Writer::create(own_board, path, header)).await?);
         let started_ms = reply::microseconds(time)? / 1000;
-        let export = Export { ctx, board, snapshots: &snapshots, writer, started_ms };
+        let export = Export { ctx, board, snapshots: &snapshots, writer, started_ms, fixed: None };
         export.run(Progress { total, ..Progress::new(reports) }).await
     })
     .await
@@ -75,12 +75,14 @@ struct Export<'a> {
     writer: Aside<Writer>,
     /// By Redis's clock.
     started_ms: u64,
+    /// In a league, the groups that were fixed before any entry was read. The file has the others as not fixed.
+    fixed: Option<FixedSoFar>,
 }
 
 impl Export<'_> {
     async fn run(mut self, mut progress: Progress) -> Result<u64> {
         let (ctx, board, snapshots) = (self.ctx, self.board, self.snapshots);
-        let changes_before = self.count_changes_to_many_keys().await?;
+        let loads_before = self.count_changes_by_loads().await?;
         bans::each_page(ctx, board, async |players| self.write(Item::Bans(players)).await).await?;
         members::scan_periods(ctx, board, snapshots, &mut async |item| self.write(item).await).await?;
         if board.definition.league.is_some() {
@@ -92,6 +94,7 @@ impl Export<'_> {
         let folder = self.writer.with(ctx, |writer| Ok(writer.folder())).await?;
         let report =
             async |pages: &mut Pages| progress.advance(ctx, pages.iter().map(|(_, page)| page.len()).sum()).await;
+        self.fixed = FixedSoFar::read(ctx, board).await?;
         let entries = gather(ctx, board, Extent::Board(snapshots), &folder, report).await?;
 
         self.write_parts(&members::parts(board, Turn::AfterEntries)).await?;
@@ -100,25 +103,18 @@ impl Export<'_> {
         }
         let snapshots_now = read_list(ctx, board).await?;
         let has_lost_a_snapshot = snapshots.whole.iter().any(|snapshot| snapshots_now.at(snapshot.moment).is_none());
-        if has_lost_a_snapshot || self.count_changes_to_many_keys().await? != changes_before {
+        if has_lost_a_snapshot || self.count_changes_by_loads().await? != loads_before {
             return Err(Error::outdated());
         }
         self.write_entries(entries).await?;
         self.writer.finish(ctx, Writer::finish).await
     }
 
-    /// It rises with each change of which the file must have all or nothing: the fixing of a league's group, and
-    /// the rows of a merge or an import with their marks.
-    async fn count_changes_to_many_keys(&self) -> Result<u64> {
-        let read =
-            |p: &Partition| Command::read(p.slot, "HMGET").arg(&p.state).args([league_state::CHANGES, ledger::CHANGES]);
-        let mut sum = 0;
-        for counts in self.board.read_each(self.ctx, read).await? {
-            for count in reply::list(counts)? {
-                sum += reply::optional(count)?.map_or(Ok(0), |digits| reply::parse::<u64>(&digits))?;
-            }
-        }
-        Ok(sum)
+    /// The file must have all or nothing of a merge's or an import's rows, with their marks.
+    async fn count_changes_by_loads(&self) -> Result<u64> {
+        let read = |p: &Partition| Command::read(p.slot, "HGET").arg(&p.state).arg(ledger::CHANGES);
+        let count = |stored| reply::optional(stored)?.map_or(Ok(0), |digits| reply::parse::<u64>(&digits));
+        self.board.read_each(self.ctx, read).await?.into_iter().map(count).sum()
     }
 
     async fn write_parts(&mut self, parts: &[&'static Part]) -> Result<()> {
@@ -128,8 +124,9 @@ impl Export<'_> {
     async fn write_entries(&mut self, entries: SortedEntries) -> Result<()> {
         let mut entries = Aside::new(entries);
         while let Some(mut pages) = entries.with(self.ctx, SortedEntries::next_page).await? {
-            if self.board.definition.league.is_some() {
+            if let Some(fixed) = &self.fixed {
                 self.leave_out_unseated(&mut pages).await?;
+                self.leave_out_later_results(fixed, &mut pages).await?;
             }
             let codec = self.board.codec.clone();
             self.writer
@@ -156,7 +153,26 @@ impl Export<'_> {
         Ok(())
     }
 
+    async fn leave_out_later_results(&self, fixed: &FixedSoFar, pages: &mut Pages) -> Result<()> {
+        let has_result = |part: &(&Part, _)| part.0 == Part::RESULT;
+        let with_results =
+            pages.iter_mut().filter(|(_, page)| page.iter().any(|entry| entry.attachments.iter().any(has_result)));
+        let groups: Vec<_> =
+            with_results.map(|(group, page)| (self.board.shard_of(&page[0].position.player), group, page)).collect();
+        let reads = groups.iter().map(|(shard, group, _)| (*shard, read_mark(&self.board.partitions[*shard], group)));
+        let marks = self.board.read(self.ctx, reads.collect()).await?;
+        for ((shard, _, page), mark) in groups.into_iter().zip(marks) {
+            if !reply::optional(mark)?.is_some_and(|mark| fixed.includes(shard, &mark)) {
+                page.iter_mut().for_each(|entry| entry.attachments.retain(|part| !has_result(part)));
+            }
+        }
+        Ok(())
+    }
+
     async fn write(&mut self, mut item: Item) -> Result<()> {
+        if let Some(fixed) = &self.fixed {
+            item.pages_of(Part::GROUPS).for_each(|(address, page)| fixed.undo_later_ones(address.shard, page));
+        }
         item.leave_out_lapsed_requests(self.started_ms);
         self.writer.with(self.ctx, move |writer| writer.item(item)).await
     }

@@ -12,9 +12,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::{Guarded, slices};
 use crate::store::idle_times::IdleTime;
-use crate::store::index;
 use crate::store::journal::{COMPLETE_FROM, Line};
-use crate::store::ledger;
 use crate::store::prefixed::take_text;
 use crate::store::ranking::Ranking;
 use crate::store::scan::Pair;
@@ -22,6 +20,7 @@ use crate::store::schema::{Home, Part, Role, Routing, Shape};
 use crate::store::scripts::restore::{self, Restored};
 use crate::store::snapshot_state::store_list;
 use crate::store::steps::StepCounter;
+use crate::store::{index, league_state, ledger};
 
 pub const MEMBERS_PER_SCRIPT: usize = 128;
 
@@ -159,6 +158,12 @@ fn store(board: &Board, address: &Address, pairs: &[&Pair]) -> Result<Guarded> {
     Ok(match (address.part.role, address.part.shape) {
         (Role::Carried(Routing::Summed, _), _) => {
             pairs.fold(change, |change, (field, count)| change.run("HINCRBY", &key, &[field, count]))
+        }
+        // A new generation counts its fixed groups anew.
+        _ if address.part == Part::GROUPS => {
+            let words =
+                pairs.flat_map(|(field, value)| [&field[..], if league_state::is_mark(field) { b"1" } else { value }]);
+            change.run("HSET", &key, &words.collect::<Vec<_>>())
         }
         (_, Shape::Hash) => {
             change.run("HSET", &key, &pairs.flat_map(|(field, value)| [&field[..], value]).collect::<Vec<_>>())

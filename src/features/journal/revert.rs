@@ -180,9 +180,9 @@ async fn is_final(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result
     let partition = &ranking.board.partitions[shard];
     let status = Command::read(partition.slot, "ZSCORE").arg(partition.own(Part::PERIODS)).arg(period);
     let has = |part| ranking.read_command(shard, "HEXISTS", part).arg(player);
-    let reads = [status, league_state::read_is_fixed(partition, &ranking.id), has(Part::HIDDEN), has(Part::RESULT)];
-    let [status, is_fixed, is_hidden, has_result] = ranking.board.read_shard(ctx, shard, reads).await?;
+    let reads = [status, league_state::read_mark(partition, &ranking.id), has(Part::HIDDEN), has(Part::RESULT)];
+    let [status, mark, is_hidden, has_result] = ranking.board.read_shard(ctx, shard, reads).await?;
     let is_settled = reply::optional(status)?.is_some_and(|score| Status::from_score(&score) == Status::Settled);
     let awaits_result = reply::count(&is_hidden)? > reply::count(&has_result)?;
-    Ok(is_settled || reply::count(&is_fixed)? > 0 && !awaits_result || has_payout_records(ctx, ranking).await?)
+    Ok(is_settled || reply::optional(mark)?.is_some() && !awaits_result || has_payout_records(ctx, ranking).await?)
 }

@@ -1,4 +1,4 @@
-//! Fixes the results of the groups that no seating has fixed, once their period is over.
+//! Fixes the results of the groups that no seating has fixed, for a payout or before their period expires.
 
 use std::time::Duration;
 
@@ -28,6 +28,9 @@ pub struct Due {
 
 impl Due {
     pub async fn read(ctx: &Context, board: &Board) -> Result<Due> {
+        if !board.definition.has_keep() {
+            return Ok(Due { periods: Vec::new(), has_expired_periods: false });
+        }
         let kept_from = index::oldest_kept(ctx, board).map_or("-".into(), |period| format!("({period}"));
         let mut reads = Vec::new();
         for (shard, partition) in board.partitions.iter().enumerate() {
@@ -44,7 +47,9 @@ impl Due {
             for (id, _) in parse_unfixed(unfixed)? {
                 // Not the end that is stored with it, since `closes_at` may have been moved.
                 let period = Ranking::named(ctx, board, &RankingId { period: id, scope: Scope::new() })?;
-                if period.bounds().ends_at.is_some_and(|ends_at| (ends_at + GRACE_S) * 1000 <= now_ms) {
+                let due_at = period.bounds().ends_at.map(|ends_at| ends_at + GRACE_S).max(period.expires_at);
+                // A period that waits for its payout is fixed by that.
+                if due_at.is_some_and(|time| time * 1000 <= now_ms) && !board.keeps_unpaid_periods() {
                     due.periods.push((period.id.period, shard));
                 }
             }

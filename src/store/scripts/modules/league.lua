@@ -92,8 +92,9 @@ function league.fix(period, group)
   if not record then return 1 end
   local tier = league.parse(record).tier
   local scope = league.scope(tier, group)
-  if redis.call("HSETNX", groups, "fixed:" .. scope, "1") == 0 then return 1 end
-  redis.call("HINCRBY", keys.state, "league_changes", "1")
+  if redis.call("HEXISTS", groups, "fixed:" .. scope) == 1 then return 1 end
+  local mark = string.format("%d", redis.call("HINCRBY", keys.state, "league_changes", "1") + 1)
+  redis.call("HSET", groups, "fixed:" .. scope, mark)
 
   local ranking = keys.ranking_named(period .. ":" .. scope)
   -- They can never be ranked now.
@@ -103,18 +104,25 @@ function league.fix(period, group)
     end
   end
   local ids, ranks, zones = league.standings(ranking, tier)
-  local results, records = {}, {}
+  local results, endings = {}, {}
   for place, id in ipairs(ids) do
     local rank = league.rank_texts[ranks[place]] or string.format("%d", ranks[place])
     league.rank_texts[ranks[place]] = rank
     results[2 * place - 1], results[2 * place] = id, "[" .. rank .. ',"' .. zones[place] .. '"]'
-    records[2 * place - 1], records[2 * place] = id, record .. " " .. rank .. " " .. zones[place]
-  end
-  for _, id in ipairs(redis.call("HKEYS", ranking.hidden)) do
-    records[#records + 1] = id
-    records[#records + 1] = record .. " 0 stay"
+    endings[place] = " " .. rank .. " " .. zones[place]
   end
   if #ids > 0 then redis.call("HSET", ranking.result, unpack(results)) end
+  for _, id in ipairs(redis.call("HKEYS", ranking.hidden)) do
+    ids[#ids + 1] = id
+  end
+  local records = {}
+  for place, latest in ipairs(#ids > 0 and redis.call("HMGET", keys.league_players, unpack(ids)) or {}) do
+    -- After a restore, a player may have moved on from a group that is not fixed.
+    if latest == record then
+      records[#records + 1] = ids[place]
+      records[#records + 1] = record .. (endings[place] or " 0 stay")
+    end
+  end
   if #records > 0 then redis.call("HSET", keys.league_players, unpack(records)) end
   return #ids + 4
 end
