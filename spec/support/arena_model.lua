@@ -200,7 +200,7 @@ function Arena:swap(board, winner, loser, options)
     ranking[winner].fields, ranking[loser].fields = ranking[loser].fields, ranking[winner].fields
   end
   if status == "updated" or status == "unchanged" then
-    self.requests[request or ""], ranking[winner].written_at = true, self.now
+    self.requests[request or ""], ranking[winner].written_at, ranking[loser].written_at = true, self.now, self.now
   end
   return {
     status = status,
@@ -214,9 +214,7 @@ end
 function Arena:combine_moved(moved, old, operator)
   local entry = support.merged(moved)
   if not old then return entry end
-  if old.written_at > moved.written_at then
-    entry.written_at, entry.is_idle = old.written_at, old.is_idle
-  end
+  entry.written_at = math.max(old.written_at, moved.written_at)
   if self.definition.ladder then
     entry.fields, entry.data = old.fields, moved.data or old.data
     return entry

@@ -242,11 +242,9 @@ function steps.pay_snapshots(run)
   run:check_list()
 end
 
--- Changes what makes `alter_board` copy the board, and no answer. Returns whether it has.
+-- Changes what makes `alter_board` copy the board, and no answer.
 function Run:vary_definition()
-  local before = self.definition.shards or 1
-  if before > 1 then self.definition.shards = self.random(2, 5) end
-  return before ~= (self.definition.shards or 1)
+  if (self.definition.shards or 1) > 1 then self.definition.shards = self.random(2, 5) end
 end
 
 -- Each of these three first finishes what is owed.
@@ -260,7 +258,7 @@ end
 
 function steps.alter(run)
   run.model:maintain()
-  if run:vary_definition() then run.model:copied() end
+  run:vary_definition()
   must(run.lb:alter_board(run.name, run.definition, { drop = { "teams.top" } }))
   run:check_list()
 end
@@ -268,7 +266,6 @@ end
 function steps.back_up(run)
   local path = os.tmpname()
   run.model:maintain()
-  run.model:copied()
   must(run.lb:export_board(run.name, path))
   must(run.lb:delete_board(run.name, { unpaid = "drop" }))
   must(run.lb:import_board(path))

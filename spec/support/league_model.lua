@@ -212,7 +212,7 @@ function League:write(board, id, given, options)
   local is_seated = self:period(week).seats[id]
   if refusal == "duplicate" then return refusal end
   if self:is_closed_to(week, id) then return "closed" end
-  if refusal then return refusal end
+  if refusal and not is_seated then return refusal end
   if not is_seated then
     if not self:fits((self:combine(nil, given, options.operator))) then return nil end
     self:seat(week, id, options.bracket, week < self.week or (self.now - MONDAY) % WEEK >= WEEK * 3 / 4)

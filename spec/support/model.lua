@@ -180,6 +180,9 @@ end
 -- Returns the status, or nil if a value is out of its range.
 function Model:write(board, id, given, options)
   local refusal, reached = self:refusal(board, id, options), self:reached(board)
+  local stored = self:ranking(board)[id]
+  local repeats_version = options.version and options.version == self:counter(board, id).version
+  if refusal == "stale" and repeats_version and stored then stored.written_at = self.now end
   if refusal then return refusal end
   for _, one in ipairs(reached) do
     local old = self:ranking(one)[id]
@@ -210,8 +213,7 @@ function Model:remove_idle()
   local idle_s = self.definition.idle_s
   for key, ranking in pairs(idle_s and not self:untimely({}) and self.rankings or {}) do
     for id, entry in pairs(tonumber(key:match("^[^:]*")) == self.week and ranking or {}) do
-      entry.is_idle = not self.banned[id] and entry.written_at + idle_s <= self.now
-      if entry.is_idle and self:qualifies(entry.fields) then ranking[id] = nil end
+      if not self.banned[id] and entry.written_at + idle_s <= self.now then ranking[id] = nil end
     end
   end
 end
@@ -225,20 +227,10 @@ function Model:unban(id)
   for _, ranking in pairs(self.banned[id] and self.rankings or {}) do
     local entry = ranking[id]
     if entry and entry.written_at then
-      local idle_for = entry.is_idle and 0 or math.max(0, self.banned_at[id] - entry.written_at)
-      entry.written_at, entry.is_idle = self.now - idle_for, nil
+      entry.written_at = self.now - math.max(0, self.banned_at[id] - entry.written_at)
     end
   end
   self.banned[id] = nil
-end
-
--- After a copy, an idle entry that was not ranked starts anew.
-function Model:copied()
-  for _, ranking in pairs(self.rankings) do
-    for _, entry in pairs(ranking) do
-      entry.written_at, entry.is_idle = entry.is_idle and self.now or entry.written_at, nil
-    end
-  end
 end
 
 function Model:set_data(id, data)

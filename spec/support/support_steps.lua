@@ -82,7 +82,7 @@ function steps.revert(run)
     for key, ranking in pairs(model.rankings) do
       local week, was = board_of(key).week, (copy.rankings[key] or {})[id]
       if not are_same(model, ranking[id], was) and not model:has_expired(week) and not is_final(model, week, id) then
-        ranking[id], count = was and support.merged(was, { written_at = run.now, is_idle = false }), count + 1
+        ranking[id], count = was and support.merged(was, { written_at = run.now }), count + 1
         if was then model:counter(board_of(key), id).moved_to = nil end
       end
     end

@@ -73,12 +73,10 @@ end
 local TEAMS = { true, { top = 1 }, { top = 3 } }
 
 function Run:vary_definition()
-  local before = self.definition.teams
   for _, snapshot in ipairs(self.model and self.model.snapshots or {}) do
-    if snapshot.is_due then return false end
+    if snapshot.is_due then return end
   end
   self.definition.teams = self.random(TEAMS)
-  return before ~= self.definition.teams
 end
 
 function Run:check_occasion(board, about)

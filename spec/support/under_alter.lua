@@ -64,7 +64,6 @@ return function(run, rare_steps)
   must(job:finish())
   assert.is_true(made > 0 or not is_copied)
   definition.shards = wanted.shards
-  if is_copied then run.model:copied() end
   run.model:maintain()
   must(run.lb:alter_board(run.name, definition))
   run:check_list()

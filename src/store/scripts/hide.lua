@@ -8,6 +8,7 @@ local player_rankings = require("player_rankings")
 
 local function hide(ranking, id)
   local key = layout.find(ranking, id)
+  if kind.idles and kind.qualifies and not key then idleness.pause(ranking, id) end
   if not key then return false end
   entries.take_out(ranking, id, key)
   entries.move_hidden(ranking, id, redis.call("HGET", ranking.hidden, id), key)

@@ -5,6 +5,7 @@
 -- reply  how many were removed, or nil if the definition is outdated
 local args = require("args")
 local entries = require("entries")
+local gate = require("gate")
 local index = require("index")
 local journal = require("journal")
 local keys = require("keys")
@@ -24,6 +25,15 @@ for nth = 1, args.ranking_count do
   if #idle > 0 then
     redis.call("ZREMRANGEBYRANK", ranking.written, 0, #idle - 1)
     if not is_final then removed = removed + entries.remove_ranked(ranking, idle, journal.IDLE) end
+    if kind.qualifies and not is_final then
+      for _, id in ipairs(idle) do
+        local is_short = redis.call("HEXISTS", ranking.unqualified, id) == 1
+        if is_short and not gate.find_bans({ id })[1] then
+          entries.remove(ranking, id, journal.IDLE)
+          removed = removed + 1
+        end
+      end
+    end
     index.remove_if_empty(ranking, ranking.name)
   end
   local oldest_ms = redis.call("ZRANGE", ranking.written, "0", "0", "WITHSCORES")[2]

@@ -24,17 +24,17 @@ local ranking = keys.ranking(1)
 for _, run in ipairs(args.runs) do
   if kind.ladder then ladder.reserve(run.keys) end
   local olds, bans = {}, state[2] and gate.find_bans(run.ids) or {}
+  if kind.idles then
+    for at, id in ipairs(run.ids) do
+      if not bans[at] then idleness.resume(ranking, id, false) end
+    end
+  end
   if kind.qualifies then
     for at, id in ipairs(run.ids) do
       olds[at], bans[at] = entries.find(ranking, id), bans[at] and qualifying.is_met(run.keys[at])
     end
   elseif kind.needs_old then
     olds = layout.find_all(ranking, run.ids)
-  end
-  if kind.idles then
-    for at, id in ipairs(run.ids) do
-      if not bans[at] then idleness.resume(ranking, id, false) end
-    end
   end
   if kind.teams and not teams.has_room(ranking, olds, run.keys) then return 0 end
   for at, ban in ipairs(bans) do

@@ -10,6 +10,9 @@ local player_rankings = require("player_rankings")
 
 local function unhide(ranking, id)
   local key = redis.call("HGET", ranking.hidden, id)
+  if kind.idles and kind.qualifies and not key and redis.call("HEXISTS", ranking.unqualified, id) == 1 then
+    idleness.resume(ranking, id, true)
+  end
   if not key then return false end
   if kind.ladder then key = ladder.free_place(ranking, id, key) end
   local old = entries.find(ranking, id)

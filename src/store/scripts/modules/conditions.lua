@@ -26,6 +26,15 @@ function conditions.is_stale(ranking, id, wanted)
   return not conditions.is_newer(wanted.version, last)
 end
 
+---@return boolean
+function conditions.repeats_version(ranking, id, wanted)
+  if kind.has_versions then
+    return redis.call("HGET", ranking.versions, id) == wanted.version
+  else
+    return false
+  end
+end
+
 ---@return string digits
 function conditions.attempts_used(ranking, id) return redis.call("HGET", ranking.attempts, id) or "0" end
 

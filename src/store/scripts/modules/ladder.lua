@@ -67,7 +67,10 @@ function ladder.swap(ranking, move, period_refusal, has_had_bans)
   local refusal = ladder.refusal(move, loser_rank, period_refusal, has_had_bans)
   if refusal then return { refusal, winner_rank, winner_rank, loser_rank } end
   if kind.has_requests and move.request then redis.call("ZADD", keys.requests, requests.new_score(), move.request) end
-  if kind.idles then idleness.touch(ranking, move.id) end
+  if kind.idles then
+    idleness.touch(ranking, move.id)
+    idleness.touch(ranking, move.loser)
+  end
   if winner_rank > 0 and winner_rank < loser_rank then
     return { status.UNCHANGED, winner_rank, winner_rank, loser_rank }
   end

@@ -57,7 +57,13 @@ function row.write(ranking, id, given, refusal, program, stamp, request, data, w
     refusal = status.DUPLICATE
   end
   if kind.uses_attempts then used = conditions.attempts_used(ranking, id) end
-  if kind.has_conditions and not refusal then refusal = conditions.refusal(ranking, id, old, wanted, used) end
+  if kind.has_conditions and not refusal then
+    refusal = conditions.refusal(ranking, id, old, wanted, used)
+    -- A player who is there every day may have nothing new to say.
+    if kind.idles and refusal and old and conditions.repeats_version(ranking, id, wanted) then
+      idleness.touch(ranking, id)
+    end
+  end
   if kind.uses_attempts and refusal then refusal = status.ATTEMPTS .. used .. ":" .. refusal end
   if refusal then return refusal .. (old or ""), old end
   local key, outcome = row.next_key(old, given, program, stamp)
