@@ -61,7 +61,13 @@ static BOARDS: LazyLock<Vec<Board>> = LazyLock::new(|| {
 });
 
 fn board(definition: Definition) -> Board {
-    let origin = Origin::Stored { generation: "g".into(), epoch: "e".into(), logging: None, is_in_older_format: false };
+    let origin = Origin::Stored {
+        generation: "g".into(),
+        epoch: "e".into(),
+        logging: None,
+        is_in_older_format: false,
+        has_older_generation: false,
+    };
     Board::new(&Name::new(b"b").unwrap(), definition, origin)
 }
 

@@ -277,8 +277,8 @@ function Model:sorted(ranking)
   table.sort(visible, function(a, b)
     local order = compare(definition.fields, a.fields, b.fields)
     if order ~= 0 then return order > 0 end
-    if definition.tiebreak == "earliest" then return a.stamp < b.stamp end
-    if definition.tiebreak == "latest" then return a.stamp > b.stamp end
+    if definition.tiebreak == "earliest" and a.stamp ~= b.stamp then return a.stamp < b.stamp end
+    if definition.tiebreak == "latest" and a.stamp ~= b.stamp then return a.stamp > b.stamp end
     if definition.fields[1].order == "asc" then return bytes_before(a.player_id, b.player_id) end
     return bytes_before(b.player_id, a.player_id)
   end)

@@ -39,12 +39,16 @@ function Teams:list(board)
   if not board.teams then return Arena.list(self, board) end
   local definition = self.definition
   local totals = Arena.new({ fields = { { name = "f1", order = "desc" } }, ranking = definition.ranking })
+  totals.definition.tiebreak = definition.tiebreak
   for _, scope in ipairs(SCOPES) do
     local members, total = Arena.list(self, { period = board.period, snapshot = board.snapshot, scope = scope }), 0
+    local stored, stamp = self:ranking({ period = board.period, snapshot = board.snapshot, scope = scope }), 0
     for _, member in ipairs(plain.slice(members, 1, definition.teams ~= true and definition.teams.top or #members)) do
       total = total + member.fields.f1
+      if member.fields.f1 > 0 then stamp = math.max(stamp, stored[member.player_id].stamp) end
     end
-    totals:ranking({})[scope] = members[1] and { player_id = scope, fields = { f1 = total }, data = self.badges[scope] }
+    local team = { player_id = scope, fields = { f1 = total }, data = self.badges[scope], stamp = stamp }
+    totals:ranking({})[scope] = members[1] and team
   end
   return totals:list({})
 end

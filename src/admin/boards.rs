@@ -88,13 +88,26 @@ pub async fn alter(ctx: &Context, name: &Name, alteration: &Alteration, reports:
     .inspect(|()| ctx.memory.keep(name))
 }
 
+/// Rebuilds a board whose keys lack something that an earlier format did not have.
+pub async fn migrate(ctx: &Context, name: &Name) -> Result<()> {
+    let migrated = with_board(ctx, name, Intent::Redefine, async |board| {
+        if !board.lacks_times_of_teams() {
+            return Ok(());
+        }
+        let alteration = &Alteration::new(&board.definition.to_json())?;
+        redefine(ctx, &LossCheck { board, alteration, advice_if_in_use: None }, &mut Progress::silent()).await
+    });
+    // Another server is at it.
+    migrated.await.or_else(|error| if error.code == Code::BoardBusy { Ok(()) } else { Err(error) })
+}
+
 async fn redefine(ctx: &Context, check: &LossCheck<'_>, progress: &mut Progress) -> Result<()> {
     let (board, alteration, definition) = (check.board, check.alteration, &check.alteration.definition);
     // First without freezing, so that a call which is refused does not disturb the writers.
     check.run(ctx).await?;
     finish_owed(ctx, board, Urgency::BeforeChange).await?;
     let writes = if check.depends_on_contents() { Writes::Wait } else { Writes::Logged };
-    let is_in_place = alteration.renamed(&board.definition).stores_like(definition);
+    let is_in_place = alteration.renamed(&board.definition).stores_like(definition) && !board.lacks_times_of_teams();
     let goal = if is_in_place { Goal::Relabel(definition) } else { Goal::Rebuild { definition, writes } };
     transition::change(ctx, board, goal, async |transition, new| {
         // And again as soon as writes are held.

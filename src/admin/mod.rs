@@ -10,6 +10,7 @@ pub mod deletion;
 pub mod files;
 pub mod find_player;
 mod losses;
+pub mod maintenance;
 pub mod merge;
 pub mod moderation;
 pub mod rankings;

@@ -190,8 +190,8 @@ impl Definition {
         teams::check_scope(scope).and_then(|()| teams::check_points(&self.fields[0], values[0], false))
     }
 
-    /// That of the teams' ranking. Its one field is a team's total, and ties go by the team's scope.
-    pub fn of_teams(&self) -> Definition {
+    /// That of the teams' ranking. Its one field is a team's total.
+    pub fn of_teams(&self, has_times: bool) -> Definition {
         let total = Field {
             declared: Some(Kind::INT64),
             kind: Kind::INT64,
@@ -200,7 +200,7 @@ impl Definition {
         Definition {
             fields: [total].into(),
             layout: Layout::Wide,
-            tiebreak: Tiebreak::PlayerId,
+            tiebreak: if has_times { self.tiebreak } else { Tiebreak::PlayerId },
             teams: None,
             rules: WriteRules {
                 opens_at: self.rules.opens_at,

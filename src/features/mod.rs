@@ -9,6 +9,6 @@ pub mod maintenance;
 mod overdue;
 pub mod payouts;
 pub mod profiles;
-mod requests;
+pub mod requests;
 pub mod snapshots;
 pub mod teams;

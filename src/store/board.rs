@@ -28,6 +28,8 @@ pub enum Origin {
         logging: Option<Logging>,
         /// It takes no writes until its root says that earlier releases cannot read it.
         is_in_older_format: bool,
+        /// Its keys were made in format 1 or 2.
+        has_older_generation: bool,
     },
     /// Redis has no definition, so this is the default or the one remembered.
     Unstored {
@@ -79,8 +81,15 @@ impl Board {
         let generation = if let Origin::Stored { generation, .. } = &origin { generation } else { "" };
         let partitions = Partition::all(name, generation, definition.shards, definition.lives_at_its_name());
         let mut board = Board::of_partitions(name, definition, origin, partitions);
+        if board.lacks_times_of_teams() {
+            board.kind = board.kind.without(Flag::TimesTeams);
+        }
         if board.definition.teams.is_some() {
-            board.teams = Some(board.view(board.definition.of_teams(), board.partitions[0].of_teams()).into());
+            board.teams = Some(
+                board
+                    .view(board.definition.of_teams(board.kind.has(Flag::TimesTeams)), board.partitions[0].of_teams())
+                    .into(),
+            );
         }
         if board.definition.league.is_some() && board.is_sharded() {
             let view = |partition: &Partition| board.view(board.definition.clone(), partition.clone());
@@ -139,6 +148,12 @@ impl Board {
             Origin::Stored { logging, .. } => logging.as_ref().is_none_or(|logging| Instant::now() < logging.until),
             Origin::Unstored { .. } => false,
         }
+    }
+
+    /// Format 2 ordered tied teams by their scopes, whatever the tiebreak. A rebuild mends that.
+    pub fn lacks_times_of_teams(&self) -> bool {
+        let is_older = matches!(self.origin, Origin::Stored { has_older_generation: true, .. });
+        is_older && self.definition.teams.is_some() && self.codec.stamp_sign != 0
     }
 
     pub fn is_stored(&self) -> bool {

@@ -27,6 +27,8 @@ pub enum Flag {
     Teams,
     /// Only a team's best members count.
     TeamsTop,
+    /// A team has a time for the tiebreak.
+    TimesTeams,
     League,
     /// Entries that are short of `qualifying` are kept apart.
     Qualifies,
@@ -101,6 +103,7 @@ impl Word for Flag {
         ("saves", Flag::Saves),
         ("teams", Flag::Teams),
         ("teams_top", Flag::TeamsTop),
+        ("times_teams", Flag::TimesTeams),
         ("league", Flag::League),
         ("qualifies", Flag::Qualifies),
         ("attempts", Flag::Attempts),
@@ -171,6 +174,7 @@ impl ScriptKind {
             .with(Flag::League, definition.league.is_some())
             .with(Flag::Teams, definition.teams.is_some())
             .with(Flag::TeamsTop, definition.teams.is_some_and(|teams| teams.top.is_some()))
+            .with(Flag::TimesTeams, definition.teams.is_some() && codec.stamp_sign != 0)
             .with(Flag::FirstIsNumber, definition.fields[0].kind == Kind::Number)
             .with(Flag::HasSnapshots, definition.snapshots.is_some())
             .with(Flag::Saves, definition.snapshots.is_some())

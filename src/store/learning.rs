@@ -57,6 +57,7 @@ fn board_of(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
             generation: version.generation.clone(),
             epoch: version.epoch.clone(),
             logging,
+            has_older_generation: version.generation_format.is_none(),
             is_in_older_format: root.record.is_in_older_format(),
         };
         let mut board = Board::new(&root.name, definition, origin);

@@ -125,6 +125,9 @@ pub struct Version {
     pub definition: serde_json::Value,
     /// Names the keys. It changes when the entries are copied.
     pub generation: String,
+    /// The format in which those keys were made. Formats 1 and 2 did not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation_format: Option<u64>,
     /// Random, and changed with every definition, so that an outdated process is always noticed.
     pub epoch: String,
     /// On a board with a schedule of snapshots, only the moments after this one get theirs.
@@ -135,7 +138,13 @@ pub struct Version {
 impl Version {
     pub fn new(definition: &Definition, generation: String, epoch: String, snapshots_since_ms: i64) -> Version {
         let snapshots_since_ms = definition.schedule().map(|_| snapshots_since_ms);
-        Version { definition: definition.to_json(), generation, epoch, snapshots_since_ms }
+        Version {
+            definition: definition.to_json(),
+            generation,
+            generation_format: Some(FORMAT),
+            epoch,
+            snapshots_since_ms,
+        }
     }
 }
 

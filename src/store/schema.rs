@@ -194,6 +194,8 @@ mod rows {
         MOVED_TO = Part::new("moved_to", Hash, Ranking, Carried(Player, AfterEntries), BesideEntry)
             .worth(Extra("moves between teams")).of_teams();
 
+        MEMBER_TIMES = Part::new("member_times", Zset, Ranking, Derived, WithEntry)
+            .of("teams", |kind| kind.has(Flag::TimesTeams) && !kind.has(Flag::TeamsTop)).late(|_| true);
         TEAM_RANKS = Part::new("team_ranks", Zset, Home::Teams, Derived, NamesNoPlayer).of_teams();
         TEAM_POSITIONS = Part::new("team_positions", Hash, Home::Teams, Derived, NamesNoPlayer).of_teams();
         TEAM_LEVELS = Part::new("team_levels", Zset, Home::Teams, Derived, NamesNoPlayer)

@@ -196,6 +196,7 @@ impl<'a> Transition<'a> {
             epoch: mark.clone(),
             logging: None,
             is_in_older_format: false,
+            has_older_generation: false,
         };
         let mut new = Board::new(&self.old.name, (*definition).clone(), origin);
         new.partitions = partitions;
@@ -329,6 +330,11 @@ impl<'a> Transition<'a> {
             record.current = definition
                 .zip(generation)
                 .map(|(definition, generation)| Version::new(definition, generation, self.epoch.clone(), since_ms));
+            if let (Goal::Relabel(_), Some(new), Some(old)) =
+                (&self.goal, &mut record.current, &self.root.record.current)
+            {
+                new.generation_format = old.generation_format;
+            }
             let replaced = replaced.map(|id| Generation { id, shards: old.definition.shards, deleted: is_deletion });
             if is_deletion && !old.is_absent() {
                 record.forget_past();

@@ -1,12 +1,13 @@
 //! Snapshots, and the background work that builds them.
 
+use crate::admin::maintenance;
 use crate::api::check::{self, optional};
 use crate::api::method::Call;
 use crate::api::request::Action;
 use crate::board::snapshots::SnapshotChoice;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
-use crate::features::{maintenance, snapshots};
+use crate::features::snapshots;
 use crate::limits::ID_BYTES;
 
 pub fn take(call: &Call) -> Result<Action> {

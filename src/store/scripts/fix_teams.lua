@@ -24,10 +24,11 @@ for nth, member in ipairs(members) do
     rank = first + nth
   elseif total ~= last_total then
     local above = kind.dense and ranking.team_levels or ranking.team_ranks
-    rank, last_total = redis.call("ZLEXCOUNT", above, "(" .. total .. string.rep("\255", 257), "+") + 1, total
+    rank, last_total = redis.call("ZLEXCOUNT", above, "(" .. total .. string.rep("\255", 265), "+") + 1, total
   end
   local high, low = struct.unpack(">I4I4", total)
-  results[2 * nth - 1], results[2 * nth] = member:sub(9), string.format("%d %d %d", rank, high - 2147483648, low)
+  results[2 * nth - 1], results[2 * nth] =
+    member:sub(kind.times_teams and 17 or 9), string.format("%d %d %d", rank, high - 2147483648, low)
 end
 
 local is_last = #members < args.limit

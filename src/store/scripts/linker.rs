@@ -57,6 +57,7 @@ const MODULES: &[&str] = &[
     include_str!("modules/stamps.lua"),
     include_str!("modules/standing.lua"),
     include_str!("modules/status.lua"),
+    include_str!("modules/team_times.lua"),
     include_str!("modules/teams.lua"),
     include_str!("modules/upkeep.lua"),
 ];

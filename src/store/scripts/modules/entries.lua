@@ -13,9 +13,9 @@ local entries = {}
 
 ---Each change passes here once it is in the ranks. `old` is false for an arrival, and `new` for a departure.
 ---A feature that must follow the entries adds its line, and its flag to `tracks_changes` in `kind.rs`.
-function entries.changed(ranking, _id, old, new)
+function entries.changed(ranking, id, old, new)
   if kind.dense then levels.follow(ranking, old, new) end
-  if kind.teams then teams.follow(ranking, old, new) end
+  if kind.teams then teams.follow(ranking, id, old, new) end
 end
 
 ---The key of a player who is not hidden.

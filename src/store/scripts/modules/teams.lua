@@ -7,6 +7,7 @@ local expiry = require("expiry")
 local index = require("index")
 local kind = require("kind")
 local status = require("status")
+local team_times = require("team_times")
 
 local teams = {}
 
@@ -84,21 +85,21 @@ end
 
 function teams.forget_sum(ranking) redis.call("HDEL", ranking.team_sums, ranking.scope, "") end
 
----Moves the team from one total to another. Either may be false.
+---Moves the team from one key to another. Either may be false.
 function teams.place(ranking, old, new)
   if new then
     redis.call("ZADD", ranking.team_ranks, "0", new .. ranking.scope)
     redis.call("HSET", ranking.team_positions, ranking.scope, new)
-    if kind.dense then redis.call("ZADD", ranking.team_levels, "0", new) end
+    if kind.dense then redis.call("ZADD", ranking.team_levels, "0", new:sub(1, 8)) end
   else
     redis.call("HDEL", ranking.team_positions, ranking.scope)
   end
   if not old then return end
   redis.call("ZREM", ranking.team_ranks, old .. ranking.scope)
   if kind.dense then
-    local past = "(" .. old .. string.rep("\255", 257)
-    if redis.call("ZLEXCOUNT", ranking.team_ranks, "[" .. old, past) == 0 then
-      redis.call("ZREM", ranking.team_levels, old)
+    local total = old:sub(1, 8)
+    if redis.call("ZLEXCOUNT", ranking.team_ranks, "[" .. total, "(" .. total .. string.rep("\255", 265)) == 0 then
+      redis.call("ZREM", ranking.team_levels, total)
     end
   end
 end
@@ -128,8 +129,15 @@ function teams.threshold(ranking, new)
   return high, low
 end
 
+---@return -1|0|1 comparison of the key's points with these
+function teams.compare(key, other_high, other_low)
+  local high, low = teams.points(key)
+  local difference = high == other_high and low - other_low or high - other_high
+  return difference > 0 and 1 or difference < 0 and -1 or 0
+end
+
 ---Call when one ranked member has changed.
-function teams.follow(ranking, old, new)
+function teams.follow(ranking, id, old, new)
   teams.count(ranking, old, new)
   local least_high, least_low = 0, 0
   if kind.teams_top then
@@ -139,6 +147,16 @@ function teams.follow(ranking, old, new)
   local high, low = teams.at_least(new, least_high, least_low)
   local before = redis.call("HGET", ranking.team_positions, ranking.scope)
   local after = (new or redis.call("EXISTS", ranking.ranks) == 1) and teams.add(before, high - old_high, low - old_low)
+  if kind.times_teams then
+    local stamp
+    if kind.teams_top then
+      local was, is = teams.compare(old, least_high, least_low), teams.compare(new, least_high, least_low)
+      stamp = team_times.of_top(ranking, before, new, was, is)
+    else
+      stamp = team_times.of_all(ranking, id, new)
+    end
+    after = after and after .. stamp
+  end
   if after ~= before then teams.place(ranking, before, after) end
 end
 
