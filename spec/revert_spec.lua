@@ -65,7 +65,9 @@ describe("a revert", function()
       local nightly = { every = "day", at = "21:00", pay = true }
       must(lb:create_board("b", support.merged(more, { operator = "add", journal_s = 9 * DAY, snapshots = nightly })))
       local board, nights = { name = "b", scope = more.teams and "lions" or nil }, {}
-      local function record(entries) nights[#nights + 1] = table.concat(support.column(entries, "player_id"), " ") end
+      local function record(entries, night)
+        nights[night.id:sub(-2) - 22] = table.concat(support.column(entries, "player_id"), " ")
+      end
       write(lb, board, "ada", 30, "eve", 20)
       must(lb:set_time(NOON + HOUR))
       write(lb, board, "eve", 9000, "bot", 8000)

@@ -32,7 +32,12 @@ end
 
 local last, seat = find_last(), redis.call("HGET", keys.seats, args.id)
 local earlier = last and { last.period, last.tier, as_result(last.rank, last.zone) } or false
-if not seat then return { (league.next_tier(args.id, last, args.number)), false, false, earlier } end
+if not seat then
+  -- A backup may have the record of a seat, and not the seat.
+  local latest = not last and league.parse(redis.call("HGET", keys.league_players, args.id))
+  if latest and latest.number == args.number then last = latest end
+  return { (league.next_tier(args.id, last, args.number)), false, false, earlier }
+end
 
 local scope, tier = seat:match("|(.*)"), nil
 for index, name in ipairs(league.rules().names) do
