@@ -3,6 +3,7 @@
 use super::check;
 use super::request::{Action, InstanceCall, Request};
 use super::value::Value;
+use crate::board::selector::Name;
 use crate::error::{Error, Result};
 use crate::exec::callback::Callback;
 
@@ -22,7 +23,11 @@ pub struct Method {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
     Reads,
+    /// It waits for the writes to its board that its Lua state has queued.
     Writes,
+    /// These two work on a whole board, and wait for the writes to it that any Lua state has queued.
+    ReadsWhole,
+    WritesWhole,
 }
 
 /// A method that can be queued keeps its place among the calls on the board that is its first argument, if it has one.
@@ -86,7 +91,7 @@ impl Method {
         Ok(Request {
             action,
             board,
-            writes: self.effect == Effect::Writes,
+            writes: matches!(self.effect, Effect::Writes | Effect::WritesWhole),
             calls_back: self.has_callback(call)?,
             timing: None,
         })
@@ -104,6 +109,17 @@ impl Method {
                 self.arguments.join(", ")
             ))),
         }
+    }
+
+    /// Those whose earlier writes matter to the request. `None` stands for all.
+    pub fn boards(&self, call: &Call, request: &Request) -> Option<Vec<Name>> {
+        if let Action::Batch(calls) = &request.action {
+            return Some(calls.iter().flatten().filter(|one| one.writes).filter_map(|one| one.board.clone()).collect());
+        }
+        let places = ["name", "board", "from", "to"].into_iter().filter_map(|argument| self.place_of(argument));
+        let names: Vec<_> =
+            places.filter_map(|at| Some(check::selector(call.arguments[at], call.now_s).ok()?.name)).collect();
+        (!names.is_empty()).then_some(names)
     }
 
     pub fn place_of(&self, argument: &str) -> Option<usize> {

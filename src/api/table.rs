@@ -9,12 +9,12 @@ use crate::exec::callback::Callback;
 
 #[rustfmt::skip]
 pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
-    Method::new("create_board", &["name", "definition", "options"], Writes, QueueOnly, boards::create),
+    Method::new("create_board", &["name", "definition", "options"], WritesWhole, QueueOnly, boards::create),
     Method::new("describe_board", &["name"], Reads, Neither, boards::describe),
     Method::new("list_boards", &[], Reads, Neither, boards::list),
-    Method::new("clear_board", &["board", "options"], Writes, Neither, boards::clear),
-    Method::new("delete_board", &["name", "options"], Writes, Neither, boards::delete),
-    Method::new("alter_board", &["name", "definition", "options"], Writes, Neither, boards::alter)
+    Method::new("clear_board", &["board", "options"], WritesWhole, Neither, boards::clear),
+    Method::new("delete_board", &["name", "options"], WritesWhole, Neither, boards::delete),
+    Method::new("alter_board", &["name", "definition", "options"], WritesWhole, Neither, boards::alter)
         .calling(&[Callback::OnProgress]),
 
     Method::new("set_entry", &["board", "player_id", "fields", "options"], Writes, QueueAndBatch, writes::set_entry),
@@ -22,7 +22,8 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
     Method::new("remove_entry", &["board", "player_id", "options"], Writes, QueueAndBatch, writes::remove_entry),
     Method::new("set_data", &["name", "player_id", "data"], Writes, QueueAndBatch, writes::set_data),
     Method::new("set_profile", &["name", "player_id", "values", "options"], Writes, QueueAndBatch, writes::set_profile),
-    Method::new("move_entry", &["board", "player_id", "to_scope", "options"], Writes, QueueAndBatch, writes::move_entry),
+    Method::new("move_entry", &["board", "player_id", "to_scope", "options"],
+        Writes, QueueAndBatch, writes::move_entry),
     Method::new("join_ladder", &["board", "player_id", "options"], Writes, QueueAndBatch, ladders::join),
     Method::new("swap_places", &["board", "winner", "loser", "options"], Writes, QueueAndBatch, ladders::swap),
     Method::new("batch", &["calls"], Writes, Neither, batch::batch),
@@ -45,38 +46,39 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
     Method::new("get_period", &["board"], Reads, Neither, periods::get),
     Method::new("list_periods", &["board"], Reads, Neither, periods::list),
     Method::new("list_scopes", &["board"], Reads, Neither, periods::list_scopes),
-    Method::new("close_board", &["board"], Writes, Neither, periods::close),
-    Method::new("merge_boards", &["from", "to", "options"], Writes, Neither, periods::merge_boards)
+    Method::new("close_board", &["board"], WritesWhole, Neither, periods::close),
+    Method::new("merge_boards", &["from", "to", "options"], WritesWhole, Neither, periods::merge_boards)
         .calling(&[Callback::MapIds, Callback::MapFields, Callback::OnProgress]),
-    Method::new("settle", &["name", "handler", "options"], Writes, Neither, payouts::settle)
+    Method::new("settle", &["name", "handler", "options"], WritesWhole, Neither, payouts::settle)
         .calling(&[Callback::Handler]),
     Method::new("list_unsettled", &["name"], Reads, Neither, payouts::list_unsettled),
 
     Method::new("get_league", &["board", "player_id"], Reads, QueueAndBatch, leagues::get),
-    Method::new("set_tier", &["name", "player_id", "tier"], Writes, Neither, leagues::set_tier),
+    Method::new("set_tier", &["name", "player_id", "tier"], WritesWhole, Neither, leagues::set_tier),
 
-    Method::new("take_snapshot", &["name", "id", "options"], Writes, Neither, snapshots::take),
+    Method::new("take_snapshot", &["name", "id", "options"], WritesWhole, Neither, snapshots::take),
     Method::new("list_snapshots", &["name"], Reads, Neither, snapshots::list),
-    Method::new("maintain", &["name"], Writes, Neither, snapshots::maintain),
+    Method::new("maintain", &["name"], WritesWhole, Neither, snapshots::maintain),
 
-    Method::new("ban_player", &["name", "player_id"], Writes, Neither, moderation::ban),
-    Method::new("unban_player", &["name", "player_id"], Writes, Neither, moderation::unban),
+    Method::new("ban_player", &["name", "player_id"], WritesWhole, Neither, moderation::ban),
+    Method::new("unban_player", &["name", "player_id"], WritesWhole, Neither, moderation::unban),
     Method::new("is_banned", &["name", "player_id"], Reads, Neither, moderation::is_banned),
-    Method::new("erase_player", &["player_id", "options"], Writes, Neither, moderation::erase),
+    Method::new("erase_player", &["player_id", "options"], WritesWhole, Neither, moderation::erase),
 
     Method::new("find_player", &["player_id", "options"], Reads, Neither, support::find_player),
     Method::new("list_bans", &["name", "options"], Reads, Neither, support::list_bans),
-    Method::new("correct_entry", &["board", "player_id", "fields"], Writes, Neither, support::correct_entry),
+    Method::new("correct_entry", &["board", "player_id", "fields"], WritesWhole, Neither, support::correct_entry),
     Method::new("history", &["name", "player_id", "options"], Reads, Neither, support::history),
-    Method::new("revert_player", &["name", "player_id", "since", "options"], Writes, Neither, support::revert_player),
+    Method::new("revert_player", &["name", "player_id", "since", "options"],
+        WritesWhole, Neither, support::revert_player),
 
-    Method::new("export_board", &["name", "path", "options"], Reads, Neither, backups::export_board)
+    Method::new("export_board", &["name", "path", "options"], ReadsWhole, Neither, backups::export_board)
         .calling(&[Callback::OnProgress]),
-    Method::new("import_board", &["path", "options"], Writes, Neither, backups::import_board)
+    Method::new("import_board", &["path", "options"], WritesWhole, Neither, backups::import_board)
         .calling(&[Callback::OnProgress]),
-    Method::new("export_csv", &["board", "path", "options"], Reads, Neither, csv::export_csv)
+    Method::new("export_csv", &["board", "path", "options"], ReadsWhole, Neither, csv::export_csv)
         .calling(&[Callback::OnProgress]),
-    Method::new("import_csv", &["board", "path", "options"], Writes, Neither, csv::import_csv)
+    Method::new("import_csv", &["board", "path", "options"], WritesWhole, Neither, csv::import_csv)
         .calling(&[Callback::OnProgress]),
 
     Method::new("ping", &[], Reads, QueueOnly, instance::ping),

@@ -8,7 +8,7 @@ use super::instance::Runtime;
 use super::queue::caller::Caller;
 use super::queue::ticket::Ticket;
 use super::{metrics, stats};
-use crate::api::method::{Arguments, Call, Method, Parser, Queueing};
+use crate::api::method::{Arguments, Call, Effect, Method, Parser, Queueing};
 use crate::api::request::{InstanceCall, Request, Timing};
 use crate::api::table::METHODS;
 use crate::api::value::Value;
@@ -34,14 +34,14 @@ pub enum Pending {
 }
 
 impl Runtime {
-    /// `place` is that of the method's name in the table. `caller` is asked for only if the call is queued.
+    /// `place` is that of the method's name in the table. `caller` is asked for only if the queue is concerned.
     pub fn start(
         &self,
         place: usize,
         method: Result<&Method>,
         arguments: Arguments,
         manner: Manner,
-        caller: impl FnOnce() -> Arc<Caller>,
+        caller: impl Fn() -> Arc<Caller>,
     ) -> Started {
         let stats = &self.resources.stats;
         if !method.as_ref().is_ok_and(|method| matches!(method.name, "stats" | "metrics")) {
@@ -58,7 +58,19 @@ impl Runtime {
         let (mut arguments, place) = (Arguments::default(), stats::place_of(method));
         arguments[..given.len()].copy_from_slice(given);
         self.resources.stats.count_call(place);
-        timed_request(place, method, &self.call_with(arguments))
+        let call = self.call_with(arguments);
+        Ok(self.in_its_turn(timed_request(place, method, &call)?, method, &call, None))
+    }
+
+    /// Puts the request behind the queued writes that its method waits for. A host that is not Lua has queued none itself.
+    fn in_its_turn(&self, request: Request, method: &Method, call: &Call, caller: Option<Arc<Caller>>) -> Request {
+        let only_of = match (method.effect, &caller) {
+            (Effect::Reads, _) | (Effect::Writes, None) => return request,
+            (Effect::Writes, own) => own.as_ref(),
+            (Effect::ReadsWhole | Effect::WritesWhole, _) => None,
+        };
+        let boards = method.boards(call, &request);
+        self.queue.behind_writes(request, only_of, boards.as_deref())
     }
 
     fn call_with<'a>(&self, arguments: Arguments<'a>) -> Call<'a> {
@@ -71,7 +83,7 @@ impl Runtime {
         method: &Method,
         arguments: Arguments,
         manner: Manner,
-        caller: impl FnOnce() -> Arc<Caller>,
+        caller: impl Fn() -> Arc<Caller>,
     ) -> Result<Started> {
         if manner == Manner::Queued && method.queueing == Queueing::Neither {
             let name = method.name;
@@ -82,7 +94,10 @@ impl Runtime {
             method.check_no_surplus(&call)?;
             return Ok(self.answer(parse(&call)?, manner, caller));
         }
-        let request = timed_request(place, method, &call)?;
+        let mut request = timed_request(place, method, &call)?;
+        if manner != Manner::Queued && self.queue.has_writes() {
+            request = self.in_its_turn(request, method, &call, Some(caller()));
+        }
         Ok(match manner {
             Manner::Blocking if request.calls_back => {
                 Started::Pending(Pending::Blocking(BlockingCall::new(&self.resources, request).into()))
@@ -94,7 +109,7 @@ impl Runtime {
         })
     }
 
-    fn answer(&self, call: InstanceCall, manner: Manner, caller: impl FnOnce() -> Arc<Caller>) -> Started {
+    fn answer(&self, call: InstanceCall, manner: Manner, caller: impl Fn() -> Arc<Caller>) -> Started {
         match call {
             InstanceCall::Stats => Started::Finished(Ok(self.report())),
             InstanceCall::Metrics => Started::Finished(Ok(Response::text(metrics::text(self)))),

@@ -134,7 +134,10 @@ mod tests {
     /// The calls get the ids 0, 1, 2 and so on, and deadlines this many seconds apart.
     fn queue_of(calls: &str, spacing_s: u64) -> BoardQueue {
         let resources = Resources::new(Config::from_url("unix:///unused").unwrap().into(), Memory::default());
-        let (accounts, mut queue) = (Arc::new(Accounts { resources, ledger: Mutex::default() }), BoardQueue::default());
+        let (accounts, mut queue) = (
+            Arc::new(Accounts { resources, ledger: Mutex::default(), queued_writes: 0.into() }),
+            BoardQueue::default(),
+        );
         for (call, id) in calls.split(' ').zip(0..) {
             let deadline = Instant::now() + Duration::from_secs(60 + id * spacing_s);
             let state = CallState::new(id, accounts.clone(), Caller::new(), false, true);

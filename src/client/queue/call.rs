@@ -1,6 +1,6 @@
 //! A background call, as the queue and the caller's ticket share it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Acquire, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Acquire, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Instant;
 
@@ -17,6 +17,8 @@ use crate::threads::lock;
 pub struct Accounts {
     pub resources: Arc<Resources>,
     pub ledger: Mutex<Ledger>,
+    /// How many of its calls write and are not awaited. Every other change looks at it, so it takes no lock.
+    pub queued_writes: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -110,6 +112,9 @@ impl QueuedCall {
             state.due_in_report.store(ledger.note_failure(state.id, error.clone().at(self.subject())), Relaxed);
         }
         ledger.retire(state.id, self.weight);
+        if state.writes && !state.is_awaited {
+            accounts.queued_writes.fetch_sub(1, SeqCst);
+        }
         state.finish(outcome);
         drop(ledger);
         state.caller.outstanding.fetch_sub(self.weight, SeqCst);

@@ -13,13 +13,28 @@ pub struct Ledger {
     pub depth: usize,
     /// Every call with a lower id has finished.
     first_open: u64,
-    /// From `first_open` on, whether each call has.
-    finished: VecDeque<bool>,
+    /// From `first_open` on.
+    calls: VecDeque<Listed>,
     /// Closing a Lua state has already waited its time for the calls below this id.
     pub given_up_below: u64,
     pub unwatched_failures: u64,
     reports: u64,
     unreported: Failures,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Listed {
+    Finished,
+    /// With the source of a write that nobody need be waiting for.
+    Open(Option<WriteSource>),
+}
+
+/// Who has queued a write, and for which board.
+#[derive(Clone, Copy, PartialEq)]
+pub struct WriteSource {
+    pub caller: usize,
+    /// A hash of the name. Two that share one only wait for each other.
+    pub board: u64,
 }
 
 #[derive(Default)]
@@ -31,22 +46,28 @@ struct Failures {
 
 impl Ledger {
     pub fn next_id(&self) -> u64 {
-        self.first_open + self.finished.len() as u64
+        self.first_open + self.calls.len() as u64
     }
 
     pub fn is_done_before(&self, id: u64) -> bool {
         self.first_open >= id
     }
 
+    /// Whether such a write with a lower id is still in the queue.
+    pub fn has_write_before(&self, id: u64, is_meant: impl Fn(&WriteSource) -> bool) -> bool {
+        let mut earlier = self.calls.iter().take(id.saturating_sub(self.first_open) as usize);
+        earlier.any(|call| matches!(call, Listed::Open(Some(source)) if is_meant(source)))
+    }
+
     /// Returns the call's id.
-    pub fn admit(&mut self, weight: usize, limit: usize) -> Result<u64> {
+    pub fn admit(&mut self, weight: usize, limit: usize, source: Option<WriteSource>) -> Result<u64> {
         if self.depth + weight > limit {
             let message = format!("the background queue is at its queue_limit of {limit}; retry later");
             return Err(Code::QueueFull.error(message));
         }
         let id = self.next_id();
         self.depth += weight;
-        self.finished.push_back(false);
+        self.calls.push_back(Listed::Open(source));
         if weight == 0 {
             self.mark_finished(id);
         }
@@ -93,9 +114,9 @@ impl Ledger {
     }
 
     fn mark_finished(&mut self, id: u64) {
-        self.finished[(id - self.first_open) as usize] = true;
-        while self.finished.front() == Some(&true) {
-            self.finished.pop_front();
+        self.calls[(id - self.first_open) as usize] = Listed::Finished;
+        while self.calls.front() == Some(&Listed::Finished) {
+            self.calls.pop_front();
             self.first_open += 1;
         }
     }

@@ -7,6 +7,7 @@ mod driver;
 mod inbox;
 mod ledger;
 mod node_threads;
+mod precedence;
 pub mod ticket;
 mod unrouted;
 mod wake_socket;
@@ -18,9 +19,12 @@ use std::time::{Duration, Instant};
 use self::call::{Accounts, CallState, QueuedCall};
 use self::caller::Caller;
 use self::inbox::{Event, Inbox};
+use self::ledger::WriteSource;
+use self::precedence::EarlierWrites;
 use self::ticket::Ticket;
 use super::resources::Resources;
 use crate::api::request::{Action, Request};
+use crate::board::selector::Name;
 use crate::error::Result;
 use crate::store::learning::declare;
 use crate::threads::{self, lock, wait_until};
@@ -32,7 +36,10 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(resources: Arc<Resources>) -> Queue {
-        Queue { accounts: Arc::new(Accounts { resources, ledger: Mutex::default() }), inbox: Arc::default() }
+        Queue {
+            accounts: Arc::new(Accounts { resources, ledger: Mutex::default(), queued_writes: 0.into() }),
+            inbox: Arc::default(),
+        }
     }
 
     /// Queues a call. One that `is_awaited` behaves as the plain method does; any other waits out faults.
@@ -43,7 +50,13 @@ impl Queue {
             _ if request.calls_back => 0,
             _ => 1,
         };
-        let id = lock(&self.accounts.ledger).admit(weight, config.queue_limit)?;
+        let board = request.board.as_ref().filter(|_| request.writes && !is_awaited);
+        let source =
+            board.map(|name| WriteSource { caller: Arc::as_ptr(&caller).addr(), board: precedence::hash_of(name) });
+        let id = lock(&self.accounts.ledger).admit(weight, config.queue_limit, source)?;
+        if source.is_some() {
+            self.accounts.queued_writes.fetch_add(1, SeqCst);
+        }
         // So that whichever write gets to a new board first stores this definition.
         if let Action::Create(name, alteration) = &request.action {
             declare(&resources.memory, name, &alteration.definition);
@@ -78,6 +91,15 @@ impl Queue {
         if last > given_up_below {
             wait_until(deadline, || self.is_done_before(last));
         }
+    }
+
+    pub fn has_writes(&self) -> bool {
+        self.accounts.queued_writes.load(SeqCst) > 0
+    }
+
+    /// Makes the request wait for the writes that are queued now: those of one caller or of all, to these boards or to all.
+    pub fn behind_writes(&self, request: Request, caller: Option<&Arc<Caller>>, boards: Option<&[Name]>) -> Request {
+        EarlierWrites::new(&self.accounts, caller, boards).put_ahead_of(request)
     }
 
     pub fn depth(&self) -> usize {
