@@ -71,3 +71,40 @@ describe("writes that are queued", function()
     must(ticket:wait())
   end)
 end)
+
+describe("a process that ends with writes queued, while Redis is down, #processes", function()
+  local lb, server
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
+
+  local function start(ending, queue_retry_ms)
+    server:kill()
+    local config = support.merged(server.config, { command_timeout_ms = 100, queue_retry_ms = queue_retry_ms })
+    local code = [[
+      for n = 1, 998 do must(lb.async:set_entry("b", n, { score = n })) end
+      local row = { player_id = "row", fields = { score = 1 } }
+      must(lb.async:set_entries("b", { row, row }))
+      must(lb.async:get_rank("b", 1))
+      print("ending") ]]
+    local ended = process.start(code .. ending, { config = config })
+    assert.equal("ending", ended:line())
+    return ended
+  end
+
+  for how, ending in pairs({ ["by closing its state"] = "", ["by os.exit"] = "os.exit(0)" }) do
+    it("says how many are lost, " .. how, function()
+      local output = start(ending, 300):finish()
+      server:restart()
+      assert.equal("shield-leaderboard: 1000 queued writes were lost, since Redis did not take them in time", output)
+    end)
+
+    it("waits for Redis past command_timeout_ms, " .. how, function()
+      local ended = start(ending, 60000)
+      -- The outage has to be longer than that timeout.
+      support.sleep(0.5)
+      server:restart()
+      assert.same({ "", 999 }, { ended:finish(), must(lb:count("b")) })
+    end)
+  end
+end)

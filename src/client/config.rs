@@ -50,6 +50,11 @@ impl Config {
         self.transport.command_timeout
     }
 
+    /// How long it may take until all that is queued now has ended.
+    pub fn flush_timeout(&self) -> Duration {
+        self.queue_retry + self.command_timeout()
+    }
+
     fn read(value: &Value, path: &str) -> Result<Config> {
         let settings = Settings::new(value, path, Config::KEYS)?;
         settings.refuse_empty_values(Config::KEYS)?;

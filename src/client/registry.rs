@@ -1,6 +1,7 @@
 //! The process's instances and the bindings that name them, shared by every Lua state.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, Once};
@@ -129,8 +130,13 @@ pub fn runtimes() -> Vec<Arc<Runtime>> {
 /// `os.exit` and many hosts end the process without closing their Lua states.
 extern "C" fn drain_queues() {
     let started = Instant::now();
-    for runtime in runtimes() {
-        runtime.queue.drain(started + runtime.resources.config().command_timeout());
+    let drain = |runtime: &Arc<Runtime>| runtime.queue.drain(started + runtime.resources.config().flush_timeout());
+    let lost: usize = runtimes().iter().map(drain).sum();
+    if lost > 0 {
+        // Nobody is left to take an error. `eprintln!` would panic on a closed stream.
+        let line =
+            format!("shield-leaderboard: {lost} queued writes were lost, since Redis did not take them in time\n");
+        std::io::stderr().write_all(line.as_bytes()).ok();
     }
 }
 

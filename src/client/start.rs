@@ -118,9 +118,7 @@ impl Runtime {
                 Started::Finished(Ok(Response::Done))
             }
             InstanceCall::Flush { timeout } => {
-                let config = self.resources.config();
-                let ticket =
-                    self.queue.flush(caller(), timeout.unwrap_or(config.queue_retry + config.command_timeout()));
+                let ticket = self.queue.flush(caller(), timeout.unwrap_or(self.resources.config().flush_timeout()));
                 if manner == Manner::Blocking {
                     Started::Finished(ticket.wait(None))
                 } else {

@@ -140,7 +140,7 @@ mod tests {
         );
         for (call, id) in calls.split(' ').zip(0..) {
             let deadline = Instant::now() + Duration::from_secs(60 + id * spacing_s);
-            let state = CallState::new(id, accounts.clone(), Caller::new(), false, true);
+            let state = CallState::new(id, accounts.clone(), Caller::new(), false, true, 0);
             queue.push(QueuedCall { request: request(call), state, deadline, weight: 0 });
         }
         queue

@@ -17,7 +17,7 @@ use crate::threads::lock;
 pub struct Accounts {
     pub resources: Arc<Resources>,
     pub ledger: Mutex<Ledger>,
-    /// How many of its calls write and are not awaited. Every other change looks at it, so it takes no lock.
+    /// The sum of its calls' `queued_rows`. Every other change looks at it, so it takes no lock.
     pub queued_writes: AtomicUsize,
 }
 
@@ -37,6 +37,8 @@ pub struct CallState {
     /// A coroutine is waiting for it, so it is neither retried like a queued call nor left to `flush` to report.
     pub is_awaited: bool,
     pub writes: bool,
+    /// How many writes or rows it has, unless it is awaited.
+    pub queued_rows: usize,
     /// Which of the ledger's reports is to tell of its failure; 0 for none.
     pub due_in_report: AtomicU64,
     pub exchanged: Mutex<Exchanged>,
@@ -51,6 +53,7 @@ impl CallState {
         caller: Arc<Caller>,
         is_awaited: bool,
         writes: bool,
+        queued_rows: usize,
     ) -> Arc<CallState> {
         Arc::new(CallState {
             id,
@@ -58,6 +61,7 @@ impl CallState {
             caller,
             is_awaited,
             writes,
+            queued_rows,
             due_in_report: AtomicU64::new(0),
             exchanged: Mutex::default(),
             changed: Condvar::new(),
@@ -109,12 +113,12 @@ impl QueuedCall {
         if let Err(error) = &outcome
             && !state.is_awaited
         {
-            state.due_in_report.store(ledger.note_failure(state.id, error.clone().at(self.subject())), Relaxed);
+            state
+                .due_in_report
+                .store(ledger.note_failure(state.id, error.clone().at(self.subject()), state.queued_rows), Relaxed);
         }
         ledger.retire(state.id, self.weight);
-        if state.writes && !state.is_awaited {
-            accounts.queued_writes.fetch_sub(1, SeqCst);
-        }
+        accounts.queued_writes.fetch_sub(state.queued_rows, SeqCst);
         state.finish(outcome);
         drop(ledger);
         state.caller.outstanding.fetch_sub(self.weight, SeqCst);

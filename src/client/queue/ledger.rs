@@ -15,8 +15,6 @@ pub struct Ledger {
     first_open: u64,
     /// From `first_open` on.
     calls: VecDeque<Listed>,
-    /// Closing a Lua state has already waited its time for the calls below this id.
-    pub given_up_below: u64,
     pub unwatched_failures: u64,
     reports: u64,
     unreported: Failures,
@@ -41,6 +39,8 @@ pub struct WriteSource {
 struct Failures {
     count: usize,
     maybe_applied: usize,
+    /// The writes and rows among them that Redis did not take in time.
+    lost_rows: usize,
     kept: BTreeMap<u64, Error>,
 }
 
@@ -82,7 +82,8 @@ impl Ledger {
     }
 
     /// For a call that nobody is waiting for. Returns the number of the report that is to tell of it.
-    pub fn note_failure(&mut self, id: u64, error: Error) -> u64 {
+    pub fn note_failure(&mut self, id: u64, error: Error, rows: usize) -> u64 {
+        self.unreported.lost_rows += if is_for_lack_of_time(&error) { rows } else { 0 };
         self.unwatched_failures += 1;
         self.unreported.count += 1;
         self.unreported.maybe_applied += usize::from(error.maybe_applied);
@@ -93,18 +94,23 @@ impl Ledger {
     }
 
     /// The ticket's holder has seen the failure, so `flush` need not tell of it.
-    pub fn claim_failure(&mut self, id: u64, report: u64, error: &Error) {
+    pub fn claim_failure(&mut self, id: u64, report: u64, error: &Error, rows: usize) {
         if report == self.reports + 1 {
             self.unwatched_failures -= 1;
             self.unreported.count -= 1;
+            self.unreported.lost_rows -= if is_for_lack_of_time(error) { rows } else { 0 };
             self.unreported.maybe_applied -= usize::from(error.maybe_applied);
             self.unreported.kept.remove(&id);
         }
     }
 
+    pub fn unreported_lost_rows(&self) -> usize {
+        self.unreported.lost_rows
+    }
+
     pub fn report_failures(&mut self) -> Result<Response> {
         self.reports += 1;
-        let Failures { count, maybe_applied, kept } = std::mem::take(&mut self.unreported);
+        let Failures { count, maybe_applied, kept, .. } = std::mem::take(&mut self.unreported);
         if count == 0 {
             return Ok(Response::Done);
         }
@@ -120,4 +126,8 @@ impl Ledger {
             self.first_open += 1;
         }
     }
+}
+
+fn is_for_lack_of_time(error: &Error) -> bool {
+    matches!(error.code, Code::ConnectionFailed | Code::QueryFailed | Code::BoardBusy)
 }

@@ -54,16 +54,15 @@ impl Queue {
         let source =
             board.map(|name| WriteSource { caller: Arc::as_ptr(&caller).addr(), board: precedence::hash_of(name) });
         let id = lock(&self.accounts.ledger).admit(weight, config.queue_limit, source)?;
-        if source.is_some() {
-            self.accounts.queued_writes.fetch_add(1, SeqCst);
-        }
+        let queued_rows = if source.is_some() { weight } else { 0 };
+        self.accounts.queued_writes.fetch_add(queued_rows, SeqCst);
         // So that whichever write gets to a new board first stores this definition.
         if let Action::Create(name, alteration) = &request.action {
             declare(&resources.memory, name, &alteration.definition);
         }
         caller.outstanding.fetch_add(weight, SeqCst);
         caller.timeout_ms.fetch_max(config.command_timeout().as_millis() as u64, SeqCst);
-        let state = CallState::new(id, self.accounts.clone(), caller, is_awaited, request.writes);
+        let state = CallState::new(id, self.accounts.clone(), caller, is_awaited, request.writes, queued_rows);
         let ticket = Ticket::new(state.clone(), request.calls_back.then(|| self.inbox.clone()));
         let waits_out_faults = !is_awaited && request.board.is_some();
         let deadline = Instant::now() + if waits_out_faults { config.queue_retry } else { config.command_timeout() };
@@ -74,7 +73,7 @@ impl Queue {
     /// A ticket that is done when every call queued so far is, and then reports the failures that nobody waited for.
     pub fn flush(&self, caller: Arc<Caller>, timeout: Duration) -> Ticket {
         let id = lock(&self.accounts.ledger).next_id();
-        let state = CallState::new(id, self.accounts.clone(), caller, true, false);
+        let state = CallState::new(id, self.accounts.clone(), caller, true, false, 0);
         if self.is_done_before(id) {
             state.finish(lock(&self.accounts.ledger).report_failures());
         } else {
@@ -83,14 +82,12 @@ impl Queue {
         Ticket::new(state, None).giving_up_at(Instant::now() + timeout + Duration::from_millis(20))
     }
 
-    /// Waits for the calls queued so far, unless closing a Lua state has already waited its time for them.
-    pub fn drain(&self, deadline: Instant) {
+    /// Waits for the calls queued so far. Returns how many writes and rows Redis has not taken, with nobody told.
+    pub fn drain(&self, deadline: Instant) -> usize {
+        let last = lock(&self.accounts.ledger).next_id();
+        wait_until(deadline, || self.is_done_before(last));
         let ledger = lock(&self.accounts.ledger);
-        let (last, given_up_below) = (ledger.next_id(), ledger.given_up_below);
-        drop(ledger);
-        if last > given_up_below {
-            wait_until(deadline, || self.is_done_before(last));
-        }
+        ledger.unreported_lost_rows() + self.accounts.queued_writes.load(SeqCst)
     }
 
     pub fn has_writes(&self) -> bool {
@@ -112,11 +109,7 @@ impl Queue {
 
     /// Ends the threads and returns true, unless they have work.
     pub fn stop_if_idle(&self) -> bool {
-        let mut ledger = lock(&self.accounts.ledger);
-        ledger.given_up_below = ledger.next_id();
-        let is_empty = ledger.depth == 0;
-        drop(ledger);
-        is_empty && self.inbox.stop_if_idle()
+        self.depth() == 0 && self.inbox.stop_if_idle()
     }
 
     fn is_done_before(&self, id: u64) -> bool {

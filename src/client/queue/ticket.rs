@@ -98,7 +98,12 @@ impl Ticket {
         };
         drop(exchanged);
         if let Err(error) = &outcome {
-            lock(&state.accounts.ledger).claim_failure(state.id, state.due_in_report.swap(0, Relaxed), error);
+            lock(&state.accounts.ledger).claim_failure(
+                state.id,
+                state.due_in_report.swap(0, Relaxed),
+                error,
+                state.queued_rows,
+            );
         }
         outcome
     }
