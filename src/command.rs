@@ -1,6 +1,6 @@
 //! What operations and the transport say to each other: commands, and what became of them.
 
-use redis::{Cmd, ToRedisArgs, Value};
+use redis::{Arg, Cmd, ToRedisArgs, Value};
 
 use crate::error::Error;
 
@@ -23,6 +23,7 @@ pub struct ReplicaChoice {
     /// Of the list of usable replicas that it was made from.
     pub list_number: u16,
     pub turn: u16,
+    pub is_in_cluster: bool,
 }
 
 pub struct Command {
@@ -52,6 +53,18 @@ impl Command {
         let mut words = Cmd::with_capacity(4 + keys.len(), bytes);
         words.arg("EVALSHA").arg(&script.hash).arg(keys.len());
         Command { slot, words, script: Some(script), writes: false, ask: None, replicas: None }.args(keys).arg(argument)
+    }
+
+    /// Those that a read names.
+    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        let words =
+            || self.words.args_iter().filter_map(|word| if let Arg::Simple(bytes) = word { Some(bytes) } else { None });
+        let (first, past) = match words().next() {
+            _ if self.script.is_some() => (3, words().count() - 1),
+            Some(b"EXISTS") => (1, usize::MAX),
+            _ => (1, 2),
+        };
+        words().take(past).skip(first)
     }
 
     pub fn arg(mut self, arg: impl ToRedisArgs) -> Command {

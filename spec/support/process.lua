@@ -56,6 +56,14 @@ function process.read_file(path)
   return text
 end
 
+function process.start_command(line, environment)
+  local command = "exec 2>/dev/null; %s sh -c 'echo $$; exec %s 2>&1'; echo \"[$?]\""
+  local pipe = assert(io.popen(command:format(environment or "", line)))
+  local self = setmetatable({ pipe = pipe, pid = pipe:read("*l") }, Process)
+  unfinished[self] = true
+  return self
+end
+
 -- The code sees `given`, and `must`, which unwraps a result. With `given.config` it also has the proxy `lb`,
 -- whose time is `given.now`, if there is one.
 function process.start(code, given, environment)
@@ -67,10 +75,8 @@ function process.start(code, given, environment)
     local lb = given.config and assert(require("shield.leaderboard.redis")(given.config))
     if lb and given.now then must(lb:set_time(given.now)) end
     %s]]):format(json.encode(given or {}), code))
-  local command = "exec 2>/dev/null; %s sh -c 'echo $$; exec %s %s 2>&1'; echo \"[$?]\""
-  local pipe = assert(io.popen(command:format(environment or "", process.lua, path)))
-  local self = setmetatable({ pipe = pipe, path = path, pid = pipe:read("*l") }, Process)
-  unfinished[self] = true
+  local self = process.start_command(process.lua .. " " .. path, environment)
+  self.path = path
   return self
 end
 
@@ -81,7 +87,7 @@ function Process:wait()
   local output, status = self.pipe:read("*a"):match("^(.-)%s*%[(%d+)%]\n$")
   self.pipe:close()
   unfinished[self] = nil
-  os.remove(self.path)
+  if self.path then os.remove(self.path) end
   return output, tonumber(status)
 end
 

@@ -2,18 +2,31 @@
 local process = require("spec.support.process")
 local system = require("spec_system")
 
+local STALLING = "LD_PRELOAD=$PWD/target/spec_preload.so SPEC_STEPPED=1"
+
 local Stepped = {}
 Stepped.__index = Stepped
+
+local function follow(started) return setmetatable({ sent = 0, process = started, line = started:line() }, Stepped) end
 
 -- `call` is a Lua expression that may use `lb` and `given`.
 local function start(call, given)
   local code = ([[
     local ok, result = %s
     print(require("dkjson").encode({ ok = ok, result = result }))]]):format(call)
-  local self = setmetatable({ sent = 0 }, Stepped)
-  self.process = process.start(code, given, "LD_PRELOAD=$PWD/target/spec_preload.so SPEC_STEPPED=1")
-  self.line = self.process:line()
-  return self
+  return follow(process.start(code, given, STALLING))
+end
+
+-- A command line in place of a call. What it prints is dropped.
+local function start_command(line)
+  local started = process.start_command(line, STALLING)
+  function started:line()
+    for text in self.pipe:lines() do
+      local stall = text:match("sending$") or text:match("sending more$")
+      if stall then return stall end
+    end
+  end
+  return follow(started)
 end
 
 function Stepped:is_stalled() return self.line == "sending" or self.line == "sending more" end
@@ -47,4 +60,4 @@ end
 
 function Stepped:kill() self.process:kill() end
 
-return start
+return setmetatable({ command = start_command }, { __call = function(_, ...) return start(...) end })

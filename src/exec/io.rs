@@ -65,6 +65,10 @@ impl Io {
         self.replicas.is_some()
     }
 
+    pub fn is_on_replicas_of_a_cluster(&self) -> bool {
+        self.replicas.is_some_and(|choice| choice.is_in_cluster)
+    }
+
     /// Whether writes may be sent again, and so must be marked to run once.
     pub fn is_queued(&self) -> bool {
         self.retry_until.is_some()

@@ -1,11 +1,14 @@
 //! Reads and changes of a board that count only if Redis still agrees on its definition.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use redis::Value;
 
 use super::board::{Board, Origin};
 use super::context::Context;
 use super::guarded::Guarded;
-use super::keys::{self, Partition};
+use super::keys::{self, Key, Partition};
 use super::kind::Flag;
 use super::root::is_defined;
 use super::state;
@@ -130,9 +133,13 @@ impl Board {
             let partition = &self.partitions[shard];
             Command::read(partition.slot, "HMGET").arg(&partition.state).arg(state::EPOCH).arg(state::OPEN)
         };
-        let count = reads.len();
-        let mut checks =
-            ctx.all(checked.iter().map(check).chain(reads).chain(checked.iter().map(check)).collect()).await?;
+        let (count, keys) = (reads.len(), keys_to_look_for(ctx, &reads));
+        let looks = keys.iter().map(|(slot, key)| Command::read(*slot, "EXISTS").arg(key));
+        let commands = checked.iter().map(check).chain(reads).chain(checked.iter().map(check)).chain(looks);
+        let mut checks = ctx.all(commands.collect()).await?;
+        let found = checks.split_off(checks.len() - keys.len());
+        let missed = keys.into_iter().zip(found).filter(|(_, found)| *found == Value::Int(0));
+        ctx.missed_keys.borrow_mut().extend(missed.map(|(key, _)| key));
         let replies = checks.drain(checked.len()..checked.len() + count).collect();
         for check in checks {
             let [epoch, open] = reply::tuple(check)?;
@@ -183,4 +190,13 @@ impl Board {
         words.extend(fields.iter().flat_map(|field| [field, state::BANNED]));
         Ok(self.change(shard)?.run("HSET", &self.partitions[shard].state, &words))
     }
+}
+
+/// A replica knows nothing of a slot's migration, and reads a key that has been moved as empty. So each key must be
+/// there, unless its master has just said that it does not exist. That is no older than a replica may be.
+fn keys_to_look_for(ctx: &Context, reads: &[Command]) -> BTreeSet<(u16, Key)> {
+    const ABSENCE_HOLDS_FOR: Duration = Duration::from_secs(1);
+    let reads = reads.iter().filter(|_| ctx.is_on_replicas_of_a_cluster());
+    let keys = reads.flat_map(|read| read.keys().map(|key| (read.slot, key.to_vec())));
+    keys.filter(|(_, key)| ctx.memory.absent_keys.get(key, ABSENCE_HOLDS_FOR).is_none()).collect()
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use futures_util::lock::Mutex;
 
+use super::keys::Key;
 use super::memory::Memory;
 use super::step_counter::StepCounter;
 use crate::board::selector::Name;
@@ -34,6 +35,8 @@ pub struct Context {
     data_spent: Cell<usize>,
     /// While it is set, each read of a board is a step. So the job notices if Redis goes back on what it has read.
     pub read_steps: RefCell<Option<Rc<StepCounter>>>,
+    /// The keys, each with its slot, that a replica of a Cluster has read as empty because it lacks them.
+    pub missed_keys: RefCell<Vec<(u16, Key)>>,
     /// How far the instance's clock was found to be ahead of Redis's.
     clock_lead_ms: Cell<i64>,
     /// The time goes no further than this.
@@ -61,6 +64,7 @@ impl Context {
             data_allowance: None,
             data_spent: Cell::new(0),
             read_steps: RefCell::new(None),
+            missed_keys: RefCell::default(),
             clock_lead_ms: Cell::new(0),
             latest_ms: i64::MAX,
             expiry_stop: RefCell::new(None),

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::board::Board;
+use super::keys::Key;
 use super::known_boards::KnownBoards;
+use super::recent::Recent;
 use super::token::token;
 use super::top_cache::TopCache;
 use crate::board::field::Field;
@@ -20,6 +22,8 @@ pub struct Memory {
     pub shield_boards: Mutex<HashMap<Name, Arc<[Field]>>>,
     /// How often it has hidden or erased entries, which a payout may have read ahead.
     pub removals: AtomicU64,
+    /// Those that a master has said it does not have.
+    pub absent_keys: Recent<Key, (), 8192>,
     boards: Mutex<KnownBoards>,
     idle_writers: Mutex<Vec<String>>,
     last_sequence: AtomicU64,

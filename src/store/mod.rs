@@ -29,6 +29,7 @@ pub mod moves;
 pub mod payout_record;
 pub mod prefixed;
 pub mod ranking;
+pub mod recent;
 pub mod recovery;
 pub mod removal;
 pub mod replica_reads;

@@ -4,12 +4,15 @@
 //! master, and whatever goes wrong there is tried again on the master.
 
 use super::context::Context;
+use super::keys::Key;
 use super::learning::Intent;
 use super::ranking::Ranking;
 use super::snapshot_state::with_remembered_list;
 use super::tracker;
 use crate::board::selector::{Selector, When};
+use crate::command::Command;
 use crate::error::Result;
+use crate::exec::reply;
 
 /// As `tracker::with_ranking`, for a read that must use the context which it is given.
 pub async fn with_ranking<T>(
@@ -20,11 +23,21 @@ pub async fn with_ranking<T>(
 ) -> Result<T> {
     if may_lag && let Some(on_replicas) = ctx.on_replicas() {
         match Box::pin(attempt(&on_replicas, selector, &mut read)).await {
-            Some(found) => return Ok(found),
-            None => on_replicas.refund_data(),
+            Some(found) if Box::pin(are_all_absent(ctx, on_replicas.missed_keys.take())).await => return Ok(found),
+            _ => on_replicas.refund_data(),
         }
     }
     tracker::with_ranking(ctx, selector, Intent::Read, async |ranking| read(ctx, ranking).await).await
+}
+
+/// Asks the masters, which know where a moving slot's keys are.
+async fn are_all_absent(ctx: &Context, keys: Vec<(u16, Key)>) -> bool {
+    let looks = keys.iter().map(|(slot, key)| Command::read(*slot, "EXISTS").arg(key)).collect();
+    let are_absent = ctx.all(looks).await.is_ok_and(|found| reply::sum(&found) == Ok(0));
+    if are_absent {
+        keys.into_iter().for_each(|(_, key)| ctx.memory.absent_keys.insert(key, ()));
+    }
+    are_absent
 }
 
 async fn attempt<T>(

@@ -75,8 +75,11 @@ impl Replicas {
         });
         let usable = self.usable.load();
         let has_any = !usable.replicas.is_empty() && usable.checked_at.elapsed() < TRUSTED_FOR;
-        has_any
-            .then(|| ReplicaChoice { list_number: usable.list_number, turn: self.turns.fetch_add(1, Relaxed) as u16 })
+        has_any.then(|| ReplicaChoice {
+            list_number: usable.list_number,
+            turn: self.turns.fetch_add(1, Relaxed) as u16,
+            is_in_cluster: matches!(self.config.topology, Topology::Cluster(_)),
+        })
     }
 
     /// The node that reads for this master, which may be the master itself. `None` if the choice is out of date.

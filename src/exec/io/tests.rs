@@ -38,7 +38,7 @@ impl Executor for Scripted {
     }
 
     fn choose_replicas(&self) -> Option<ReplicaChoice> {
-        Some(ReplicaChoice { list_number: 0, turn: 0 })
+        Some(ReplicaChoice { list_number: 0, turn: 0, is_in_cluster: false })
     }
 }
 

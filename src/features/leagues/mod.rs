@@ -10,18 +10,21 @@ use crate::ranking::groups;
 use crate::ranking::read::numberer;
 use crate::ranking::read::window::fill_rest;
 use crate::store::context::Context;
-use crate::store::league_state;
 use crate::store::learning::Intent;
 use crate::store::ranking::Ranking;
-use crate::store::replica_reads;
 use crate::store::scripts::league_script;
 use crate::store::tracker::with_board;
+use crate::store::{league_state, replica_reads};
 
 pub async fn get(ctx: &Context, selector: &Selector, player: &[u8]) -> Result<Response> {
     if !selector.scope.is_empty() || selector.subject != Subject::Scope {
         return Err(Error::invalid("get_league finds the player's group by itself; give the board no scope or player"));
     }
     replica_reads::with_ranking(ctx, selector, true, async |ctx, period| {
+        // Its script finds the group's keys by itself, so nothing could tell that a replica lacks them.
+        if ctx.is_on_replicas_of_a_cluster() {
+            return Err(Error::outdated());
+        }
         let found = league_script::read(ctx, period, player).await?;
         let (mut record, mut entries) = (Vec::new(), Vec::new());
         match found.group.filter(|_| !period.is_expired()) {
