@@ -232,6 +232,55 @@ describe("a replica that lags", function()
   end)
 end)
 
+describe("a listed replica beside a sound one", function()
+  local master, sound, started
+  before_each(function()
+    master = testing.start({ settings = { NO_DELAY } })
+    sound = start_replica(master.port)
+    started = { master, sound }
+    support.fill(support.open(master.config), "b", 10)
+  end)
+  after_each(function()
+    process.kill_unfinished()
+    stop_all(started)
+  end)
+
+  -- Reads until the sound one, which is asked last, has been asked for its role so many times.
+  local function read_for_checks(port, checks)
+    local replicas = { "127.0.0.1:" .. port, address(sound) }
+    local lb = support.open(master.config, { read_from = "replica", replicas = replicas })
+    eventually(function()
+      assert.is_true(({ [0] = true, [10] = true })[must(lb:get_rank("b", "p1"))])
+      return calls_of(sound, "role") >= checks and calls_of(sound, "zrevrank") > 0
+    end)
+  end
+
+  it("is passed over if it is far away", function()
+    started[3] = start_replica(master.port)
+    read_for_checks(process.relay(started[3], { delay = 0.27 }).port, 4)
+    assert.same({ true, 0 }, { calls_of(started[3], "role") > 0, calls_of(started[3], "zrevrank") })
+  end)
+
+  it("is passed over if it follows another master, which has a copy of the board", function()
+    started[3] = start_replica(master.port)
+    eventually(function() return raw(started[3], "DBSIZE") > 0 end)
+    raw(started[3], "REPLICAOF", "NO", "ONE")
+    started[4] = start_replica(started[3].port)
+    support.fill(support.open(master.config), "other", 100)
+    read_for_checks(started[4].port, 4)
+    assert.same({ true, 0 }, { calls_of(started[4], "role") > 0, calls_of(started[4], "zrevrank") })
+  end)
+
+  it("is left alone after it has failed a read, although it answers for its role", function()
+    started[3] = start_replica(master.port)
+    local began = require("socket").gettime()
+    read_for_checks(process.relay(started[3], { cut_after = "ZREVRANK", every_time = true }).port, 12)
+    -- The pauses are of 1, 2, 4 and more seconds.
+    local most = 1 + math.log(require("socket").gettime() - began + 1) / math.log(2)
+    assert.is_true(calls_of(started[3], "zrevrank") > 0 and calls_of(started[3], "zrevrank") <= most)
+  end)
+end)
+
 describe("the settings for replicas", function()
   for cause, config in pairs({
     ["needs replicas"] = { port = 1, read_from = "replica" },

@@ -1,5 +1,6 @@
 -- Relays loopback connections to Redis, with a fault:
 --   cut_after = text   once, when a request holds this text, let Redis answer it and then hang up instead
+--   every_time = true  do so more than once
 --   then_pause = s     wait this long before that
 --   cut_chance = p     hang up at random, before or after passing bytes on
 --   die_at_request = n pass on n requests, then end, as if their sender had been killed

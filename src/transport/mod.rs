@@ -12,6 +12,7 @@ pub mod node;
 mod pool;
 mod promotion;
 mod refusal;
+mod replica_health;
 mod replicas;
 mod resp;
 mod router;
@@ -183,8 +184,9 @@ impl Transport {
     fn receive(&self, node: &Node, sent: SentCommands, deadline: Instant) -> Vec<Answered> {
         if let Some(replicas) = self.replicas.as_ref().filter(|_| node.is_replica()) {
             let answers = sent.receive(deadline, |_, _, _| ());
-            if answers.iter().any(|(_, reply)| reply.as_ref().is_err_and(|failure| failure.cause != Cause::Refused)) {
-                replicas.pass_over(node);
+            let mut causes = answers.iter().filter_map(|(_, reply)| Some(reply.as_ref().err()?.cause));
+            if let Some(cause) = causes.find(|cause| *cause != Cause::Refused) {
+                replicas.pass_over(node, cause);
             }
             return answers;
         }

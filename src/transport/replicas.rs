@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
-use redis::Value;
 
 use super::address::Address;
 use super::background::BackgroundCheck;
@@ -13,12 +12,12 @@ use super::config::{Topology, TransportConfig};
 use super::connection::{Dialer, Role};
 use super::discovery::Pairing;
 use super::node::Node;
+use super::replica_health::{MasterOffsets, Penalty, offset_of_replica};
 use super::router::Router;
-use crate::command::{Command, ReplicaChoice};
+use crate::command::{Cause, ReplicaChoice};
 use crate::threads::lock;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
-const ROLE_TIMEOUT: Duration = Duration::from_millis(300);
 /// After a longer pause in the calls, the master serves them until the replicas have been asked again.
 const TRUSTED_FOR: Duration = Duration::from_secs(2);
 const LISTING_INTERVAL: Duration = Duration::from_secs(1);
@@ -27,6 +26,13 @@ const LISTING_INTERVAL: Duration = Duration::from_secs(1);
 struct Replica {
     master: Address,
     node: Arc<Node>,
+    penalty: Arc<Mutex<Option<Penalty>>>,
+}
+
+impl Replica {
+    fn is_unpunished(&self) -> bool {
+        !lock(&self.penalty).is_some_and(|penalty| penalty.holds_at(Instant::now()))
+    }
 }
 
 impl PartialEq for Replica {
@@ -49,6 +55,8 @@ pub struct Replicas {
     /// All of them, and when they were listed.
     listed: Mutex<(Vec<Replica>, Option<Instant>)>,
     usable: ArcSwap<Usable>,
+    /// Of a single master, whose replicas are only what the settings say.
+    master_offsets: Mutex<MasterOffsets>,
     check: Arc<BackgroundCheck>,
     turns: AtomicUsize,
 }
@@ -62,6 +70,7 @@ impl Replicas {
             dialer: Dialer { role, ..dialer.clone() },
             listed: Mutex::default(),
             usable: ArcSwap::from_pointee(Usable { list_number: 0, replicas: Vec::new(), checked_at: Instant::now() }),
+            master_offsets: Mutex::default(),
             check: BackgroundCheck::new(),
             turns: AtomicUsize::new(0),
         })
@@ -90,8 +99,14 @@ impl Replicas {
         Some(nth.and_then(|nth| own.nth(nth)).map_or_else(|| master.clone(), |replica| replica.node.clone()))
     }
 
-    /// Until it is next found to follow its master.
-    pub fn pass_over(&self, node: &Node) {
+    /// Until it is next found to follow its master. If it has held the caller up, for a penalty too.
+    pub fn pass_over(&self, node: &Node, cause: Cause) {
+        if matches!(cause, Cause::Unanswered | Cause::Unreachable) {
+            for replica in lock(&self.listed).0.iter().filter(|replica| replica.node.address == node.address) {
+                let mut penalty = lock(&replica.penalty);
+                *penalty = Some(Penalty::after(*penalty, Instant::now()));
+            }
+        }
         self.usable.rcu(|usable| {
             let others = usable.replicas.iter().filter(|replica| replica.node.address != node.address);
             usable.followed_by(others.cloned().collect(), usable.checked_at)
@@ -103,9 +118,16 @@ impl Replicas {
     }
 
     fn ask_each(&self) -> bool {
-        let mut replicas = self.list();
-        replicas.retain(|replica| follows_a_master(&replica.node));
-        self.usable.rcu(|usable| usable.followed_by(replicas.clone(), Instant::now()));
+        let with_offset = |replica: Replica| Some((offset_of_replica(&replica.node)?, replica));
+        let mut following: Vec<_> =
+            self.list().into_iter().filter(Replica::is_unpunished).filter_map(with_offset).collect();
+        if let Some(master) = self.router.single_node() {
+            let mut offsets = lock(&self.master_offsets);
+            offsets.ask(master);
+            following.retain(|(offset, _)| offsets.contains(*offset));
+        }
+        let replicas = following.into_iter().map(|(_, replica)| replica).filter(Replica::is_unpunished);
+        self.usable.rcu(|usable| usable.followed_by(replicas.clone().collect(), Instant::now()));
         true
     }
 
@@ -115,10 +137,13 @@ impl Replicas {
         if listed_at.is_some_and(|at| at.elapsed() < LISTING_INTERVAL) {
             return known;
         }
-        let keep_or_open = |Pairing { master, replica }| {
-            let kept = known.iter().find(|known| known.node.address == replica).map(|known| known.node.clone());
-            let node = kept.unwrap_or_else(|| Node::new(replica, self.dialer.clone(), self.config.pool_size).into());
-            Replica { master, node }
+        let keep_or_open = |Pairing { master, replica }| match known.iter().find(|known| known.node.address == replica)
+        {
+            Some(kept) => Replica { master, ..kept.clone() },
+            None => {
+                let node = Node::new(replica, self.dialer.clone(), self.config.pool_size).into();
+                Replica { master, node, penalty: Arc::default() }
+            }
         };
         let pairings = self.router.replicas(Instant::now() + LISTING_INTERVAL);
         let listed =
@@ -132,12 +157,4 @@ impl Usable {
     fn followed_by(&self, replicas: Vec<Replica>, checked_at: Instant) -> Usable {
         Usable { list_number: self.list_number.wrapping_add((replicas != self.replicas).into()), replicas, checked_at }
     }
-}
-
-/// False while it is down, loading, cut off, or promoted.
-fn follows_a_master(node: &Node) -> bool {
-    let deadline = Instant::now() + ROLE_TIMEOUT;
-    let answers = node.send(vec![Command::read(0, "ROLE")], deadline).receive(deadline, |_, _, _| ());
-    let [(_, Ok(Value::Array(role)))] = &answers[..] else { return false };
-    matches!(&role[..], [_, _, _, Value::BulkString(link), _] if link == b"connected")
 }
