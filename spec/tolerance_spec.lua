@@ -14,8 +14,10 @@ local IDS = {
 }
 
 describe("a rank with a tolerance", function()
-  local lb
-  support.with_redis(function(proxy) lb = proxy end)
+  local lb, server
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
 
   -- Returns the players, best first.
   local function fill(random, score_of, id_of)
@@ -74,8 +76,38 @@ describe("a rank with a tolerance", function()
       assert.is_true(misses <= 2)
       local last, loosely = players[PLAYERS].id, { tolerance = 0.3 }
       assert.is_true(support.round_trips(lb, function() must(lb:get_rank("b", last, loosely)) end) <= 2)
+      for at = PLAYERS, PLAYERS - 4000, -20 do
+        assert.is_true(must(lb:get_rank("b", players[at].id, loosely)) <= PLAYERS)
+      end
     end)
   end
+
+  it("is within it where scopes are picked by the hash that picks shards, also after most players have left", function()
+    -- The players of one shard in four are those with the same CRC-32 modulo 4.
+    must(lb:create_board("all", { shards = 4 }))
+    support.fill(lb, "all", 40000)
+    local ids, rows = support.raw(server, "ZRANGE", support.raw(server, "KEYS", "*:ranks")[1], 0, -1), {}
+    for at, id in ipairs(ids) do
+      rows[at] = { player_id = id, fields = { score = -at } }
+    end
+    local board, loosely = { name = "b", scope = 1 }, { tolerance = 0.1 }
+    must(lb:create_board("b", { shards = 16 }))
+    must(lb:set_entries(board, { support.unpack(rows, 1, 5000) }))
+    must(lb:set_entries(board, { support.unpack(rows, 5001) }))
+    local function check(count)
+      for rank = 100, count, 100 do
+        local found = must(lb:get_rank(board, ids[rank], loosely))
+        assert.is_true(math.abs(found - rank) <= rank / 10 and found <= count, rank .. " was given as " .. found)
+      end
+    end
+    check(#ids)
+    assert.equal(1, support.round_trips(lb, function() must(lb:get_rank(board, ids[9000], loosely)) end))
+    for at = 4001, #ids do
+      must(lb.async:remove_entry(board, ids[at]))
+    end
+    must(lb:flush())
+    check(4000)
+  end)
 
   it("is exact on a small, an unsharded and a capped board", function()
     for name, definition in pairs({ small = { shards = 4 }, plain = {}, capped = { shards = 4, max_entries = 30 } }) do

@@ -32,7 +32,7 @@ return function(redis_port, fault)
     if doomed[from] then socket.sleep(fault.then_pause or 0) end
     if doomed[from] or math.random() < (fault.cut_chance or 0) then return hang_up(from) end
     if fault.cut_after and not is_redis[from] and bytes:find(fault.cut_after, 1, true) then
-      doomed[to], fault.cut_after = true, nil
+      doomed[to], fault.cut_after = true, fault.every_time and fault.cut_after
     end
     if fault.delay and is_redis[from] then
       delayed[#delayed + 1] = { due = socket.gettime() + fault.delay, to = to, bytes = bytes }

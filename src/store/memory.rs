@@ -24,6 +24,8 @@ pub struct Memory {
     pub removals: AtomicU64,
     /// Those that a master has said it does not have.
     pub absent_keys: Recent<Key, (), 8192>,
+    /// Of rankings that are read with a tolerance, by their first key.
+    pub shard_sizes: Recent<Key, Arc<[u64]>, 1024>,
     boards: Mutex<KnownBoards>,
     idle_writers: Mutex<Vec<String>>,
     last_sequence: AtomicU64,

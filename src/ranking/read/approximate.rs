@@ -2,6 +2,12 @@
 //!
 //! A hash spreads the players, so each shard has a fair sample of those ahead of anyone. If a share `f` of the shards
 //! has `c` of them, `c / f` estimates them all, with a relative standard deviation of `sqrt((1 - f) / c)`.
+//!
+//! The share goes by the shards' sizes, since a game that picks scopes by the same hash leaves some shards empty.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::locate;
 use crate::board::definition::Numbering;
@@ -12,7 +18,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::locate_script::{self, Detail};
+use crate::store::scripts::locate_script::{self, Detail, Standing};
 
 /// 2.6 would give 99 answers in 100 over all boards. But neighbours share their samples, and so miss together.
 const DEVIATIONS: f64 = 3.1;
@@ -20,18 +26,21 @@ const DEVIATIONS: f64 = 3.1;
 const WIDEST_TOLERANCE: f64 = 0.2;
 /// So that one further round is nearly always enough.
 const SPARE: f64 = 1.1;
+/// The shards' sizes are relied on for this long, while those in a sample have changed by no more than this share.
+const SIZES_HOLD_FOR: Duration = Duration::from_secs(10);
+const LARGEST_DRIFT: f64 = 0.002;
+/// Behind this share of the players, an estimate could exceed their number.
+const LAST_ESTIMATED_SHARE: f64 = 0.99;
 
 pub async fn rank(ctx: &Context, ranking: &Ranking<'_>, player: &[u8], tolerance: f64) -> Result<Option<u64>> {
     if !can_sample(ranking) {
         return locate::rank(ctx, ranking, player).await;
     }
     let (board, own_shard) = (ranking.board, ranking.board.shard_of(player));
-    let located =
-        board.read_one(ctx, own_shard, locate_script::command(ranking, own_shard, &[player], Detail::Nothing));
-    let Some(own) = locate_script::parse(&[player], located.await?)?.pop() else { return Ok(None) };
+    let Some((own, size)) = locate_in_own_shard(ctx, ranking, player, Detail::Nothing).await? else { return Ok(None) };
     let ahead = ahead_of(board, &own.position, false)?;
-    let mut sample = Sample { ranking, own_shard, shards: 1, in_span: own.above, in_all: None };
-    sample.widen(ctx, &ahead, tolerance).await?;
+    let mut sample = Sample::of_own_shard(ctx, ranking, own_shard, own.above, size);
+    sample.widen(ctx, &ahead, tolerance, LAST_ESTIMATED_SHARE).await?;
     Ok(Some(1 + sample.scaled(sample.in_span).round() as u64))
 }
 
@@ -40,18 +49,29 @@ pub async fn percentile(ctx: &Context, ranking: &Ranking<'_>, player: &[u8], tol
         return locate::percentile(ctx, ranking, player).await;
     }
     let (board, own_shard) = (ranking.board, ranking.board.shard_of(player));
-    let locate = locate_script::command(ranking, own_shard, &[player], Detail::CountBelow);
-    let read_size = ranking.read_command(own_shard, "ZCARD", Part::RANKS);
-    let [located, size] = board.read_shard(ctx, own_shard, [locate, read_size]).await?;
-    let Some(own) = locate_script::parse(&[player], located)?.pop() else { return Ok(None) };
+    let Some((own, size)) = locate_in_own_shard(ctx, ranking, player, Detail::CountBelow).await? else {
+        return Ok(None);
+    };
     let not_below = ahead_of(board, &own.position, true)?;
-    // The player is certain to be in their own shard, so they are no part of the sample.
-    let others = reply::count(&size)?.saturating_sub(1);
-    let in_span = others.saturating_sub(reply::count(&own.detail)?);
-    let mut sample = Sample { ranking, own_shard, shards: 1, in_span, in_all: Some(others) };
-    sample.widen(ctx, &not_below, tolerance).await?;
-    let others = sample.in_all.unwrap_or_default();
+    let in_span = size.saturating_sub(1 + reply::count(&own.detail)?);
+    let mut sample = Sample::of_own_shard(ctx, ranking, own_shard, in_span, size);
+    sample.widen(ctx, &not_below, tolerance, 1.0).await?;
+    let others = sample.others();
     Ok(Some(sample.scaled(others.saturating_sub(sample.in_span)) * 100.0 / (sample.scaled(others) + 1.0)))
+}
+
+/// With the size of that shard.
+async fn locate_in_own_shard(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    player: &[u8],
+    detail: Detail,
+) -> Result<Option<(Standing, u64)>> {
+    let shard = ranking.board.shard_of(player);
+    let reads =
+        [locate_script::command(ranking, shard, &[player], detail), ranking.read_command(shard, "ZCARD", Part::RANKS)];
+    let [located, size] = ranking.board.read_shard(ctx, shard, reads).await?;
+    Ok(locate_script::parse(&[player], located)?.pop().zip(Some(reply::count(&size)?)))
 }
 
 /// The entries that rank above this one. `with_equals` adds those that share its rank, where ranks are shared.
@@ -71,40 +91,74 @@ fn can_sample(ranking: &Ranking) -> bool {
 struct Sample<'a> {
     ranking: &'a Ranking<'a>,
     own_shard: usize,
-    shards: usize,
+    /// Those of all shards, as they lately were.
+    known_sizes: Option<Arc<[u64]>>,
+    /// Each shard that has been asked, with its size.
+    sizes: BTreeMap<usize, u64>,
     in_span: u64,
-    /// All their entries, if those are to be counted too.
-    in_all: Option<u64>,
 }
 
-impl Sample<'_> {
-    /// Adds shards until the count is precise enough.
-    async fn widen(&mut self, ctx: &Context, span: &Span, tolerance: f64) -> Result<()> {
-        let (ranking, all) = (self.ranking, self.ranking.shards().len());
-        loop {
-            let wanted = shards_wanted(self.in_span, self.shards, all, tolerance);
-            if wanted == self.shards {
+impl<'a> Sample<'a> {
+    fn of_own_shard(ctx: &Context, ranking: &'a Ranking, own_shard: usize, in_span: u64, size: u64) -> Sample<'a> {
+        let known_sizes = ctx.memory.shard_sizes.get(&ranking.key(0, Part::RANKS), SIZES_HOLD_FOR);
+        let known_sizes = known_sizes.filter(|sizes| sizes.len() == ranking.shards().len());
+        Sample { ranking, own_shard, known_sizes, sizes: [(own_shard, size)].into(), in_span }
+    }
+
+    /// Adds shards until the count is precise enough. Past `largest_share` of the players in the span, it is exact.
+    async fn widen(&mut self, ctx: &Context, span: &Span, tolerance: f64, largest_share: f64) -> Result<()> {
+        let ranking = self.ranking;
+        while !self.is_whole() {
+            let can_estimate = self.in_span as f64 <= self.others() as f64 * largest_share;
+            let further = can_estimate.then(|| self.further_shards(tolerance)).flatten();
+            let further = further.unwrap_or_else(|| self.unasked().collect());
+            if further.is_empty() {
                 return Ok(());
             }
-            let further = (self.shards..wanted).map(|nth| (self.own_shard + nth) % all);
-            let mut reads: Vec<_> =
-                further.clone().map(|shard| ranking.count_command(shard, Part::RANKS, span)).collect();
-            if self.in_all.is_some() {
-                reads.extend(further.map(|shard| (shard, ranking.read_command(shard, "ZCARD", Part::RANKS))));
-            }
-            let replies = ranking.board.read(ctx, reads).await?;
-            let (counts, sizes) = replies.split_at(wanted - self.shards);
+            let counts = further.iter().map(|&shard| ranking.count_command(shard, Part::RANKS, span));
+            let sizes = further.iter().map(|&shard| (shard, ranking.read_command(shard, "ZCARD", Part::RANKS)));
+            let replies = ranking.board.read(ctx, counts.chain(sizes).collect()).await?;
+            let (counts, sizes) = replies.split_at(further.len());
             self.in_span += reply::sum(counts)?;
-            if let Some(in_all) = &mut self.in_all {
-                *in_all += reply::sum(sizes)?;
+            for (shard, size) in further.into_iter().zip(sizes) {
+                self.sizes.insert(shard, reply::count(size)?);
             }
-            self.shards = wanted;
         }
+        ctx.memory.shard_sizes.insert(ranking.key(0, Part::RANKS), self.sizes.values().copied().collect());
+        Ok(())
+    }
+
+    /// `None` if nothing less than all of them will do.
+    fn further_shards(&self, tolerance: f64) -> Option<Vec<usize>> {
+        let known = self.known_sizes.as_ref()?;
+        let drift: u64 = self.sizes.iter().map(|(&shard, size)| size.abs_diff(known[shard])).sum();
+        if drift as f64 > self.others() as f64 * LARGEST_DRIFT {
+            return None;
+        }
+        let (asked, in_use) = (self.sizes.len(), known.iter().filter(|&&size| size > 0).count());
+        let wanted = shards_wanted(self.in_span, asked, in_use, tolerance);
+        (wanted < in_use).then(|| self.unasked().filter(|&shard| known[shard] > 0).take(wanted - asked).collect())
+    }
+
+    fn unasked(&self) -> impl Iterator<Item = usize> {
+        let all = self.ranking.shards().len();
+        (1..all).map(move |nth| (self.own_shard + nth) % all).filter(|shard| !self.sizes.contains_key(shard))
+    }
+
+    fn is_whole(&self) -> bool {
+        self.sizes.len() == self.ranking.shards().len()
+    }
+
+    /// The player is certain to be in their own shard, so they are no part of the sample.
+    fn others(&self) -> u64 {
+        self.sizes.values().sum::<u64>().saturating_sub(1)
     }
 
     /// From a count in these shards to one in all.
     fn scaled(&self, count: u64) -> f64 {
-        count as f64 * self.ranking.shards().len() as f64 / self.shards as f64
+        let Some(known) = self.known_sizes.as_ref().filter(|_| !self.is_whole()) else { return count as f64 };
+        let in_sample: u64 = self.sizes.keys().map(|&shard| known[shard]).sum();
+        count as f64 * known.iter().sum::<u64>() as f64 / in_sample as f64
     }
 }
 
@@ -113,7 +167,7 @@ fn shards_wanted(count: u64, asked: usize, all: usize, tolerance: f64) -> usize 
     let tolerance = tolerance.min(WIDEST_TOLERANCE);
     // The tolerance is a share of the true count, which may be that much less than the estimate.
     let needed = (DEVIATIONS / tolerance).powi(2) * (1.0 + tolerance);
-    if asked == all || count as f64 >= needed * (1.0 - asked as f64 / all as f64) {
+    if asked >= all || count as f64 >= needed * (1.0 - asked as f64 / all as f64) {
         return asked;
     }
     let enough = (SPARE / (count as f64 / asked as f64 / needed + 1.0 / all as f64)).ceil() as usize;
