@@ -34,6 +34,16 @@ support.on_each_deployment("a write to the old team", function(world)
     end
   end)
 
+  it("keeps its place among the player's own calls in a batch", function()
+    local outcomes = must(lb:batch({
+      { "set_entry", LIONS, "ada", { score = 1 }, { operator = "set" } },
+      { "get_entry", WOLVES, "ada" },
+      { "set_entry", LIONS, "ada", { score = 2 }, { operator = "set" } },
+      { "set_entry", WOLVES, "ada", { score = 3 }, { operator = "set" } },
+    }))
+    assert.same({ 1, 3 }, { outcomes[2][2].fields.score, support.score(lb, WOLVES, "ada") })
+  end)
+
   it("follows several moves, one of a player with no points, and one back", function()
     must(lb:move_entry(WOLVES, "ada", "owls"))
     assert.is_false(must(lb:move_entry(LIONS, "new", "owls")))

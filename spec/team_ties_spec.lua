@@ -37,6 +37,17 @@ describe("teams with equal totals", function()
     end
   end
 
+  it("go by the order of the calls in a batch, and a revert finds room in them", function()
+    must(lb:set_time(1798027200))
+    must(lb:create_board("b", { operator = "add", teams = true, tiebreak = "earliest", journal_s = 3600 }))
+    local function add(team, id) return { "set_entry", { name = "b", scope = team }, id, { score = 1 } } end
+    must(lb:batch({ add("a", 1), add("b", 2), add("b", 3), add("a", 4) }))
+    must(lb:set_time(1798027260))
+    must(lb:batch({ add("a", 4) }))
+    must(lb:revert_player("b", 4, 1798027230))
+    assert.same({ "b", "a" }, ids(lb:top_n(TEAMS, 9)))
+  end)
+
   it("go by their names on a board of the last release, until maintain has rebuilt it", function()
     play({ tiebreak = "earliest", teams = true })
     local function key(part) return raw(server, "KEYS", "*:" .. part)[1] end

@@ -3,6 +3,7 @@
 use crate::board::field::Number;
 use crate::board::selector::Name;
 use crate::board::teams::sum_overflows;
+use crate::codec::Codec;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
@@ -37,7 +38,8 @@ pub async fn check_has_room(ctx: &Context, team: &Ranking<'_>, old: Option<Numbe
     let scope = &team.id.scope[..];
     let read = team.read_command(0, "HGET", Part::TEAM_SUMS).arg(scope);
     let Some(sum) = reply::optional(team.board.read_one(ctx, 0, read).await?)? else { return Ok(()) };
-    match (team.board.teams()?.codec.decode(&sum, scope)?[0], old.unwrap_or(Number::ZERO), new) {
+    match (Codec::new(&team.board.definition.of_teams(false)).decode(&sum, scope)?[0], old.unwrap_or(Number::ZERO), new)
+    {
         (Number::Int(sum), Number::Int(old), Number::Int(new)) if (sum - old).checked_add(new).is_none() => {
             Err(sum_overflows(scope))
         }

@@ -19,6 +19,7 @@ use crate::exec::reply;
 use crate::exec::response::Response;
 use crate::store::board::Board;
 use crate::store::context::Context;
+use crate::store::kind::Flag;
 use crate::store::ranking::Ranking;
 use crate::store::scripts::write_reply::{Applied, RowResult, RowStatus};
 use crate::store::scripts::write_row::{RowAction, WriteRow};
@@ -218,6 +219,8 @@ impl<'a> Attempt<'a> {
     fn next_wave<'p>(&self, rest: &mut &'p [Planned<'a>], shards: usize) -> waves::Wave<'p, Planned<'a>> {
         let definition = &self.board.definition;
         let most_chunks = (self.ctx.timeout().div_duration_f32(TIME_PER_CHUNK) as usize / shards).max(1);
+        // Ties between teams go by the order of writes to different rankings.
+        let times_teams = self.board.kind.has(Flag::TimesTeams);
         waves::next_wave(rest, definition.teams.is_some() || definition.league.is_some(), most_chunks, |one| {
             let Target { ranking, later, untimely, .. } = &self.targets[one.target];
             Route {
@@ -225,7 +228,11 @@ impl<'a> Attempt<'a> {
                 // On a ladder each move depends on all before it, as if they were one player's.
                 player: if definition.is_ladder { &[] } else { one.row.player },
                 // With a span, the rankings of different periods overlap.
-                variant: (*untimely, later.first().map(|next| (&next.id.period, later.len()))),
+                variant: (
+                    *untimely,
+                    later.first().map(|next| (&next.id.period, later.len())),
+                    times_teams.then_some(&ranking.id),
+                ),
                 chunk_rows: if later.is_empty() { CHUNK_ROWS } else { CHUNK_ROWS.div_ceil(1 + later.len()) },
             }
         })
