@@ -2,6 +2,7 @@
 local faults = require("spec.support.faults")
 local assert = require("luassert")
 local busted = require("busted")
+local pay_everything = require("spec.support.pay_everything")
 local process = require("spec.support.process")
 local support = require("spec.support")
 local testing = require("shield.leaderboard.testing")
@@ -26,12 +27,34 @@ return function(format, recorded_at, body)
   for source, restore in pairs(sources) do
     busted.describe(("format %d, opened from its %s,"):format(format, source), function()
       local lb, server
+      local function open()
+        local started = testing.start()
+        local proxy = support.open(started.config, { strict = true })
+        support.must(proxy:set_time(recorded_at))
+        restore(("spec/fixtures/format-%d/"):format(format), started, proxy)
+        return proxy, started
+      end
+
+      -- The file has what commit 10f61a8 delivered from the dump.
+      busted.it("pays everything under the grant ids that the release gave", function()
+        local own, own_server = open()
+        busted.finally(function() own_server:stop() end)
+        faults.expire_leases({ own_server })
+        local paid, released = pay_everything(own), {}
+        for line in io.lines(("spec/fixtures/grant-ids-of-format-%d.txt"):format(format)) do
+          local debt, id = line:match("(.*) (%x+)")
+          released[debt] = id
+        end
+        -- A backup of format 1 does not know how far an unfinished payout had come.
+        for debt in pairs(format == 1 and source == "backups" and paid or {}) do
+          if debt:find("^weekly|") and not released[debt] then paid[debt] = nil end
+        end
+        assert.same(released, paid)
+      end)
+
       body(source, function(receive)
         busted.lazy_setup(function()
-          server = testing.start()
-          lb = support.open(server.config, { strict = true })
-          support.must(lb:set_time(recorded_at))
-          restore(("spec/fixtures/format-%d/"):format(format), server, lb)
+          lb, server = open()
           receive(lb, server)
         end)
         busted.lazy_teardown(function() server:stop() end)
