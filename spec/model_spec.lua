@@ -1,4 +1,5 @@
 local arena_run = require("spec.support.arena_run")
+local debts_run = require("spec.support.debts_run")
 local event_rules = require("spec.support.event_rules")
 local league_run = require("spec.support.league_run")
 local model_run = require("spec.support.model_run")
@@ -46,5 +47,20 @@ describe("a random board under random calls answers as a sorted list would", fun
       "with a league, with seed " .. seed,
       function() league_run(lb, seed, 200, { shards = seed % 3 == 0 and 3 or nil }) end
     )
+  end
+end)
+
+describe("each player who is owed is delivered under one grant id of their own, through the life of", function()
+  local lb
+  support.with_redis(function(proxy) lb = proxy end)
+
+  for kind, rules in pairs({
+    ["a board"] = {},
+    ["teams"] = { teams = true },
+    ["a league"] = { league = { tiers = { "low", "high" }, size = 3, promote = 1, demote = 1 } },
+  }) do
+    for seed = 1, math.ceil(SEEDS / 6) do
+      it(("%s, with seed %d"):format(kind, seed), function() debts_run(lb, seed, 100, rules) end)
+    end
   end
 end)

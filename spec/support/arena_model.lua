@@ -139,6 +139,8 @@ end
 -- From the first payout of periods on, an unpaid one stays, and so do those after it.
 function Arena:awaits_payout(week) return self.pays_periods and week >= self:first_unpaid_week() end
 
+function Arena.first_unpaid_week() return -math.huge end
+
 function Arena:has_expired(week)
   local period = self.definition.period
   return type(period) == "table" and period.keep and week < self.week - period.keep and not self:awaits_payout(week)

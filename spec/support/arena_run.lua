@@ -231,8 +231,7 @@ function steps.pay_snapshots(run)
     assert.equal(#expected[key], about.count)
     run:check_occasion({ snapshot = about.id, scope = about.scope }, about)
     for _, entry in ipairs(entries) do
-      assert.is_nil(run.grants[entry.grant_id])
-      run.grants[entry.grant_id], entry.grant_id = true, nil
+      assert.is_true(run.grants:receive("snapshot " .. key, entry))
       table.insert(paid[key], entry)
     end
   end
@@ -240,6 +239,46 @@ function steps.pay_snapshots(run)
   assert.same(expected, paid)
   model:maintain()
   run:check_list()
+end
+
+-- On half of the boards, a first payout finds nothing. From then on no period may expire.
+function Run:promise_payouts()
+  if self.random(1, 2) == 1 then return end
+  assert.equal(0, must(self.lb:settle(self.name, error, { snapshots = false })))
+  self.model.pays_periods = true
+end
+
+function Run:pay_every_period()
+  local model, expected, paid, week_of = self.model, {}, {}, {}
+  steps.maintain(self)
+  local period = must(self.lb:get_period(self.name))
+  for week = model.week, self.definition.period and -1 or model.week, -1 do
+    for _, scope in ipairs(model:has_expired(week) and {} or model:scopes()) do
+      local list = model:payout({ week = week, scope = scope })
+      expected[period.id .. "/" .. scope] = list[1] and list
+    end
+    week_of[period.id] = week
+    period = self.definition.period and must(self.lb:get_period({ name = self.name, at = self:start_of(week) - HOUR }))
+  end
+  must(self.lb:close_board(self.name))
+  must(self.lb:close_board({ name = self.name, period = self.definition.period and "previous" }))
+  must(self.lb:settle(self.name, function(entries, about)
+    local key = about.id .. "/" .. (about.scope or "")
+    self:check_occasion({ week = week_of[about.id] }, about)
+    for _, entry in ipairs(entries) do
+      assert.is_true(self.grants:receive(key, entry))
+    end
+    paid[key] = support.joined(paid[key] or {}, entries)
+  end, { snapshots = false, page_size = self.random(1, 7) }))
+  assert.same(expected, paid)
+end
+
+function Run:start_of(week)
+  local time, left = self.now, self.model.week - week + 1
+  while left > 0 do
+    time, left = time - HOUR, left - (self:is_period_start(time) and 1 or 0)
+  end
+  return time + HOUR
 end
 
 -- Changes what makes `alter_board` copy the board, and no answer.
@@ -296,17 +335,18 @@ local MIX = { "get_band", "get_band", "sample", "move_entry" }
 local function run_all(_, lb, seed, step_count, fixed, add_rules)
   local random = support.random(seed)
   local definition, operator = random_definition(random, fixed or {})
-  local run =
-    setmetatable({ random = random, definition = definition, operator = operator, taken = 0, grants = {} }, Run)
+  local run = setmetatable({ random = random, definition = definition, operator = operator, taken = 0 }, Run)
   if add_rules then add_rules(run) end
   run.model = Arena.new(definition)
   run.mix = support.joined(MIX, definition.ladder and LADDER_MIX or plain.MIX)
   run:begin(lb, ("arena{%d}/%d"):format(seed, definition.shards or (definition.ladder and 0 or 1)))
+  run:promise_payouts()
   for _ = 1, step_count do
     local step = random(STEPS)
     steps[definition.ladder and step == "rows" and "batch" or step](run)
   end
   steps.pay_snapshots(run)
+  run:pay_every_period()
 end
 
 -- Call it to make a run. `add_rules` may change it before it begins. Its parts are for runs

@@ -198,7 +198,7 @@ function steps.settle(run)
   local function pay(entries, about)
     run:check_occasion(nil, about)
     for _, entry in ipairs(entries) do
-      entry.grant_id = nil
+      assert.is_true(run.grants:receive(about.id .. "/" .. about.scope, entry))
     end
     paid[about.id .. about.scope] = support.joined(paid[about.id .. about.scope] or {}, entries)
   end
@@ -227,8 +227,7 @@ return function(lb, seed, step_count, fixed, add_rules)
   local definition, operator = arena.random_definition(random, fixed or {})
   definition.max_entries, definition.snapshots.top = nil, nil
   definition.period, definition.league = { every = "week", keep = random({ 1, 100 }) }, random_league(random)
-  local run =
-    setmetatable({ random = random, definition = definition, operator = operator, taken = 0, grants = {} }, Run)
+  local run = setmetatable({ random = random, definition = definition, operator = operator, taken = 0 }, Run)
   if add_rules then add_rules(run) end
   local name = ("league{%d}/%d"):format(seed, definition.shards or 1)
   run.model, run.mix = League.new(definition, find_shards(lb, name, definition.shards)), MIX

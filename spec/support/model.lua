@@ -262,7 +262,7 @@ function Model:numbered(entries, key)
       rank = above[key] + 1
     end
     result[place] = { player_id = entry.player_id, fields = entry.fields, data = entry.data, rank = entry.rank }
-    result[place].profile = self.profiles[entry.player_id]
+    result[place].profile = entry.profile or not entry.rank and self.profiles[entry.player_id] or nil
     result[place][key] = rank
   end
   return result

@@ -1,4 +1,5 @@
 -- Drives a random board with random calls, in Redis and in the model, and compares every answer.
+local Grants = require("spec.support.grants")
 local Model = require("spec.support.model")
 local assert = require("luassert")
 local support = require("spec.support")
@@ -135,6 +136,10 @@ local calls = {}
 function calls.set_entry(run, named, id)
   local options, model = run:options(), run.model
   local board = model:follow(named, id)
+  -- Other players' writes may pass one that follows a move, so among them the new team is named.
+  if not run.is_alone then
+    named.scope, board = board.scope, named
+  end
   local list = model:list(board)
   local all_add = options.operator == "add"
   local fields = run:fields(all_add, options.operator)
@@ -247,7 +252,9 @@ end
 local steps = {}
 
 function steps.single(run)
+  run.is_alone = true
   local call, check = run:call()
+  run.is_alone = false
   check(run.lb[call[1]](run.lb, support.unpack(call, 2)))
 end
 
@@ -275,11 +282,16 @@ end
 
 function steps.rows(run)
   local board, rows, failed, ignored, operator = run:board(), {}, {}, nil, run.operator()
-  for index = 1, run.random(1, 25) do
+  local count = run.random(1, 25)
+  for index = 1, count do
     local options = run:options()
     rows[index] = support.merged(options, { player_id = run.random(IDS), fields = run:fields(false, operator) })
     rows[index].operator, rows[index].with_rank, options.operator = nil, nil, operator
     local id = rows[index].player_id
+    while index < count and run.model:follow(board, id) ~= board do
+      id = run.random(IDS)
+    end
+    rows[index].player_id = id
     local status = run.model:write(run.model:follow(board, id), id, rows[index].fields, options)
     if run.is_failure(status) then failed[#failed + 1] = index end
     if status == "stale" or status == "no_attempts" or status == "banned" or status == "duplicate" then
@@ -347,7 +359,7 @@ function Run:settle()
       paid[scope] = paid[scope] or {}
       assert.equal(#expected[scope], about.count)
       for _, entry in ipairs(entries) do
-        entry.grant_id = nil
+        assert.is_true(self.grants:receive(about.id .. "/" .. (about.scope or ""), entry))
         table.insert(paid[scope], entry)
       end
     end, { page_size = self.random(1, 7) }))
@@ -359,7 +371,7 @@ local STEPS = { "single", "single", "single", "single", "batch", "queued", "rows
 
 -- Creates the board, and sets the clock: by default to a Wednesday noon.
 function Run:begin(lb, name)
-  self.lb, self.name, self.now = lb, name, self.now or WEDNESDAY
+  self.lb, self.name, self.now, self.grants = lb, name, self.now or WEDNESDAY, Grants.new()
   self.model.now, self.model.period_start, self.model.previous_start = self.now, self.period_start, self.previous_start
   must(lb:set_time(self.now))
   must(lb:create_board(name, self.definition))

@@ -41,8 +41,8 @@ function Teams:list(board)
   local totals = Arena.new({ fields = { { name = "f1", order = "desc" } }, ranking = definition.ranking })
   totals.definition.tiebreak = definition.tiebreak
   for _, scope in ipairs(SCOPES) do
-    local members, total = Arena.list(self, { period = board.period, snapshot = board.snapshot, scope = scope }), 0
-    local stored, stamp = self:ranking({ period = board.period, snapshot = board.snapshot, scope = scope }), 0
+    local own = { week = board.week, period = board.period, snapshot = board.snapshot, scope = scope }
+    local members, stored, total, stamp = Arena.list(self, own), self:ranking(own), 0, 0
     for _, member in ipairs(plain.slice(members, 1, definition.teams ~= true and definition.teams.top or #members)) do
       total = total + member.fields.f1
       if member.fields.f1 > 0 then stamp = math.max(stamp, stored[member.player_id].stamp) end
@@ -113,24 +113,6 @@ function steps.totals(run)
   assert.same(run.model:list(board), must(run.lb:top_n(board, 10)))
 end
 
-local function pay_current_period(run)
-  local id, expected, paid = must(run.lb:get_period(run.name)).id, {}, {}
-  for _, scope in ipairs(SCOPES) do
-    local list = run.model:payout({ scope = scope })
-    expected[scope] = list[1] and list
-  end
-  must(run.lb:close_board(run.name))
-  must(run.lb:settle(run.name, function(entries, about)
-    if about.id ~= id then return end
-    run:check_occasion({}, about)
-    for _, entry in ipairs(entries) do
-      entry.grant_id = nil
-    end
-    paid[about.scope] = support.joined(paid[about.scope] or {}, entries)
-  end, { snapshots = false, page_size = run.random(1, 7) }))
-  assert.same(expected, paid)
-end
-
 local STEPS = support.joined(arena.STEPS, { "badge", "totals", "totals", "totals", "totals" })
 
 return function(lb, seed, step_count, add_rules)
@@ -138,17 +120,17 @@ return function(lb, seed, step_count, add_rules)
   local definition, operator = arena.random_definition(random, {})
   definition.fields[1].order, definition.max_entries, definition.snapshots.top = "desc", nil, nil
   if definition.period and random(1, 2) == 1 then definition.period = { every = "week", keep = 1 } end
-  local run =
-    setmetatable({ random = random, definition = definition, operator = operator, taken = 0, grants = {} }, Run)
+  local run = setmetatable({ random = random, definition = definition, operator = operator, taken = 0 }, Run)
   run:vary_definition()
   if add_rules then add_rules(run) end
   run.model = setmetatable(Arena.new(definition), Teams)
   run.model.definition, run.model.badges = definition, {}
   run.mix = support.joined(arena.MIX, plain.MIX, { "move_entry", "move_entry" })
   run:begin(lb, ("teams{%d}"):format(seed))
+  run:promise_payouts()
   for _ = 1, step_count do
     steps[random(STEPS)](run)
   end
   steps.pay_snapshots(run)
-  pay_current_period(run)
+  run:pay_every_period()
 end

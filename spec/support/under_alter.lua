@@ -41,13 +41,20 @@ local function go_on(run, job, rare_steps)
   return made
 end
 
+local function unused_key(definition)
+  if not definition.profiles then return "profiles", true end
+  if not (definition.journal_s or definition.ladder) then return "journal_s", 86400 end
+  local has_span = type(definition.period) == "table" and definition.period.span
+  if not (definition.idle_s or has_span) then return "idle_s", 300 * 86400 end
+end
+
 -- `rare_steps` names further steps that this kind of run has.
 return function(run, rare_steps)
   local definition, config = run.definition, support.configs[run.lb]
-  local unused = not definition.profiles and "profiles" or not (definition.versions or definition.ladder) and "versions"
+  local unused, value = unused_key(definition)
   run.model:maintain()
   -- Taking that key away again needs a copy, and changes no answer.
-  if unused then must(run.lb:alter_board(run.name, support.merged(definition, { [unused] = true }))) end
+  if unused then must(run.lb:alter_board(run.name, support.merged(definition, { [unused] = value }))) end
   local wanted = support.merged(definition)
   if (definition.shards or 1) > 1 and not definition.league then wanted.shards = run.random(2, 5) end
   local is_copied = unused or wanted.shards ~= definition.shards
