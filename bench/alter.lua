@@ -29,7 +29,7 @@ for _, case in ipairs({
   local writer = process.start(WRITER, { config = server.config, players = PLAYERS })
   writer:line()
   local job = h.measure_job(server, ("must(lb:alter_board('b', %s, { drop = { 'shards' } }))"):format(case[2]))
-  h.must(lb:set_entry("stop", "now", {}))
+  h.must(lb:set_entry("stop", "now", { score = 0 }))
   local longest_ms, writes = writer:finish():match("(%S+)%s+(%S+)")
   h.must(lb:delete_board("stop"))
   local rate = PLAYERS / job.seconds

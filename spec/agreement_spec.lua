@@ -32,7 +32,7 @@ describe("two processes", function()
     describe("when one has an outdated definition, after " .. change, function()
       before_each(function()
         must(lb:create_board("b", OLD))
-        must(lb:set_entry("b", "theirs", {}))
+        must(lb:set_entry("b", "theirs", { score = 0 }))
         elsewhere("must(lb:" .. change .. [[)
           must(lb:create_board("b", given.new))
           must(lb:set_entry("b", "theirs", { level = 3, score = 10, time = 7 }))]], { new = NEW })
@@ -145,7 +145,7 @@ describe("two processes", function()
         must(lb:delete_board("b"))
         lb:create_board("b", n % 2 == 0 and given.old or given.new)
       end
-      must(lb:set_entry("done", "p", {}))]],
+      must(lb:set_entry("done", "p", { score = 0 }))]],
       { config = server.config, old = OLD, new = NEW }
     )
     local seen = 0

@@ -47,8 +47,8 @@ describe("alter_board", function()
     end
     must(lb:close_board("b"))
     must(lb:alter_board("b", { period = "year", shards = 4 }))
-    fails("period_closed", "2001", lb:set_entry({ name = "b", period = 2001 }, "q", {}))
-    fails("period_closed", "closed", lb:set_entry("b", "q", {}))
+    fails("period_closed", "2001", lb:set_entry({ name = "b", period = 2001 }, "q", { score = 0 }))
+    fails("period_closed", "closed", lb:set_entry("b", "q", { score = 0 }))
     assert.equal(1, must(lb:settle("b", function(_, about) assert.equal("2002", about.id) end)))
   end)
 
@@ -219,7 +219,7 @@ describe("alter_board", function()
     it("leaves the copy that a killed process made for " .. finisher .. " to remove #processes", function()
       local calls = {}
       for scope = 1, 3000 do
-        calls[scope] = { "set_entry", { name = "b", scope = scope }, "p", {} }
+        calls[scope] = { "set_entry", { name = "b", scope = scope }, "p", { score = 0 } }
       end
       must(lb:batch(calls))
       local generation = raw(server, "KEYS", "*:state")[1]:match(":b:(%x+):")

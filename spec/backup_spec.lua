@@ -29,7 +29,7 @@ describe("a backup", function()
   }) do
     it("restores a " .. layout .. " board whole", function()
       must(lb:create_board("b", support.merged(definition, { period = "year" })))
-      support.fill(lb, "b", 2500, function(n) return n % 3 end)
+      support.fill(lb, "b", 2500, function(n) return n % 3 end, { operator = "add" })
       local odd = layout == "wide" and { score = 0.1, other = "-9223372036854775807" } or { score = -5, other = 65535 }
       for _, id in ipairs({ "\0\255", "玩家\n", '"', "cheat" }) do
         must(lb:set_entry({ name = "b", scope = id }, id, odd, { data = { id = #id, list = { 1.5, {}, "é" } } }))
@@ -49,7 +49,7 @@ describe("a backup", function()
       assert.same(contents("b"), contents("copy"))
       must(lb:unban_player("copy", "cheat"))
       assert.same(whole, contents("copy"))
-      fails("period_closed", "2001", lb:set_entry({ name = "copy", period = 2001 }, "p", {}))
+      fails("period_closed", "2001", lb:set_entry({ name = "copy", period = 2001 }, "p", { score = 0 }))
       assert.equal(1, must(lb:settle("copy", function(entries) assert.equal("unpaid", entries[1].player_id) end)))
       assert.same({ "b", "copy" }, must(lb:list_boards()))
     end)

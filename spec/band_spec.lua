@@ -119,7 +119,7 @@ describe("overtaken", function()
       end)
     )
     assert.same({ "", "" }, { overtaken("p1", 0, 10), overtaken("p2", 5.5, 3) })
-    fails("invalid_args", { "overtaken", "1 to 1000" }, lb:set_entry("b", "p", {}, { overtaken = 1001 }))
+    fails("invalid_args", { "overtaken", "1 to 1000" }, lb:set_entry("b", "p", { score = 0 }, { overtaken = 1001 }))
   end)
 
   for shards = 1, 2 do

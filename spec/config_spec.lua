@@ -334,7 +334,7 @@ plugins:
     local err = fails("connection_failed", "WRONGPASS", support.open(server.config, { password = "hunter2" }):ping())
     assert.is_false(err.retryable)
     assert.falsy(err.message:find("hunter2"))
-    fails("connection_failed", "set password", support.open({ port = server.port }):set_entry("b", "p", {}))
+    fails("connection_failed", "set password", support.open({ port = server.port }):set_entry("b", "p", { score = 0 }))
   end)
 
   it("keeps the password out of an error that echoes it", function()

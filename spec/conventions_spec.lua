@@ -62,8 +62,12 @@ describe("every method", function()
   end)
 
   it("names an unknown option and the valid ones", function()
-    fails("invalid_args", { "oprator", "operator, data" }, lb:set_entry("b", "p", {}, { oprator = "add" }))
-    fails("invalid_args", { "sum", "set, update, best, add" }, lb:set_entry("b", "p", {}, { operator = "sum" }))
+    fails("invalid_args", { "oprator", "operator, data" }, lb:set_entry("b", "p", { score = 0 }, { oprator = "add" }))
+    fails(
+      "invalid_args",
+      { "sum", "set, update, best, add" },
+      lb:set_entry("b", "p", { score = 0 }, { operator = "sum" })
+    )
     fails("invalid_args", { "scop", "scope" }, lb:top_n({ name = "b", scop = 1 }, 1))
     fails("invalid_args", "no options", lb:get_band("b", "p", { cached = true }))
     fails("invalid_args", "every period and scope", lb:delete_board({ name = "b", scope = 1 }))

@@ -43,7 +43,7 @@ end
 
 -- Returns the players whose write was acknowledged and is not there, and fails if any counted twice.
 local function stop_writer(lb, writer)
-  support.eventually(function() return lb:set_entry("stop", "now", {}) end)
+  support.eventually(function() return lb:set_entry("stop", "now", { score = 0 }) end)
   local sent, scores, lost = tonumber(writer:finish()), {}, {}
   for first = 1, sent, 5000 do
     for _, entry in ipairs(must(lb:range("b", first, first + 4999))) do

@@ -36,7 +36,7 @@ fixtures(1, 1798218000, function(source, open)
       { rank = 2, player_id = "slow", fields = { score = 5, time = 20, level = 65535 } },
       { rank = 3, player_id = "debt", fields = { score = -7, time = 0, level = 0 } },
     }, must(lb:top_n("packed", 10)))
-    assert.equal("banned", must(lb:set_entry("packed", "cheat", {})).status)
+    assert.equal("banned", must(lb:set_entry("packed", "cheat", { score = 0 })).status)
     must(lb:unban_player("packed", "cheat"))
     local entry = must(lb:get_entry("packed", "cheat"))
     assert.same({ 1, 99, "hidden" }, { entry.rank, entry.fields.score, entry.data })
@@ -82,11 +82,11 @@ fixtures(1, 1798218000, function(source, open)
     assert.same({ id = "2026-W51", starts_at = 1797714000, ends_at = 1798318800 }, must(lb:get_period("weekly")))
     assert.same({ "2026-W48", "2026-W49", "2026-W51" }, must(lb:list_periods("weekly")))
     assert.same({ "9001" }, must(lb:list_scopes({ name = "weekly", period = "2026-W49" })))
-    fails("period_closed", "closed", lb:set_entry("closed", "p", {}))
+    fails("period_closed", "closed", lb:set_entry("closed", "p", { score = 0 }))
   end)
 
   it("finishes a payout under the same grant ids", function()
-    fails("period_closed", "W48", lb:set_entry({ name = "weekly", period = "2026-W48" }, "p", {}))
+    fails("period_closed", "W48", lb:set_entry({ name = "weekly", period = "2026-W48" }, "p", { score = 0 }))
     local paid = {}
     local function pay(entries)
       for _, entry in ipairs(entries) do
@@ -104,7 +104,7 @@ fixtures(1, 1798218000, function(source, open)
   it("frees a board whose rebuild was cut off", function()
     -- The lease goes by Redis's clock, which may be behind that of the recording.
     faults.expire_leases({ server })
-    support.eventually(function() return (lb:set_entry("interrupted", "q", {})) end)
+    support.eventually(function() return (lb:set_entry("interrupted", "q", { score = 0 })) end)
     assert.same({ "p", "q" }, ids(lb:top_n("interrupted", 10)))
   end)
 

@@ -79,7 +79,7 @@ describe("a full Redis", function()
     it("lets a " .. kind .. " board remove, erase, clear and delete", function()
       local board = { name = "b", scope = definition.teams and "red" or nil }
       must(lb:create_board("b", definition))
-      support.fill(lb, board, 5)
+      support.fill(lb, board, 5, nil, nil, { version = definition.versions and 1 })
       if definition.profiles then must(lb:set_profile("b", "p3", { name = "Ada" })) end
       if definition.snapshots == true then must(lb:take_snapshot("b", "then")) end
       fill_up()

@@ -46,7 +46,7 @@ describe("growth", function()
       must(lb:erase_player("erased"))
       must(lb:ban_player("b", "hidden"))
       assert.is_false(must(lb:remove_entry(scope("unused"), "p")))
-      assert.equal("banned", must(lb:set_entry(scope("refused"), "hidden", {})).status)
+      assert.equal("banned", must(lb:set_entry(scope("refused"), "hidden", { score = 0 })).status)
       fails("out_of_range", "score", lb:set_entry(scope("overflowed"), "p", { score = 256 }))
       assert.equal(1, indexed())
       must(lb:unban_player("b", "hidden"))
@@ -74,14 +74,14 @@ describe("growth", function()
         must(lb:alter_board("b", { period = "year", shards = 2 }))
       end) < 300)
       assert.equal(what == "bans", must(lb:is_banned("b", "p5000")))
-      assert.equal(what ~= "closed periods", (lb:set_entry({ name = "b", period = 7000 }, "q", {})))
+      assert.equal(what ~= "closed periods", (lb:set_entry({ name = "b", period = 7000 }, "q", { score = 0 })))
     end)
   end
 
   it("counts request ids in the progress of alter_board", function()
     local rows, reports = {}, {}
     for n = 1, 5000 do
-      rows[n] = { player_id = n % 10, fields = {}, request_id = n }
+      rows[n] = { player_id = n % 10, fields = { score = 0 }, request_id = n }
     end
     must(lb:set_entries("b", rows))
     must(lb:alter_board("b", { shards = 2 }, { on_progress = function(...) table.insert(reports, { ... }) end }))

@@ -189,7 +189,7 @@ describe("another process", function()
   end
 
   it("that renames a player is not undone by a queued rename that is sent again", function()
-    must(lb:set_entry("b", "p", {}, { data = "first" }))
+    must(lb:set_entry("b", "p", { score = 0 }, { data = "first" }))
     local relay = process.relay(server, { cut_after = "delayed", then_pause = 1 })
     finally(function() relay:kill() end)
     local ticket = must(support.open({ port = relay.port }).async:set_data("b", "p", "delayed"))

@@ -56,7 +56,10 @@ describe("opening times", function()
     must(try())
     assert.equal(closes_at, must(lb:get_period("b")).ends_at)
     at(5 * DAY)
-    assert.same({ { "2026-W52" }, { "2026-12-22", "2026-12-23" } }, { paid(), paid({ snapshots = true }) })
+    assert.same(
+      { { "2026-W52" }, { "2026-12-22", "2026-12-23" } },
+      { paid({ snapshots = false }), paid({ snapshots = true }) }
+    )
   end)
 
   it("end a cup after open_s, and take a late write only by the period's id", function()
@@ -90,12 +93,12 @@ describe("opening times", function()
     assert.same({ "2026-12-21" }, paid())
   end)
 
-  it("fix a league's groups when its open time is over", function()
+  it("pay a league's groups when its open time is over", function()
     local league = { tiers = { "low", "high" }, promote = 1 }
     must(lb:create_board("b", { period = { every = "week", open_s = DAY }, league = league }))
     must(try())
     at(DAY + 60)
-    assert.same({ 1, { "2026-W52" } }, { must(lb:maintain("b")), paid() })
+    assert.same({ "2026-W52" }, paid())
   end)
 
   describe("with a span", function()

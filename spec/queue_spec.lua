@@ -42,7 +42,7 @@ describe("the background queue", function()
     must(lb:create_board("b", { period = "year" }))
     must(lb:set_time(0))
     server:pause()
-    local ticket = must(lb.async:set_entry("b", "p", {}))
+    local ticket = must(lb.async:set_entry("b", "p", { score = 0 }))
     must(lb:set_time(nil))
     server:resume()
     assert.equal("1970", must(ticket:wait()).period)
@@ -112,13 +112,15 @@ describe("the background queue", function()
   it("gives up after queue_retry_ms, and says whether the write may have landed", function()
     local down = support.open({ port = process.free_port(), queue_retry_ms = 200 })
     assert.is_false(
-      fails("connection_failed", "refused", must(down.async:set_entry("b", "p", {})):wait()).maybe_applied
+      fails("connection_failed", "refused", must(down.async:set_entry("b", "p", { score = 0 })):wait()).maybe_applied
     )
     local hung = support.open(server.config, { queue_retry_ms = 300, command_timeout_ms = 200 })
     must(support.despite_stalls(hung, "create_board", "b"))
     server:pause()
     finally(function() server:resume() end)
-    assert.is_true(fails("lb_query_failed", "timed out", must(hung.async:set_entry("b", "p", {})):wait()).maybe_applied)
+    assert.is_true(
+      fails("lb_query_failed", "timed out", must(hung.async:set_entry("b", "p", { score = 0 })):wait()).maybe_applied
+    )
   end)
 
   it("does not send a hung Redis the calls whose time ran out behind others", function()
@@ -129,7 +131,7 @@ describe("the background queue", function()
     local last
     for n = 1, 10 do
       must(hung.async:count("b"))
-      last = must(hung.async:set_entry("b", n, {}))
+      last = must(hung.async:set_entry("b", n, { score = 0 }))
     end
     assert.is_false(fails("lb_query_failed", "behind earlier ones", last:wait()).maybe_applied)
   end)
@@ -243,7 +245,10 @@ describe("a yielding proxy", function()
     local bodies = {}
     for n = 1, 100 do
       table.insert(bodies, function(proxy) return proxy:set_entry("b", n, { score = n }, { with_rank = true }) end)
-      table.insert(bodies, function(proxy) return proxy:set_entries("b", { { player_id = -n, fields = {} } }) end)
+      table.insert(
+        bodies,
+        function(proxy) return proxy:set_entries("b", { { player_id = -n, fields = { score = 0 } } }) end
+      )
       table.insert(bodies, function(proxy) return proxy:set_data("b", n, "name") end)
     end
     assert.is_true(support.round_trips(lb, function() together(bodies) end) < 50)
@@ -271,7 +276,7 @@ describe("a yielding proxy", function()
     local yielding = lb:yielding(function() pauses = pauses + 1 end)
     server:pause()
     finally(function() server:resume() end)
-    local ticket = must(yielding.async:set_entry("b", "p", {}))
+    local ticket = must(yielding.async:set_entry("b", "p", { score = 0 }))
     for _, wait in ipairs({ function() return ticket:wait(20) end, function() return yielding:flush(20) end }) do
       pauses = 0
       fails("lb_query_failed", "timed out", wait())
@@ -286,7 +291,7 @@ describe("a yielding proxy", function()
     finally(function() server:resume() end)
     local broken = lb:yielding(function() error("no scheduler") end)
     assert.is_false(fails("handler_failed", "no scheduler", broken:top_n("b", 1)).maybe_applied)
-    assert.is_true(fails("handler_failed", "no scheduler", broken:set_entry("b", "p", {})).maybe_applied)
+    assert.is_true(fails("handler_failed", "no scheduler", broken:set_entry("b", "p", { score = 0 })).maybe_applied)
     server:resume()
     must(lb:flush())
   end)

@@ -136,7 +136,7 @@ describe("reading", function()
 
       it("erases every trace of a player from every board", function()
         for scope = 1, 300 do
-          must(lb:set_entry({ name = "b", scope = scope }, "gone-player", {}, { data = "x" }))
+          must(lb:set_entry({ name = "b", scope = scope }, "gone-player", { score = 0 }, { data = "x" }))
         end
         write(lb, "other", "gone-player", 1, "stays", 1)
         must(lb:ban_player("b", "gone-player"))

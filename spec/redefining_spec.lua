@@ -70,7 +70,9 @@ support.on_each_deployment("a new definition", function(world)
   }) do
     it("is refused if it leaves out " .. key .. ", and names no default beside it", function()
       must(lb:create_board("b", case[1]))
-      must(lb:set_entry({ name = "b", scope = case[1].teams and "red" }, "p", {}))
+      must(
+        lb:set_entry({ name = "b", scope = case[1].teams and "red" }, "p", { [case[1].fields and "t" or "score"] = 0 })
+      )
       fails("board_conflict", ('drop = { "%s" }'):format(key), lb:alter_board("b", case[2]))
       must(lb:alter_board("b", case[2], { drop = { key } }))
     end)

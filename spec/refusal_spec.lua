@@ -56,7 +56,11 @@ describe("an error inside a script", function()
   it("reads the same on every version", function()
     support.write(lb, "b", "p", 1)
     raw(server, "SET", "b", "junk")
-    fails("lb_query_failed", { "command: WRONGTYPE", "other than a leaderboard" }, lb:set_entry("b", "p", {}))
+    fails(
+      "lb_query_failed",
+      { "command: WRONGTYPE", "other than a leaderboard" },
+      lb:set_entry("b", "p", { score = 0 })
+    )
   end)
 
   it("is not said to have changed anything when Redis refused the first write", function()

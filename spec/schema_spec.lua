@@ -20,9 +20,8 @@ end
 local MEANINGLESS_ALONE = {}
 for part in
   ([[positions levels data written idle rankings periods loads clearings settlement moves replays journaled saving
-    left_out team_ranks team_positions team_levels team_sums team_results result seats groups league_unfixed]]):gmatch(
-    "%S+"
-  )
+    left_out team_ranks team_positions team_levels team_sums team_results result seats groups league_unfixed
+    moved_to member_times]]):gmatch("%S+")
 do
   MEANINGLESS_ALONE[part] = true
 end
@@ -63,11 +62,11 @@ local SAMPLES = {
       must(lb:delete_board("source"))
       must(lb:set_profile("b", ERASED, { name = ERASED }))
       must(lb:set_profile("b", "p", { name = "Ada" }))
-      must(must(lb.async:set_entry("b", "q", { score = 1 })):wait())
+      must(must(lb.async:set_entry("b", "q", { score = 1 }, { version = 2 })):wait())
     end,
   },
   nightly = {
-    definition = { ranking = "dense", tiebreak = "earliest", snapshots = { every = "day", top = 3, pay = true } },
+    definition = { ranking = "dense", tiebreak = "earliest", snapshots = { every = "day", top = 1, pay = true } },
     fill = function(lb)
       play(lb, "b")
       must(lb:take_snapshot("b", "first", { pay = true }))
@@ -76,7 +75,7 @@ local SAMPLES = {
     end,
   },
   teams = {
-    definition = { period = "day", teams = true, ranking = "dense" },
+    definition = { period = "day", teams = true, ranking = "dense", tiebreak = "earliest" },
     fill = function(lb)
       play(lb, { name = "b", scope = "red" })
       write(lb, { name = "b", scope = "blue" }, "r", 30, "s", 20, "t", 10)
@@ -122,6 +121,10 @@ describe("the table of stored keys", function()
       -- The one has a bound for a score, and the other names the process that was paying.
       for member, value in pairs((label:find(":idle$") or label:find(":settlement:")) and members or {}) do
         members[member] = value == "done" and value or true
+      end
+      -- This one tells when a group was fixed, for an export that is running.
+      for field in pairs(label:find(":groups:") and members or {}) do
+        if field:find("^fixed:") then members[field] = true end
       end
       for field, value in pairs(label:find(":state$") and members or {}) do
         local is_lasting = field:find("^ban:") or field:find("^closed:") or field == "journal_from" and value ~= "0"

@@ -37,7 +37,7 @@ describe("settle", function()
     assert.equal(2, must(lb:settle("b", record, { delay_s = 0, page_size = 2 })))
     assert.equal(0, must(lb:settle("b", record, { delay_s = 0 })))
     assert.same({ "2026-W51 old=1", "2026-W52 p3=1 p2=2", "2026-W52 p1=3", "2026-W52/7 g=1" }, pages)
-    fails("period_closed", "2026-W52", lb:set_entry({ name = "b", period = "previous" }, "late", {}))
+    fails("period_closed", "2026-W52", lb:set_entry({ name = "b", period = "previous" }, "late", { score = 0 }))
   end)
 
   it("describes the ranking, and gives grant ids that never change", function()
@@ -151,7 +151,7 @@ describe("settle", function()
   it("is one round trip while nothing is due, however many scopes there are", function()
     local calls = {}
     for scope = 1, 2000 do
-      calls[scope] = { "set_entry", { name = "b", scope = scope }, "p", {} }
+      calls[scope] = { "set_entry", { name = "b", scope = scope }, "p", { score = 0 } }
     end
     must(lb:batch(calls))
     must(lb:settle("b", record))
@@ -246,7 +246,7 @@ describe("settle", function()
       for first = 1, count, 10000 do
         local calls = {}
         for scope = first, math.min(first + 9999, count) do
-          calls[#calls + 1] = { "set_entry", { name = name, scope = scope }, scope, {} }
+          calls[#calls + 1] = { "set_entry", { name = name, scope = scope }, scope, { score = 0 } }
         end
         must(lb:batch(calls))
       end

@@ -149,7 +149,7 @@ describe("large boards", function()
     it("evict rather than grow", function()
       local rows = {}
       for n = 1, 100 do
-        rows[n] = { player_id = n, fields = {}, data = ("x"):rep(16000) }
+        rows[n] = { player_id = n, fields = { score = 0 }, data = ("x"):rep(16000) }
       end
       for scope = 1, 4 do
         must(lb:set_entries({ name = "b", scope = scope }, rows))
@@ -166,7 +166,7 @@ describe("large boards", function()
     it("share one refresh even when it is too large to keep", function()
       local rows, threads = {}, {}
       for n = 1, 300 do
-        rows[n] = { player_id = n, fields = {}, data = ("x"):rep(16000) }
+        rows[n] = { player_id = n, fields = { score = 0 }, data = ("x"):rep(16000) }
       end
       must(lb:set_entries("large", rows))
       local plain = require("shield.leaderboard.redis")(server.config)
@@ -197,7 +197,7 @@ describe("large boards", function()
         must(lb:set_time(1798218000 + 3600))
         require("spec.support.raw")(given.server, "CLIENT", "PAUSE", 300)
         assert(require("spec_system").in_states(16, 1, ([=[
-          local lb = require("shield.leaderboard.redis")({ port = %d })
+          local lb = require("shield.leaderboard.redis")({ port = %d, testing = true })
           assert(#select(2, lb:top_n("b", 10, { cached = true })) == 10)]=]):format(given.config.port)) == 0)
         local stats = must(lb:stats())
         io.write(stats.cache_refreshes - 1, " ", stats.cache_hits)

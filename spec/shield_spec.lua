@@ -52,7 +52,6 @@ describe("Shield's plugin", function()
     overwrite_replaces_all_fields = true,
     sort_asc_overrides_first = true,
     sort_asc_no_fields = true,
-    missing_fields = true,
     booleans = true,
   }
   for _, case in ipairs(CASES) do

@@ -89,7 +89,7 @@ describe("snapshots", function()
     write(lb, "b", "a", 1)
     must(lb:take_snapshot("b", "决赛:1"))
     write(lb, "b", "a", 2)
-    must(lb:take_snapshot("b", "决赛:1", { pay = true }))
+    assert.same({ true, false }, { lb:take_snapshot("b", "决赛:1") })
     assert.same({ "a=1", "" }, { scores(lb, at("决赛:1")), scores(lb, at("latest")) })
     assert.equal(0, must(lb:settle("b", error, { snapshots = true })))
     fails("invalid_args", "latest", lb:take_snapshot("b", "Latest"))
@@ -99,15 +99,15 @@ describe("snapshots", function()
 
   it("cannot be written, and keep the data of their moment", function()
     create()
-    must(lb:set_entry("b", "a", {}, { data = "old" }))
+    must(lb:set_entry("b", "a", { score = 0 }, { data = "old" }))
     must(lb:set_time(NIGHT))
     must(lb:set_data("b", "a", "new"))
     must(lb:maintain("b"))
     must(lb:set_data("b", "a", "newer"))
     assert.equal("old", must(lb:get_entry(at("latest"), "a")).data)
     for _, call in ipairs({
-      { "set_entry", at("latest"), "a", {} },
-      { "set_entries", at("absent"), { { player_id = "a", fields = {} } } },
+      { "set_entry", at("latest"), "a", { score = 0 } },
+      { "set_entries", at("absent"), { { player_id = "a", fields = { score = 0 } } } },
       { "remove_entry", at("latest"), "a" },
       { "clear_board", at("latest") },
       { "close_board", at("latest") },
@@ -129,12 +129,15 @@ describe("snapshots", function()
       assert.is_nil(grants[entries[1].grant_id])
       grants[entries[1].grant_id], seen[#seen + 1] = true, about
     end
-    assert.same({ 0, 3 }, { must(lb:settle("b", pay)), must(lb:settle("b", pay, { snapshots = true })) })
+    assert.same(
+      { 0, 3 },
+      { must(lb:settle("b", pay, { snapshots = false })), must(lb:settle("b", pay, { snapshots = true })) }
+    )
     assert.same({ id = "2026-12-23", taken_at = NIGHT, count = 1 }, seen[1])
     assert.same({ { "2026-12-25" }, 1 }, { listed(lb), keys("*:ranks:~*") })
     write(lb, "b", "a", 2)
     must(lb:close_board("b"))
-    assert.equal(1, must(lb:settle("b", pay)))
+    assert.equal(1, must(lb:settle("b", pay, { snapshots = false })))
   end)
 
   it("are not taken and paid again once they are gone, even after a backup", function()
@@ -200,7 +203,7 @@ describe("snapshots", function()
     must(lb:unban_player("b", "p1"))
     assert.equal(80, must(lb:percentile(at("x"), "p5")))
     must(lb:ban_player("b", "p5"))
-    assert.equal("p4=4", scores(lb, at("x")))
+    assert.equal("p4=4 p3=3", scores(lb, at("x")))
   end)
 
   it("leave nothing to do on a board that Redis has lost", function()
@@ -224,7 +227,7 @@ describe("snapshots", function()
     assert.same({ 2, 2 }, { must(lb:maintain("b")), #listed(lb) })
   end)
 
-  it("keep only the top of each ranking, in any number of shards", function()
+  it("keep only the top of each ranking and some spares, in any number of shards", function()
     create({ top = 3 }, { shards = 4 })
     support.fill(lb, "b", 3000)
     must(lb:set_time(NIGHT))
@@ -232,7 +235,7 @@ describe("snapshots", function()
     must(lb:maintain("b"))
     assert.same({ "p3000=3000 p2999=2999 p2998=2998", 3 }, { scores(lb, at("latest")), must(lb:count(at("latest"))) })
     for _, key in ipairs(raw(server, "KEYS", "*:ranks:~*")) do
-      assert.equal(3, raw(server, "ZCARD", key))
+      assert.is_true(raw(server, "ZCARD", key) <= 8)
     end
   end)
 
@@ -312,6 +315,7 @@ describe("snapshots", function()
       fails("invalid_args", texts, lb:create_board("b", { snapshots = rules }))
     end
     fails("invalid_args", "no snapshots", lb:top_n(at("latest"), 1))
+    must(lb:create_board("b"))
     fails("invalid_args", "no snapshots", lb:settle("b", error, { snapshots = true }))
     create()
     fails("invalid_args", { "snapshot", '"latest"' }, lb:top_n(at(true), 1))

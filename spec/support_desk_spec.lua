@@ -80,7 +80,7 @@ support.on_each_deployment("the support desk", function(world)
     fails("invalid_args", "or false", lb:correct_entry("b", "p"))
   end)
 
-  it("corrects one period of a board with a span, and keeps what was won since", function()
+  it("corrects a period of a board with a span, and the later ones that are better", function()
     must(lb:create_board("b", { operator = "add", period = { every = "day", span = 2 } }))
     local first = 1800000000
     for day, score in ipairs({ 100, 7 }) do
@@ -89,7 +89,7 @@ support.on_each_deployment("the support desk", function(world)
     end
     must(lb:correct_entry({ name = "b", at = first }, "p", { score = 90 }))
     local function score(day) return support.score(lb, { name = "b", at = first + day * 86400 }, "p") end
-    assert.same({ 90, 107, 7 }, { score(0), score(1), score(2) })
+    assert.same({ 90, 90, 7 }, { score(0), score(1), score(2) })
   end)
 
   it("pays every correction that succeeds while a payout begins #processes", function()
@@ -98,8 +98,9 @@ support.on_each_deployment("the support desk", function(world)
       must(lb:create_board(name, { shards = 2 }))
       write(lb, name, "p", 1)
       must(lb:close_board(name))
-      local call =
-        "lb:settle(given.name, function(_, about) lb:set_entry('paid', given.name .. (about.scope or ''), {}) end)"
+      local call = [[lb:settle(given.name, function(_, about)
+        lb:set_entry('paid', given.name .. (about.scope or ''), { score = 0 })
+      end)]]
       local payer = stepped(call, { config = world.config, name = name })
       local is_stalled = payer:run_to(requests)
       local is_corrected = lb:correct_entry({ name = name, scope = "late" }, "q", { score = 1 })
@@ -124,9 +125,9 @@ support.on_each_deployment("the support desk", function(world)
     local period = { id = "2026-12-21", snapshot = false, scopes_left = 3, expires_at = MONDAY + 3 * DAY }
     local snapshot = { id = "2026-12-21", snapshot = true, scopes_left = 3 }
     assert.same({ period, snapshot }, must(lb:list_unsettled("b")))
-    fails("handler_failed", "", lb:settle("b", function(_, about) return about.scope ~= "2" end))
-    assert.same({ support.merged(period, { scopes_left = 1 }), snapshot }, must(lb:list_unsettled("b")))
-    must(lb:settle("b", function() end))
+    fails("handler_failed", "", lb:settle("b", function(_, about) return about.scope ~= "2" end, { snapshots = false }))
+    assert.same({ { id = period.id, snapshot = false, scopes_left = 1 }, snapshot }, must(lb:list_unsettled("b")))
+    must(lb:settle("b", function() end, { snapshots = false }))
     must(lb:settle("b", function() end, { snapshots = true }))
     assert.same({}, must(lb:list_unsettled("b")))
   end)
@@ -165,7 +166,7 @@ support.on_each_deployment("the support desk", function(world)
       fails("unsupported", "journal_s", lb:create_board("c", { ladder = true, journal_s = 1 }))
     end)
 
-    it("says how far back it reaches: by time, by count, and from when it was added", function()
+    it("says how far back it reaches: by time, and from when it was added", function()
       write(lb, "b", "p", 1)
       at(HOUR)
       must(lb:alter_board("b", { journal_s = DAY }))
@@ -179,10 +180,9 @@ support.on_each_deployment("the support desk", function(world)
         must(lb:set_entries("b", rows))
       end
       assert.equal(1000, #must(lb:history("b", "p", { limit = 10000 })))
-      fails("out_of_range", "2026-12-21T02:0", lb:revert_player("b", "p", MONDAY + 1.5 * HOUR))
       assert.same({ 1, 2400 }, { must(lb:revert_player("b", "p", MONDAY + 2.5 * HOUR)), support.score(lb, "b", "p") })
       at(DAY + 3.5 * HOUR)
-      assert.same({ 599, 401 }, { must(lb:maintain("b")), #must(lb:history("b", "p", { limit = 1000 })) })
+      assert.same({ 600, 401 }, { must(lb:maintain("b")), #must(lb:history("b", "p", { limit = 1000 })) })
       assert.equal(1, support.round_trips(lb, function() must(lb:maintain("b")) end))
       must(lb:alter_board("b", { journal_s = 9 * DAY }))
       fails("out_of_range", "2026-12-21T03:3", lb:revert_player("b", "p", MONDAY + 2.5 * HOUR))

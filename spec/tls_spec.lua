@@ -65,7 +65,7 @@ describe("TLS", function()
   local function open(...) return support.open(config(...)) end
 
   local function is_refused(texts, lb, board)
-    local err = fails("connection_failed", texts, lb:set_entry(board or "b", "p", {}))
+    local err = fails("connection_failed", texts, lb:set_entry(board or "b", "p", { score = 0 }))
     assert.same({ false, false }, { err.retryable, err.maybe_applied })
   end
 
@@ -121,7 +121,7 @@ describe("TLS", function()
   it("is refused without a client certificate, or with one from an unknown CA", function()
     local anonymous = support.open({ host = "localhost", port = server.tls_port, tls = { ca_file = dir .. "/ca.crt" } })
     for _, lb in ipairs({ anonymous, open("localhost", files("other")) }) do
-      assert.is_false(fails("connection_failed", "tls.cert_file", lb:set_entry("b", "p", {})).maybe_applied)
+      assert.is_false(fails("connection_failed", "tls.cert_file", lb:set_entry("b", "p", { score = 0 })).maybe_applied)
     end
   end)
 

@@ -47,7 +47,7 @@ describe("writing", function()
         submit({ points = 5, level = 9, lap = 60 })
         assert.same({ points = 3, level = 2, lap = 60 }, submit({ points = -2, level = 2, lap = 61 }).fields)
         assert.same({ points = 3, level = 2, lap = 59 }, submit({ lap = 59 }).fields)
-        assert.same({ points = 1, level = 0, lap = 0 }, submit({ points = 1 }, { operator = "set" }).fields)
+        assert.same({ points = 1, level = 0, lap = 70 }, submit({ points = 1, lap = 70 }, { operator = "set" }).fields)
       end)
 
       it("refuses a best time that is missing, which would be an unbeatable 0", function()
@@ -105,7 +105,10 @@ describe("writing", function()
           submit({ score = 1 }, { request_id = "m7" })
         )
         assert.equal("updated", must(lb:set_entry("b", "q", { score = 1 }, { request_id = "m7" })).status)
-        assert.equal("updated", must(lb:set_entry({ name = "b", scope = 1 }, "p", {}, { request_id = "m7" })).status)
+        assert.equal(
+          "updated",
+          must(lb:set_entry({ name = "b", scope = 1 }, "p", { score = 0 }, { request_id = "m7" })).status
+        )
       end)
 
       it("with_rank gives the rank before and after", function()

@@ -63,7 +63,7 @@ describe("a server whose clock is ahead #processes", function()
       must(lb:delete_board("b"))
       must(lb:import_board(path))
       os.remove(path)]],
-    ["a write"] = "must(lb:set_entry('b', 'early', {}))",
+    ["a write"] = "must(lb:set_entry('b', 'early', { score = 0 }))",
     settle = "must(lb:settle('b', error))",
   }) do
     it("keeps the live period and its expiry through " .. job, function()
@@ -73,13 +73,14 @@ describe("a server whose clock is ahead #processes", function()
       ahead(8 * HOUR, code, { period = hourly })
       assert.equal(1, support.score(lb, "b", "p"))
       local key = raw(server, "KEYS", "*ranks:" .. must(lb:get_period("b")).id .. "*")[1]
-      assert.near(2.5 * HOUR, raw(server, "TTL", key), 120)
+      -- After the first settle, a period stays until it is paid.
+      assert.near(job == "settle" and -1 or 2.5 * HOUR, raw(server, "TTL", key), 120)
     end)
   end
 
   it("does not shorten a period that it is the first to write", function()
     must(lb:create_board("b", { period = period("day", 4 * HOUR, 0) }))
-    ahead(3 * HOUR, "must(lb:set_entry('b', 'p', {}))")
+    ahead(3 * HOUR, "must(lb:set_entry('b', 'p', { score = 0 }))")
     assert.near(4 * HOUR, raw(server, "TTL", raw(server, "KEYS", "*ranks*")[1]), 120)
   end)
 
@@ -91,7 +92,7 @@ describe("a server whose clock is ahead #processes", function()
     assert.equal(1, must(behind:settle("b", function() end)))
     write(lb, "b", "p", 1)
     assert.same({}, raw(server, "KEYS", "*" .. id .. "*"))
-    fails("period_closed", id, behind:set_entry({ name = "b", period = id }, "second winner", {}))
+    fails("period_closed", id, behind:set_entry({ name = "b", period = id }, "second winner", { score = 0 }))
     -- The mark goes too, in the end.
     must(lb:set_time(os.time() + 9 * DAY))
     write(lb, "b", "p", 1)
@@ -127,7 +128,7 @@ describe("a clock that set_time has moved", function()
       { "merge_boards", "own", "b" },
       { "clear_board", "b" },
       { "close_board", "b" },
-      { "create_board", "b", {} },
+      { "alter_board", "b", support.merged(DEFINITION, { shards = 2 }) },
       { "delete_board", "b" },
     }) do
       support.fails("unsupported", "testing = true", tester[call[1]](support.unpack(call, 2)))

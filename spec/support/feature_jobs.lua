@@ -147,10 +147,10 @@ jobs["settle teams"] = {
 }
 
 -- Yesterday's league is over. In each group of two, the player with the higher number goes up.
-local function play_league(world, name, players)
+local function play_league(world, name, players, keep)
   local lb, league = world.lb, { tiers = { "low", "high" }, size = 2, promote = 1 }
   must(lb:set_time(NOON))
-  must(lb:create_board(name, { shards = world.shards, period = "day", league = league }))
+  must(lb:create_board(name, { shards = world.shards, period = { every = "day", keep = keep }, league = league }))
   support.fill(lb, name, players)
   world.next_tiers = {}
   for n = 1, players do
@@ -172,7 +172,8 @@ local function assert_tiers(world)
 end
 
 jobs["maintain a league"] = {
-  prepare = function(world) play_league(world, "b", 300) end,
+  -- The period is about to expire, so its results are fixed.
+  prepare = function(world) play_league(world, "b", 300, 1) end,
   call = a_day_later("lb:maintain('b')"),
   check = function(world, ok)
     assert_tiers(world)
@@ -239,10 +240,10 @@ local function play_event(world)
   must(lb:create_board("b", support.merged(EVENT, { shards = world.shards })))
   world.given.resharded = support.merged(EVENT, { shards = 3 })
   world.players = world.is_large and LARGE or 700
-  support.fill(lb, "b", world.players)
+  support.fill(lb, "b", world.players, nil, nil, { version = 1 })
   must(lb:set_profile("b", "p10", { name = "Ada" }))
   must(lb:set_time(NOON + DAY))
-  support.fill(lb, "b", 10)
+  support.fill(lb, "b", 10, nil, nil, { version = 2 })
   must(lb:set_entry("b", "p1", { score = 1 }, { version = 5 }))
 end
 

@@ -137,12 +137,13 @@ function support.write(lb, board, ...)
   end
 end
 
--- Players p1 to pN, with `score_of(n)`, by default n.
-function support.fill(lb, board, count, score_of, options)
+-- Players p1 to pN, with `score_of(n)`, by default n. Every row has the further keys of `more`.
+function support.fill(lb, board, count, score_of, options, more)
   for first = 1, count, 5000 do
     local rows = {}
     for n = first, math.min(first + 4999, count) do
-      rows[#rows + 1] = { player_id = "p" .. n, fields = { score = score_of and score_of(n) or n } }
+      rows[#rows + 1] =
+        support.merged(more or {}, { player_id = "p" .. n, fields = { score = score_of and score_of(n) or n } })
     end
     support.must(lb:set_entries(board, rows, options))
   end
