@@ -48,7 +48,10 @@ describe("two processes", function()
         assert.equal(("%.0f"):format(3 * 2 ^ 32 + (65535 - 9) * 2 ^ 16), raw(server, "ZSCORE", "b", "mine"))
       end)
 
-      it("it does not refuse by it", function() must(lb:set_entry("b", "mine", { time = 1, level = 70000 })) end)
+      it(
+        "it does not refuse by it",
+        function() must(lb:set_entry("b", "mine", { score = 1, time = 1, level = 70000 })) end
+      )
 
       it(
         "it is refused by the new one",
@@ -64,7 +67,10 @@ describe("two processes", function()
 
   it("notice a board that was created after they read it as absent", function()
     assert.same({}, must(lb:top_n("b", 1)))
-    elsewhere([[must(lb:create_board("b", given.new)) must(lb:set_entry("b", "p", { time = 7 }))]], { new = NEW })
+    elsewhere(
+      [[must(lb:create_board("b", given.new)) must(lb:set_entry("b", "p", { score = 1, time = 7 }))]],
+      { new = NEW }
+    )
     assert.equal(7, must(lb:top_n("b", 1))[1].fields.time)
   end)
 
@@ -75,10 +81,10 @@ describe("two processes", function()
     for _, shards in ipairs({ 1, 4 }) do
       it(("store a definition of %d shards again after %s"):format(shards, loss), function()
         elsewhere("must(lb:create_board('b', given.new))", { new = support.merged(NEW, { shards = shards }) })
-        must(lb:set_entry("b", "lost", { time = 1 }))
+        must(lb:set_entry("b", "lost", { score = 1, time = 1 }))
         lose()
         assert.same({}, must(lb:top_n("b", 5)))
-        must(lb:set_entry("b", "p", { time = 7 }))
+        must(lb:set_entry("b", "p", { score = 1, time = 7 }))
         assert.equal("7", elsewhere([[print(("%d"):format(must(lb:get_entry("b", "p")).fields.time))]]))
         assert.same({ "b" }, must(lb:list_boards()))
       end)
@@ -88,7 +94,10 @@ describe("two processes", function()
   it("follow whichever stored its definition first after a flush", function()
     must(lb:create_board("b", OLD))
     raw(server, "FLUSHALL")
-    elsewhere("must(lb:create_board('b', given.new)) must(lb:set_entry('b', 'p', { time = 7 }))", { new = NEW })
+    elsewhere(
+      "must(lb:create_board('b', given.new)) must(lb:set_entry('b', 'p', { score = 1, time = 7 }))",
+      { new = NEW }
+    )
     must(lb:set_entry("b", "q", { score = 1 }))
     assert.same({ level = 0, score = 1, time = 0 }, must(lb:get_entry("b", "q")).fields)
   end)
@@ -97,7 +106,7 @@ describe("two processes", function()
     server:kill()
     fails("connection_failed", "refused", lb:create_board("b", NEW))
     server:restart()
-    must(lb:set_entry("b", "p", { time = 7 }))
+    must(lb:set_entry("b", "p", { score = 1, time = 7 }))
     assert.equal(3, #must(lb:describe_board("b")).definition.fields)
   end)
 
@@ -116,7 +125,7 @@ describe("two processes", function()
     local created = must(plain.async:create_board("queued", NEW))
     support.sleep(0.5)
     server:restart()
-    must(plain:set_entry("queued", "p", { time = 7 }))
+    must(plain:set_entry("queued", "p", { score = 1, time = 7 }))
     must(created:wait())
     raw(server, "ZADD", "theirs", 5, "p")
     fails("board_conflict", "adopt", must(plain.async:create_board("theirs", { shards = 2 })):wait())

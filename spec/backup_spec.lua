@@ -28,8 +28,8 @@ describe("a backup", function()
     wide = { fields = { "score", { name = "other", type = "int64" } }, tiebreak = "latest", shards = 7 },
   }) do
     it("restores a " .. layout .. " board whole", function()
-      must(lb:create_board("b", support.merged(definition, { period = "year" })))
-      support.fill(lb, "b", 2500, function(n) return n % 3 end, { operator = "add" })
+      must(lb:create_board("b", support.merged(definition, { period = "year", operator = "add" })))
+      support.fill(lb, "b", 2500, function(n) return n % 3 end)
       local odd = layout == "wide" and { score = 0.1, other = "-9223372036854775807" } or { score = -5, other = 65535 }
       for _, id in ipairs({ "\0\255", "玩家\n", '"', "cheat" }) do
         must(lb:set_entry({ name = "b", scope = id }, id, odd, { data = { id = #id, list = { 1.5, {}, "é" } } }))

@@ -36,7 +36,7 @@ fixtures(1, 1798218000, function(source, open)
       { rank = 2, player_id = "slow", fields = { score = 5, time = 20, level = 65535 } },
       { rank = 3, player_id = "debt", fields = { score = -7, time = 0, level = 0 } },
     }, must(lb:top_n("packed", 10)))
-    assert.equal("banned", must(lb:set_entry("packed", "cheat", { score = 0 })).status)
+    assert.equal("banned", must(lb:set_entry("packed", "cheat", { score = 0, time = 1 })).status)
     must(lb:unban_player("packed", "cheat"))
     local entry = must(lb:get_entry("packed", "cheat"))
     assert.same({ 1, 99, "hidden" }, { entry.rank, entry.fields.score, entry.data })

@@ -127,6 +127,7 @@ describe("a league", function()
     write(lb, last_week, "other", 1)
     write(lb, "b", "other", 1)
     fails("period_closed", "closed", lb:set_entry(last_week, "other", { score = 1 }))
+    paid()
     fails("period_closed", "closed", lb:set_entry(last_week, "newcomer", { score = 1 }))
   end)
 

@@ -136,7 +136,6 @@ describe("periods", function()
         end
         must(lb:unban_player("b", "returns"))
         must(lb:close_board("b"))
-        must(lb:settle("b", function() end))
       end
 
       it("have Redis expire every key when keep lets them go, even after a rebuild", function()

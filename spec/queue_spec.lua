@@ -12,7 +12,7 @@ local function queue_writes(lb, midway, checker)
   local reset, one = { operator = "set" }, { score = 1 }
   for round = 1, 1000 do
     for player = 1, 100 do
-      must(lb.async:set_entry("b", player, round == 500 and {} or one, round == 500 and reset or nil))
+      must(lb.async:set_entry("b", player, round == 500 and { score = 0 } or one, round == 500 and reset or nil))
     end
     if round % 200 == 0 and midway then midway() end
   end

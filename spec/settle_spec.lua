@@ -271,7 +271,7 @@ describe("settle", function()
         end
         assert.equal(5 * (100 - case.refused), count)
         if case.refused > 1 then return end
-        local failure = { id = "2026-12-24", scope = "1", message = "handler returned false: no such guild" }
+        local failure = { id = "2026-12-21", scope = "1", message = "handler returned false: no such guild" }
         assert.same({ failure }, last_error.rankings)
       end)
     end

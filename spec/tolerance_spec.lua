@@ -86,7 +86,7 @@ describe("a rank with a tolerance", function()
     -- The players of one shard in four are those with the same CRC-32 modulo 4.
     must(lb:create_board("all", { shards = 4 }))
     support.fill(lb, "all", 40000)
-    local ids, rows = support.raw(server, "ZRANGE", support.raw(server, "KEYS", "*:ranks:*")[1], 0, -1), {}
+    local ids, rows = support.raw(server, "HKEYS", support.raw(server, "KEYS", "*:positions:*")[1]), {}
     for at, id in ipairs(ids) do
       rows[at] = { player_id = id, fields = { score = -at } }
     end

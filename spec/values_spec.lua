@@ -54,7 +54,7 @@ describe("values", function()
     for _, fields in ipairs({ { time = -1 }, { time = 1.5 }, { score = 2 ^ 37 }, { score = 0.5 } }) do
       fails("out_of_range", "does not fit", lb:set_entry("b", "p", support.merged({ time = 1 }, fields)))
     end
-    fails("invalid_args", "string", lb:set_entry("b", "p", { score = "12" }))
+    fails("invalid_args", "string", lb:set_entry("b", "p", { score = "12", time = 1 }))
     fails("invalid_args", { "Score", "score, time" }, lb:set_entry("b", "p", { Score = 12 }))
   end)
 

@@ -1,6 +1,7 @@
 -- More jobs for `interruption.lua`, as `jobs.lua` describes them: those of boards with snapshots, teams, a league or
 -- an event's rules.
 local assert = require("luassert")
+local faults = require("spec.support.faults")
 local process = require("spec.support.process")
 local support = require("spec.support")
 
@@ -173,12 +174,12 @@ end
 
 jobs["maintain a league"] = {
   -- The period is about to expire, so its results are fixed.
-  prepare = function(world) play_league(world, "b", 300, 1) end,
+  prepare = function(world) play_league(world, "b", 300, 0) end,
   call = a_day_later("lb:maintain('b')"),
   check = function(world, ok)
     assert_tiers(world)
     if not ok or world.may_have_lost_writes then return end
-    support.fails("period_closed", "closed", world.lb:set_entry({ name = "b", at = NOON }, "p300", { score = 0 }))
+    assert.same({}, faults.keys(world.servers, "*:ranks:*"))
   end,
 }
 

@@ -38,9 +38,9 @@ return function(format, recorded_at, body)
       -- The file has what commit 10f61a8 delivered from the dump.
       busted.it("pays everything under the grant ids that the release gave", function()
         local own, own_server = open()
-        busted.finally(function() own_server:stop() end)
         faults.expire_leases({ own_server })
         local paid, released = pay_everything(own), {}
+        own_server:stop()
         for line in io.lines(("spec/fixtures/grant-ids-of-format-%d.txt"):format(format)) do
           local debt, id = line:match("(.*) (%x+)")
           released[debt] = id
