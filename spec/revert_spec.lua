@@ -86,6 +86,18 @@ describe("a revert", function()
     end)
   end
 
+  it("reaches a snapshot that was taken among lines that are thinned out", function()
+    must(lb:create_board("b", { operator = "add", journal_s = DAY, snapshots = true }))
+    write(lb, "b", "ada", 30, "eve", 20)
+    must(lb:set_time(NOON + HOUR))
+    for count = 1, 1200 do
+      write(lb, "b", "eve", 1000)
+      if count == 100 then must(lb:take_snapshot("b", "s", { pay = true })) end
+    end
+    must(lb:revert_player("b", "eve", NOON + 10))
+    assert.equal(20, support.score(lb, { name = "b", snapshot = "s" }, "eve"))
+  end)
+
   it("does not bring back what was cleared among lines that are thinned out", function()
     must(lb:create_board("b", { operator = "add", journal_s = DAY }))
     write(lb, "b", "eve", 20)

@@ -164,7 +164,8 @@ impl<'a> Reverter<'a> {
             data: data::fetch(ctx, ranking, Part::DATA, &[player]).await?.remove(0).unwrap_or_default(),
         };
         self.trail.catch_up(ctx).await?;
-        let EntryState { key, data } = self.trail.walk_back(source, &found, ranking.id.is_snapshot())?;
+        let moment_ms = self.board.snapshots.load().stored_as(&ranking.id.period).map(|snapshot| snapshot.moment.0);
+        let EntryState { key, data } = self.trail.walk_back(source, &found, moment_ms)?;
         let data = (key.is_some() && data != found.data).then_some(data);
         Ok((data.is_some() || !self.trail.are_same(&key, &found.key)?).then_some(Undoing {
             found: found.key,

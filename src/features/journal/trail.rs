@@ -61,17 +61,29 @@ impl<'a> Trail<'a> {
         Ok(())
     }
 
-    /// What an entry of the ranking was before the lines to undo. `in_snapshot`, one short of `qualifying` is none.
-    pub fn walk_back(&self, ranking: &RankingId, found: &EntryState, in_snapshot: bool) -> Result<EntryState> {
+    /// What an entry of the ranking was before the lines to undo. For one that was found in a snapshot, give its
+    /// `moment_ms`. There, an entry that is short of `qualifying` is none.
+    pub fn walk_back(&self, ranking: &RankingId, found: &EntryState, moment_ms: Option<i64>) -> Result<EntryState> {
         let (board, mut key, mut data, mut last_undone) = (self.board, &found.key, &found.data, None);
         let as_stored = |key: &Option<Vec<u8>>| match key {
-            Some(key) if in_snapshot && !board.definition.qualifies(board.codec.decode(key, self.player)?[0]) => {
+            Some(key)
+                if moment_ms.is_some() && !board.definition.qualifies(board.codec.decode(key, self.player)?[0]) =>
+            {
                 Ok(None)
             }
             _ => Ok::<_, Error>(key.clone()),
         };
+        let mut last_seen = None;
         for (place, line) in self.lines.iter().enumerate().filter(|(_, line)| line.ranking == *ranking) {
-            let counts = last_undone.is_some_and(|later| self.may_be_thinned_between(place, later))
+            // The line that gave the snapshot its value may have been dropped.
+            let holds_moment = |later: usize| {
+                let times = line.at_ms..=self.lines[later].at_ms;
+                found.key.is_some()
+                    && self.lines[later].number >= self.first
+                    && moment_ms.is_some_and(|at| times.contains(&at))
+            };
+            let later = last_undone.or(last_seen.replace(place).filter(|&later| holds_moment(later)));
+            let counts = later.is_some_and(|later| self.may_be_thinned_between(place, later))
                 || line.number >= self.first && self.are_same(&as_stored(&line.after)?, &as_stored(key)?)?;
             if counts {
                 (key, data) = (&line.before, line.old_data.as_ref().unwrap_or(data));
