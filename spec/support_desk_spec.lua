@@ -80,7 +80,7 @@ support.on_each_deployment("the support desk", function(world)
     fails("invalid_args", "or false", lb:correct_entry("b", "p"))
   end)
 
-  it("corrects a period of a board with a span, and the later ones that are better", function()
+  it("corrects a period of a board with a span, and keeps what was won since", function()
     must(lb:create_board("b", { operator = "add", period = { every = "day", span = 2 } }))
     local first = 1800000000
     for day, score in ipairs({ 100, 7 }) do
@@ -89,7 +89,9 @@ support.on_each_deployment("the support desk", function(world)
     end
     must(lb:correct_entry({ name = "b", at = first }, "p", { score = 90 }))
     local function score(day) return support.score(lb, { name = "b", at = first + day * 86400 }, "p") end
-    assert.same({ 90, 90, 7 }, { score(0), score(1), score(2) })
+    assert.same({ 90, 97, 7 }, { score(0), score(1), score(2) })
+    must(lb:correct_entry({ name = "b", at = first }, "p", { score = 95 }))
+    assert.same({ 95, 97, 7 }, { score(0), score(1), score(2) })
   end)
 
   it("pays every correction that succeeds while a payout begins #processes", function()

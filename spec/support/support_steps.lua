@@ -36,6 +36,22 @@ local function correct_in(model, board, id, fields)
   return true
 end
 
+-- What a later period of a span becomes, if it changes.
+local function lowered(model, board, later, old, right)
+  if not model:is_better(later, right) then return nil end
+  if board.period ~= "previous" then return right end
+  if not (old and model:is_better(old.fields, right)) then return nil end
+  if not model:is_better(later, old.fields) then return right end
+  local kept = support.merged(later)
+  for _, field in ipairs(model.definition.fields) do
+    local name = field.name
+    if (field.operator or model.definition.operator) == "add" then
+      kept[name] = later[name] - old.fields[name] + (right[name] or 0)
+    end
+  end
+  return kept
+end
+
 function steps.correct(run)
   local model, board, id = run.model, run:board(), run.random(plain.IDS)
   local fields = not run.definition.ladder and run.random(1, 4) > 1 and run:fields()
@@ -52,9 +68,8 @@ function steps.correct(run)
   fields = fields and support.merged(old and old.fields or {}, fields)
   for at, reached in ipairs(model:reached(board, not fields)) do
     local entry = model:ranking(reached)[id]
-    if at == 1 or not fields or entry and model:is_better(entry.fields, fields) then
-      has_changed = correct_in(model, reached, id, fields) or has_changed
-    end
+    local wanted = (at == 1 or not fields) and fields or entry and lowered(model, board, entry.fields, old, fields)
+    if wanted or not fields then has_changed = correct_in(model, reached, id, fields and wanted) or has_changed end
   end
   assert.equal(has_changed, must(ok, result))
 end

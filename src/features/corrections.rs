@@ -1,7 +1,7 @@
 //! Sets or removes an entry outright, until its period's payout has begun.
 
 use crate::board::definition::Definition;
-use crate::board::field::{Field, Given, Number, Order, Values};
+use crate::board::field::{Field, Given, Number, Operator, Order, Values};
 use crate::board::selector::{RankingId, Selector};
 use crate::board::teams;
 use crate::board::values::{Named, accepted, by_index};
@@ -63,7 +63,8 @@ fn check_fields(definition: &Definition, fields: &Named) -> Result<()> {
     by_index(definition, fields).map(drop)
 }
 
-/// A span's `later` periods hold the wrong value too, so those that are better than the correction become it.
+/// A span's `later` periods hold the wrong value too, so those that are better than the correction become it. But once the
+/// period has ended, they also hold what was won since, and that stays.
 async fn set(
     ctx: &Context,
     ranking: &Ranking<'_>,
@@ -72,24 +73,44 @@ async fn set(
     fields: &Named,
 ) -> Result<RowStatus> {
     let (definition, mut corrected) = (&ranking.board.definition, Values::new());
+    let (has_ended, mut wrong) = (ranking.period.as_ref().is_some_and(|period| period.ends_at <= ctx.now_s()), None);
     let correct = |old: Option<Values>| {
+        wrong.clone_from(&old);
         corrected = with_fields(definition, old, fields)?;
         Ok(Some(corrected.clone()))
     };
     let mut status = replace(ctx, ranking, player, correct).await?;
-    for period in later {
+    let is_lowered = wrong.as_ref().is_some_and(|wrong| is_better(definition, wrong, &corrected));
+    for period in later.iter().filter(|_| is_lowered || !has_ended) {
         if !matches!(status, RowStatus::Updated | RowStatus::Unchanged) {
             break;
         }
         ctx.next_page();
         let lower = |old: Option<Values>| {
-            Ok(old.filter(|old| is_better(definition, old, &corrected)).and(Some(corrected.clone())))
+            let Some(old) = old.filter(|old| is_better(definition, old, &corrected)) else { return Ok(None) };
+            match wrong.as_ref().filter(|wrong| has_ended && is_better(definition, &old, wrong)) {
+                Some(wrong) => with_sums_corrected(definition, old, wrong, &corrected).map(Some),
+                None => Ok(Some(corrected.clone())),
+            }
         };
         if replace(ctx, period, player, lower).await? == RowStatus::Updated {
             status = RowStatus::Updated;
         }
     }
     Ok(status)
+}
+
+fn with_sums_corrected(definition: &Definition, mut values: Values, wrong: &Values, right: &Values) -> Result<Values> {
+    for (at, _) in definition.operators(None).enumerate().filter(|(_, operator)| *operator == Operator::Add) {
+        let sum = match (values[at], wrong[at], right[at]) {
+            (Number::Int(sum), Number::Int(wrong), Number::Int(right)) => {
+                Number::Int(sum.saturating_sub(wrong).saturating_add(right))
+            }
+            (sum, wrong, right) => Number::from_f64(sum.as_f64() - wrong.as_f64() + right.as_f64()),
+        };
+        values[at] = definition.fields[at].accept(sum.into())?;
+    }
+    Ok(values)
 }
 
 /// Gives the entry the values that `choose` makes of those it has, if it makes any.
