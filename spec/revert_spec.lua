@@ -84,6 +84,19 @@ describe("a revert", function()
       must(lb:settle("b", record, { snapshots = true }))
       assert.same({ "eve bot ada", "ada eve", "ada eve" }, nights)
     end)
+
+    it("is not needed to correct a snapshot that waits for its payout, on " .. kind, function()
+      must(lb:create_board("b", support.merged(more, { snapshots = true })))
+      local board, paid = { name = "b", scope = more.teams and "lions" or nil }, nil
+      write(lb, board, "ada", 30, "eve", 9000, "bot", 8000)
+      must(lb:take_snapshot("b", "s", { pay = true }))
+      local snapshot = support.merged(board, { snapshot = "s" })
+      assert.is_true(must(lb:correct_entry(snapshot, "eve", { score = 20 })))
+      assert.is_true(must(lb:correct_entry(snapshot, "bot", false)))
+      must(lb:settle("b", function(entries) paid = support.column(entries, "player_id") end, { snapshots = true }))
+      assert.same({ { "ada", "eve" }, 9000 }, { paid, support.score(lb, board, "eve") })
+      support.fails("period_closed", "snapshot", lb:correct_entry(snapshot, "eve", { score = 21 }))
+    end)
   end
 
   it("reaches a snapshot that was taken among lines that are thinned out", function()

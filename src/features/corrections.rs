@@ -16,13 +16,16 @@ use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::scripts::correct_script::Correction;
 use crate::store::scripts::write_reply::RowStatus;
+use crate::store::snapshot_list::Payout;
 use crate::store::tracker::with_ranking;
 
 /// `None` removes it. Returns whether anything has changed.
 pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: Option<&Named>) -> Result<bool> {
     with_ranking(ctx, selector, Intent::Write, async |selected| {
-        selected.check_can_change()?;
         let board = selected.board;
+        if !is_unpaid_snapshot(selected) {
+            selected.check_can_change()?;
+        }
         if selected.is_expired() {
             return Err(selected.closed());
         }
@@ -36,7 +39,11 @@ pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: 
         let ranking = own.ok_or_else(|| {
             Error::invalid(format!("player {} has no seat there, so they have no entry to correct", quote(player)))
         })?;
-        let later = ranking.later_periods(ctx, selector.called_at_s, fields.is_none())?;
+        let later = if selector.is_snapshot() {
+            Vec::new()
+        } else {
+            ranking.later_periods(ctx, selector.called_at_s, fields.is_none())?
+        };
         let status = match fields {
             _ if has_payout_records(ctx, &ranking).await? => RowStatus::Closed,
             Some(fields) => set(ctx, &ranking, &later, player, fields).await?,
@@ -53,6 +60,11 @@ pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: 
         }
     })
     .await
+}
+
+fn is_unpaid_snapshot(ranking: &Ranking) -> bool {
+    let list = ranking.board.snapshots.load();
+    !ranking.is_of_teams() && list.stored_as(&ranking.id.period).is_some_and(|snapshot| snapshot.payout == Payout::Due)
 }
 
 fn check_fields(definition: &Definition, fields: &Named) -> Result<()> {
