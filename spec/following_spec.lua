@@ -54,6 +54,15 @@ support.on_each_deployment("a write to the old team", function(world)
     assert.equal("1 lions 12 nil\n2 owls 1 nil", totals())
   end)
 
+  it("is not led astray by a move that comes again, or too late", function()
+    assert.is_false(must(lb:move_entry(LIONS, "ada", "bears")))
+    must(lb:move_entry(WOLVES, "ada", "owls"))
+    assert.is_false(must(lb:move_entry(LIONS, "ada", "wolves")))
+    for _, team in ipairs({ LIONS, WOLVES }) do
+      assert.equal("owls", must(lb:set_entry(team, "ada", { score = 1 })).scope)
+    end
+  end)
+
   it("follows after a rebuild and a restore", function()
     local path = os.tmpname()
     must(lb:alter_board("b", support.merged(DEFINITION, { tiebreak = "earliest" })))

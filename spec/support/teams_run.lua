@@ -27,7 +27,12 @@ function Teams:move(board, id, to, options)
   local request = self:request_key(board, id, options.request_id and "move/" .. options.request_id)
   local is_repeat = request and self.requests[request]
   local outcome = Arena.move(self, board, id, to, options)
-  if type(outcome) == "boolean" and not is_repeat and to ~= board.scope then
+  if
+    type(outcome) == "boolean"
+    and not is_repeat
+    and to ~= board.scope
+    and (outcome or not self:counter(board, id).moved_to)
+  then
     self:counter(board, id).moved_to, self:counter(support.merged(board, { scope = to }), id).moved_to = to, nil
   end
   return outcome

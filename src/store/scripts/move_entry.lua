@@ -101,7 +101,7 @@ local function move_all(period_refusal, is_hidden)
   for _, move_of_period in ipairs(planned) do
     move(move_of_period, is_hidden)
   end
-  if kind.teams then teams.leave_address(keys.ranking(1), keys.ranking(2), args.id) end
+  if kind.teams then teams.leave_address(keys.ranking(1), keys.ranking(2), args.id, #planned > 0) end
   return #planned > 0 and status.UPDATED or status.UNCHANGED
 end
 

@@ -161,7 +161,9 @@ function teams.follow(ranking, id, old, new)
 end
 
 ---A write to the old team that is still on its way must follow, even if the player has no points yet.
-function teams.leave_address(ranking, source, id)
+function teams.leave_address(ranking, source, id, had_entry)
+  -- The player had left before, so this move is a stale one.
+  if not had_entry and redis.call("HEXISTS", source.moved_to, id) == 1 then return end
   redis.call("HDEL", ranking.moved_to, id)
   index.remove_if_empty(ranking, ranking.name)
   redis.call("HSET", source.moved_to, id, ranking.scope)
