@@ -111,6 +111,12 @@ describe("a league", function()
     assert.same({ "silver", "bronze" }, { league("p2").tier, league("p3").tier })
   end)
 
+  it("promotes nobody who is behind a player with 0", function()
+    create()
+    fill("bronze", 5, { 0, -5, -9, -20, -30 })
+    assert.equal("stay stay stay stay stay", zones("p1"))
+  end)
+
   it("takes late writes until something depends on the group", function()
     create()
     fill("silver", 5)

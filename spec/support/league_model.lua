@@ -51,10 +51,11 @@ function League:standings(week, scope)
     type(rules.tiers[group.tier]) == "table" and rules.tiers[group.tier] or rules, math.min(#list, rules.size)
   local up = group.tier < #rules.tiers and math.ceil(tier.promote * counted / rules.size) or 0
   local down = group.tier > 1 and math.floor(tier.demote * counted / rules.size) or 0
+  local has_met_zero = false
   for place, entry in ipairs(list) do
     entry.zone = place <= up and "promote" or place > #list - down and "demote" or "stay"
-    local is_zero = self.definition.fields[1].order == "desc" and entry.fields.f1 == 0
-    if place <= up and is_zero then entry.zone = "stay" end
+    has_met_zero = has_met_zero or self.definition.fields[1].order == "desc" and entry.fields.f1 == 0
+    if place <= up and has_met_zero then entry.zone = "stay" end
     if place > 1 and list[place - 1].rank == entry.rank then entry.zone = list[place - 1].zone end
     if group.results then
       entry.rank, entry.zone = group.results[entry.player_id].rank, group.results[entry.player_id].zone

@@ -68,7 +68,7 @@ function league.standings(ranking, tier)
   local up = tier < #rules.names and math.ceil(rules.promote[tier] * counted / rules.size) or 0
   local down = tier > 1 and math.floor(rules.demote[tier] * counted / rules.size) or 0
   local leaders = kind.descending and up > 0 and layout.range(ranking, 0, up - 1)
-  local ranks, zones, rank, zone = {}, {}, 0, nil
+  local ranks, zones, rank, zone, has_met_zero = {}, {}, 0, nil, false
   for place = 1, count do
     -- Those who share a rank share the better fate.
     if not kind.shares_ranks or fields[place] ~= fields[place - 1] then
@@ -76,7 +76,8 @@ function league.standings(ranking, tier)
       zone = place <= up and "promote" or place > count - down and "demote" or "stay"
       if leaders and place <= up then
         local _, key = layout.listed(leaders, place)
-        if layout.starts_with_zero(key) then zone = "stay" end
+        if layout.starts_with_zero(key) then has_met_zero = true end
+        if has_met_zero then zone = "stay" end
       end
     end
     ranks[place], zones[place] = rank, zone
