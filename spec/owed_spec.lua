@@ -237,3 +237,22 @@ support.on_each_deployment("a debt", function(world)
     assert.same({ "22 ada" }, payout())
   end)
 end)
+
+describe("a period that outlasts keep because it is unpaid", function()
+  local lb
+  support.with_redis(function(proxy) lb = proxy end)
+
+  it("takes late writes and removals", function()
+    local midnight, yesterday, paid = 1797811200, { name = "b", period = "previous" }, nil
+    must(lb:set_time(midnight - 60))
+    must(lb:create_board("b", { period = { every = "day", keep = 0 } }))
+    must(lb:settle("b", error))
+    support.write(lb, "b", "ada", 1, "cheat", 9)
+    must(lb:set_time(midnight + 5))
+    support.write(lb, yesterday, "late", 2)
+    assert.is_true(must(lb:remove_entry(yesterday, "cheat")))
+    must(lb:set_time(midnight + 3600))
+    must(lb:settle("b", function(entries) paid = support.column(entries, "player_id") end))
+    assert.same({ "late", "ada" }, paid)
+  end)
+end)

@@ -8,8 +8,11 @@ use super::attempt::Attempt;
 use super::change::{Deliver, Mode, Write};
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
+use crate::store::board::Board;
 use crate::store::context::Context;
+use crate::store::kept_periods::keep_unpaid_periods;
 use crate::store::learning::Intent;
+use crate::store::ranking::Ranking;
 use crate::store::scripts::write_script::LoadJob;
 use crate::store::tracker::Tracker;
 
@@ -51,6 +54,11 @@ pub async fn apply(
             let message = format!("board {} was deleted during the call", quote(&board.name));
             return fail(&pending, Code::BoardNotFound.error(message));
         }
+        if board.keeps_unpaid_periods()
+            && let Err(error) = Box::pin(keep_unpaid_targets(ctx, &board, writes)).await
+        {
+            return fail(&pending, error);
+        }
         let mut attempt = Attempt::new(ctx, &board, writes, mode, job, deliver, &new_teams);
         let (mut planned, mut refused) = (Vec::with_capacity(pending.len()), Vec::new());
         for &at in &pending {
@@ -77,4 +85,9 @@ pub async fn apply(
         }
     }
     Ok(())
+}
+
+async fn keep_unpaid_targets(ctx: &Context, board: &Board, writes: &[&Write]) -> Result<()> {
+    let is_past_keep = |write: &&Write| Ranking::select(ctx, board, &write.ranking).is_ok_and(|one| one.is_expired());
+    if writes.iter().any(is_past_keep) { keep_unpaid_periods(ctx, board).await } else { Ok(()) }
 }
