@@ -144,3 +144,13 @@ describe("a call", function()
     assert.is_false(must(lb:is_banned("b", "ada", nil, {})))
   end)
 end)
+
+describe("erase_player", function()
+  local lb
+  support.with_redis(function(proxy) lb = proxy end)
+
+  it(
+    "refuses an empty list of boards",
+    function() support.fails("invalid_args", "leave the option out", lb:erase_player("p", { boards = {} })) end
+  )
+end)
