@@ -6,7 +6,6 @@ use futures_util::future::try_join_all;
 
 use crate::board::selector::{RankingId, Scope, Selector, When};
 use crate::board::teams;
-use crate::command::Command;
 use crate::error::{Code, Result};
 use crate::exec::reply;
 use crate::features::payouts::owed::NotHalfPaid;
@@ -32,7 +31,7 @@ pub async fn close(ctx: &Context, selector: &Selector) -> Result<()> {
         let board = ranking.board;
         let mut changes = index::marks(board, &[(ranking.id.period.clone(), Status::Closed)])?;
         if board.definition.calendar.is_none() && board.definition.schedule().is_some() {
-            let now_ms = ctx.shard_time_ms(ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?)?;
+            let now_ms = board.upkeep_time_ms(ctx).await?;
             changes = changes.into_iter().map(|change| end_schedule(change, now_ms)).collect();
         }
         Guarded::send(ctx, changes).await.map(drop)

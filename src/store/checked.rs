@@ -18,6 +18,11 @@ use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 
 impl Board {
+    /// Redis's time, or the instance's if that was set.
+    pub async fn upkeep_time_ms(&self, ctx: &Context) -> Result<i64> {
+        ctx.shard_time_ms(ctx.one(Command::read(self.partitions[0].slot, "TIME")).await?)
+    }
+
     /// See `Context::consult_redis_clock`. Only a board whose periods end by the time has a use for it.
     pub async fn consult_redis_clock(&self, ctx: &Context) -> Result<()> {
         if self.definition.calendar.is_some() || self.definition.rules.closes_at.is_some() {

@@ -11,7 +11,6 @@ use crate::admin::copy::load::load;
 use crate::admin::files::{Aside, io_failed};
 use crate::board::definition::Definition;
 use crate::board::selector::Name;
-use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
 use crate::features::payouts::grants::SoFar;
@@ -120,7 +119,7 @@ async fn load_file(
     board.consult_redis_clock(ctx).await?;
     ctx.stop_expiry_at(&board.name, backup.header.kept_as_at_ms.unwrap_or(i64::MAX));
     let tie_stamp = item::tie_stamp(ctx, board).await?;
-    let now_ms = ctx.shard_time_ms(ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?)?;
+    let now_ms = board.upkeep_time_ms(ctx).await?;
     let exported_at_ms = match backup.header.exported_at_ms {
         None if board.definition.rules.idle_s.is_some() => {
             last_write_ms(ctx, transition, backup.path, tie_stamp).await?

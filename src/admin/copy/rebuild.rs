@@ -132,7 +132,7 @@ async fn carry_schedule(ctx: &Context, transition: &mut Transition<'_>, old: &Bo
     transition.snapshots_since_ms = match owed[0].carried_since_ms(old) {
         Some(since_ms) if since_ms == NEVER_AGAIN_MS || new.schedule() == old.definition.schedule() => Some(since_ms),
         _ => {
-            let now_ms = ctx.shard_time_ms(ctx.one(Command::read(old.partitions[0].slot, "TIME")).await?)?;
+            let now_ms = old.upkeep_time_ms(ctx).await?;
             moved_into_the_past(old, &owed[0], new, now_ms).map(|moment| moment.0 - 1)
         }
     };

@@ -3,7 +3,6 @@
 use crate::board::calendar::TOTAL;
 use crate::board::definition::Definition;
 use crate::board::selector::{Name, is_snapshot};
-use crate::command::Command;
 use crate::error::Result;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -44,7 +43,7 @@ pub struct SoFar {
 impl SoFar {
     /// What the time has ended.
     pub async fn now(ctx: &Context, board: &Board) -> Result<SoFar> {
-        let until_ms = ctx.shard_time_ms(ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?)?;
+        let until_ms = board.upkeep_time_ms(ctx).await?;
         let current = board.definition.calendar.as_ref().map(|calendar| calendar.at(until_ms / 1000)).transpose()?;
         let is_over =
             board.definition.bounds(current.as_ref()).ends_at.is_some_and(|ends_at| ends_at * 1000 <= until_ms);

@@ -9,6 +9,7 @@
 local args = require("args")
 local keys = require("keys")
 local kind = require("kind")
+local teams = require("teams")
 
 if redis.call("HGET", keys.state, "open") ~= args.epoch then return false end
 if redis.call("HEXISTS", keys.team_results, "") == 1 then return -1 end
@@ -24,7 +25,8 @@ for nth, member in ipairs(members) do
     rank = first + nth
   elseif total ~= last_total then
     local above = kind.dense and ranking.team_levels or ranking.team_ranks
-    rank, last_total = redis.call("ZLEXCOUNT", above, "(" .. total .. string.rep("\255", 265), "+") + 1, total
+    rank, last_total =
+      redis.call("ZLEXCOUNT", above, "(" .. total .. string.rep("\255", teams.LONGEST_REST + 1), "+") + 1, total
   end
   local high, low = struct.unpack(">I4I4", total)
   results[2 * nth - 1], results[2 * nth] =

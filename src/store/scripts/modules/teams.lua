@@ -13,6 +13,8 @@ local teams = {}
 
 teams.WORD = 4294967296
 teams.SIGN = 2147483648
+-- A member has at most so many bytes after its total: a time, and a scope.
+teams.LONGEST_REST = 264
 
 ---The first field of a member's key. It is 0 for no key.
 ---@return number high, number low
@@ -98,7 +100,14 @@ function teams.place(ranking, old, new)
   redis.call("ZREM", ranking.team_ranks, old .. ranking.scope)
   if kind.dense then
     local total = old:sub(1, 8)
-    if redis.call("ZLEXCOUNT", ranking.team_ranks, "[" .. total, "(" .. total .. string.rep("\255", 265)) == 0 then
+    if
+      redis.call(
+        "ZLEXCOUNT",
+        ranking.team_ranks,
+        "[" .. total,
+        "(" .. total .. string.rep("\255", teams.LONGEST_REST + 1)
+      ) == 0
+    then
       redis.call("ZREM", ranking.team_levels, total)
     end
   end
