@@ -253,7 +253,7 @@ function Run:pay_every_period()
   steps.maintain(self)
   local period = must(self.lb:get_period(self.name))
   for week = model.week, self.definition.period and -1 or model.week, -1 do
-    local closes_at = self.definition.closes_at
+    local closes_at = model:period_rule("span") and self.definition.closes_at
     local is_owed = not (model:has_expired(week) or closes_at and self:start_of(week) >= closes_at)
     for _, scope in ipairs(is_owed and model:scopes() or {}) do
       local list = model:payout({ week = week, scope = scope })

@@ -68,8 +68,9 @@ function steps.correct(run)
   fields = fields and support.merged(old and old.fields or {}, fields)
   for at, reached in ipairs(model:reached(board, not fields)) do
     local entry = model:ranking(reached)[id]
-    local wanted = (at == 1 or not fields) and fields or entry and lowered(model, board, entry.fields, old, fields)
-    if wanted or not fields then has_changed = correct_in(model, reached, id, fields and wanted) or has_changed end
+    local wanted = fields
+    if at > 1 and fields then wanted = entry and lowered(model, board, entry.fields, old, fields) end
+    if wanted or not fields then has_changed = correct_in(model, reached, id, wanted) or has_changed end
   end
   assert.equal(has_changed, must(ok, result))
 end
