@@ -47,10 +47,10 @@ impl Ended {
             for (period, &status) in listed.iter().filter(|(period, _)| !is_snapshot(period)) {
                 let whole = whole_period(ctx, board, period.clone())?;
                 let is_unplayed = whole.period.as_ref().is_some_and(|period| definition.is_unplayed(period));
-                let ends_at = whole.bounds().ends_at.filter(|_| !is_unplayed).unwrap_or(i64::MAX);
+                let ends_at = whole.bounds().ends_at.unwrap_or(i64::MAX);
                 if whole.is_expired() {
                     ended.has_expired = true;
-                } else if status == Status::Closed || ends_at <= ctx.now_s() - delay_s as i64 {
+                } else if !is_unplayed && (status == Status::Closed || ends_at <= ctx.now_s() - delay_s as i64) {
                     ended.periods.push(whole.id);
                 }
             }
