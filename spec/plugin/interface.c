@@ -23,7 +23,9 @@ static void check_calls(void) {
   CHECK(create(conn, "lb:global", 2, NULL, 0) == 0);
   CHECK(lb->set_entry(conn, "lb:global", "player:1", NAMES, (double[]){12500, 47}, 2) == 0);
   CHECK(lb->set_entry(conn, "lb:global", "player:2", NAMES, (double[]){100, 1}, 2) == 0);
-  CHECK(lb->set_entry(conn, "lb:global", "gone", NULL, NULL, 0) == 0 && lb->remove_entry(conn, "lb:global", "gone") == 0);
+  CHECK(lb->set_entry(conn, "lb:global", "gone", NULL, NULL, 0) != 0);
+  CHECK(lb->set_entry(conn, "lb:global", "gone", NAMES, (double[]){0}, 1) == 0);
+  CHECK(lb->remove_entry(conn, "lb:global", "gone") == 0);
 
   int64_t rank = 7;
   CHECK(lb->get_rank(conn, "lb:global", "player:1", &rank) == 0 && rank == 1);
