@@ -75,6 +75,8 @@ describe("a revert", function()
       lb:settle("b", function() return false end, { snapshots = true })
       must(lb:set_time(NOON + 2 * DAY))
       must(lb:maintain("b"))
+      -- The first night holds up the second. A league's groups do not wait for each other.
+      if not more.league then lb:settle("b", function() return false end, { snapshots = true }) end
       must(lb:set_time(NOON + 3 * DAY))
       for _, id in ipairs({ "eve", "bot" }) do
         must(lb:ban_player("b", id))

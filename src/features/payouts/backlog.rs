@@ -3,7 +3,7 @@
 //! The period's settlement keeps a note: every scope up to one is paid, but for some that it lists. A paid ranking
 //! stays paid, so the note of any server is true however old it is.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::board::calendar::TOTAL;
 use crate::board::selector::{RankingId, Scope};
@@ -102,6 +102,21 @@ impl<'a> Backlog<'a> {
             count += self.attempts(ctx, scopes).await?.len();
         }
         Ok(count as u64)
+    }
+
+    /// Whether it has unpaid scopes, and all are among these. It stores nothing.
+    pub async fn waits_for(mut self, ctx: &Context, scopes: &HashSet<Scope>) -> Result<bool> {
+        let mut unpaid = self.noted.take().unwrap_or_default();
+        let mut has_any = false;
+        while unpaid.iter().all(|scope| scopes.contains(scope)) {
+            has_any |= !unpaid.is_empty();
+            if !self.has_more {
+                return Ok(has_any);
+            }
+            ctx.next_page();
+            unpaid = self.list(ctx).await?;
+        }
+        Ok(false)
     }
 
     async fn store_note(&mut self, ctx: &Context) -> Result<()> {

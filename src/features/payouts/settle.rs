@@ -163,6 +163,10 @@ impl Settler<'_> {
     /// Closes the period, and pays those of its rankings that were never tried and that nothing holds up.
     async fn first_attempts(&mut self, period: &Ranking<'_>, pass: &mut Pass) -> Result<()> {
         let (ctx, board) = (self.ctx, period.board);
+        // To begin would make it final, with nobody paid.
+        if !pass.blocked.is_empty() && Backlog::load(ctx, period, None).await?.waits_for(ctx, &pass.blocked).await? {
+            return Ok(());
+        }
         let moment = self.snapshots.stored_as(&period.id.period).map(|snapshot| snapshot.moment);
         if let Some(moment) = moment {
             let Some(witness) = paying::begin(ctx, board, moment).await? else { return Ok(()) };
