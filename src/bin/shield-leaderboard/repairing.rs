@@ -112,7 +112,8 @@ pub fn revert(client: &Client, board: &OsStr, player: &OsStr, since: Timestamp) 
     let (name, id, time) = (client.board(board)?, id(player)?, Value::Float(since.as_millisecond() as f64 / 1000.0));
     let preview = [(Value::text("preview"), Value::Boolean(true))];
     let changes = records(client.work("revert_player", &[name, id, time, Value::pairs(&preview)])?);
-    if changes.is_empty() {
+    // The preview leaves out the snapshots.
+    if changes.is_empty() && plain(client.call("describe_board", &[name])?)["definition"]["snapshots"].is_null() {
         return Ok(Report::fact("reverted", 0.into()));
     }
     changes.iter().for_each(show_change);
