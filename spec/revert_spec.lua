@@ -101,6 +101,20 @@ describe("a revert", function()
     end)
   end
 
+  for layout, more in pairs({ packed = {}, wide = { tiebreak = "earliest" } }) do
+    it("takes a player out of a " .. layout .. " snapshot's top, if those left out may be better", function()
+      must(lb:create_board("b", support.merged(more, { journal_s = DAY, snapshots = { top = 1 } })))
+      write(lb, "b", "ada", 50, "bo", 40, "x", 1, "y", 1, "z", 1)
+      must(lb:set_time(NOON + HOUR))
+      write(lb, "b", "x", 900, "y", 800, "z", 700)
+      must(lb:take_snapshot("b", "s", { pay = true }))
+      for _, id in ipairs({ "x", "y", "z" }) do
+        must(lb:revert_player("b", id, NOON + 10))
+      end
+      assert.same({}, must(lb:top_n({ name = "b", snapshot = "s" }, 1)))
+    end)
+  end
+
   it("reaches a snapshot that was taken among lines that are thinned out", function()
     must(lb:create_board("b", { operator = "add", journal_s = DAY, snapshots = true }))
     write(lb, "b", "ada", 30, "eve", 20)

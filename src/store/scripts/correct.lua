@@ -52,6 +52,17 @@ local function next_key(old)
   end
 end
 
+---In a snapshot that has left players out, these may be better than an entry that has fallen behind all the others.
+local function falls_out(ranking, old, key)
+  if not (old and redis.call("HGET", keys.left_out, ranking.scope)) then return false end
+  local last = layout.range(ranking, -1, -1)
+  local _, worst = nil, old
+  if last[1] then
+    _, worst = layout.listed(last, 1)
+  end
+  return layout.is_better(old, key) and layout.is_better(worst, key)
+end
+
 local function change(nth, ranking, old, key, is_banned)
   if key then
     local data = wanted.data or redis.call("HGET", ranking.data, args.id)
@@ -88,6 +99,10 @@ local function correct(is_banned)
       if kind.teams and key then
         local refusal = teams.refusal(ranking, old, key)
         if refusal then return refusal end
+      end
+      if kind.has_snapshots and args.is_snapshot and key and falls_out(ranking, old, key) then
+        redis.call("HINCRBY", keys.left_out, ranking.scope, "1")
+        key = false
       end
       if key ~= old or wanted.data then
         -- Only the unban can give it a result.

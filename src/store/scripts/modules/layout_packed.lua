@@ -20,6 +20,9 @@ function layout.find_all(ranking, ids) return redis.call("ZMSCORE", ranking.rank
 ---@return boolean
 function layout.has_fields(key, given) return key + 0 == given + 0 end
 
+---@return boolean
+function layout.is_better(key, other) return key + 0 ~= other + 0 and (key + 0 > other + 0) == kind.descending end
+
 ---Whether a descending first field is 0.
 ---@return boolean
 function layout.starts_with_zero(key)

@@ -24,6 +24,14 @@ function layout.fields(key) return kind.stamped and key:sub(1, -9) or key end
 ---@return boolean
 function layout.has_fields(key, given) return (kind.stamped and key:sub(1, -9) or key) == given end
 
+---@return boolean
+function layout.is_better(key, other)
+  for at = 1, #key do
+    if key:byte(at) ~= other:byte(at) then return (key:byte(at) > other:byte(at)) == kind.descending end
+  end
+  return false
+end
+
 ---Whether a descending first field is 0.
 ---@return boolean
 function layout.starts_with_zero(key) return key:sub(1, 8) == "\128\0\0\0\0\0\0\0" end
