@@ -76,6 +76,7 @@ support.on_each_deployment("a write to the old team", function(world)
 
   it("stays there once the move is reverted, or the player erased", function()
     must(lb:revert_player("b", "ada", 1798027230))
+    assert.equal("lions", must(lb:set_entry(WOLVES, "ada", { score = 1 })).scope)
     must(lb:remove_entry(LIONS, "ada"))
     write(lb, LIONS, "ada", 1)
     must(lb:move_entry(LIONS, "ada", "wolves"))

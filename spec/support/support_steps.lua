@@ -95,12 +95,18 @@ function steps.revert(run)
     if copy.since < run.now - run.definition.journal_s then
       return support.fails("out_of_range", "reaches back only", run.lb:revert_player(run.name, id, copy.since))
     end
+    local left, joined = {}, {}
     for key, ranking in pairs(model.rankings) do
       local week, was = board_of(key).week, (copy.rankings[key] or {})[id]
       if not are_same(model, ranking[id], was) and not model:has_expired(week) and not is_final(model, week, id) then
+        if not was then left[#left + 1] = board_of(key) end
+        if was and not ranking[id] then joined[week] = support.joined(joined[week] or {}, { board_of(key).scope }) end
         ranking[id], count = was and support.merged(was, { written_at = run.now }), count + 1
         if was then model:counter(board_of(key), id).moved_to = nil end
       end
+    end
+    for _, team in ipairs(run.definition.teams and left or {}) do
+      if #(joined[team.week] or {}) == 1 then model:move(team, id, joined[team.week][1], {}) end
     end
     assert.equal(count, #must(run.lb:revert_player(run.name, id, copy.since, { preview = true })))
     assert.equal(count, must(run.lb:revert_player(run.name, id, copy.since)))

@@ -1,13 +1,13 @@
 //! Puts a player's entries back as they were at some time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::history::fields;
 use super::trail::{EntryState, Trail};
-use crate::board::selector::{Name, RankingId};
+use crate::board::selector::{Name, RankingId, Selector, When};
 use crate::board::teams;
 use crate::command::Command;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::exec::reply;
 use crate::exec::response::Response;
 use crate::features::corrections::has_payout_records;
@@ -16,6 +16,7 @@ use crate::features::snapshots::upkeep::finish_owed;
 use crate::features::teams::check_has_room;
 use crate::ranking::read::data;
 use crate::ranking::read::lookup::{self, Hidden};
+use crate::ranking::write::move_entry::Move;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::index::Status;
@@ -37,13 +38,19 @@ pub async fn revert(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) ->
         steps::counting(ctx, async |steps| {
             let mut reverter = Reverter::begin(ctx, board, player, since_ms).await?;
             let rankings = reverter.rankings().await?;
-            if board.definition.teams.is_some() {
-                reverter.check_teams_take(&rankings).await?;
-            }
+            let is_of_teams = board.definition.teams.is_some();
+            let returns = if is_of_teams { reverter.check_teams_take(&rankings).await? } else { Vec::new() };
             for ranking in rankings {
                 ctx.next_page();
                 if reverter.revert(&ranking, &ranking.id, steps).await? {
                     changed.insert(ranking.id);
+                }
+            }
+            for moved in returns {
+                match moved.run(ctx).await {
+                    // No write will come.
+                    Err(error) if matches!(error.code, Code::PeriodClosed | Code::NotOpen) => {}
+                    outcome => drop(outcome?),
                 }
             }
             reverter.revert_snapshots(since_ms, steps).await?;
@@ -109,17 +116,32 @@ impl<'a> Reverter<'a> {
     }
 
     /// Before anything changes, so that an entry does not leave one team and then find no room in the other.
-    async fn check_teams_take(&mut self, rankings: &[Ranking<'_>]) -> Result<()> {
+    /// Returns the moves that tell later writes where such an entry has gone.
+    async fn check_teams_take(&mut self, rankings: &[Ranking<'_>]) -> Result<Vec<Move>> {
+        let (mut left, mut joined) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         let (board, player) = (self.board, self.player);
         for team in rankings {
             self.ctx.next_page();
-            let Some(Undoing { found, key: Some(key), .. }) = self.undoing(team, &team.id).await? else { continue };
+            let Some(Undoing { found, key, .. }) = self.undoing(team, &team.id).await? else { continue };
+            let Some(key) = key else {
+                left.push(&team.id);
+                continue;
+            };
+            if found.is_none() {
+                joined.entry(&team.id.period).or_default().push(&team.id.scope);
+            }
             let values = board.codec.decode(&key, player)?;
             board.definition.check_team_member(&team.id.scope, &values)?;
             let found = found.map(|found| board.codec.decode(&found, player)).transpose()?;
             check_has_room(self.ctx, team, found.map(|found| found[0]), values[0]).await?;
         }
-        Ok(())
+        let as_move = |id: &RankingId| {
+            let [to] = joined.get(&id.period)?[..] else { return None };
+            let current = Selector::current(board.name.clone(), self.ctx.now_s());
+            let from = Selector { when: When::Id(id.period.clone()), scope: id.scope.clone(), ..current };
+            Some(Move { from, player: player.into(), to: to.clone(), operator: None, request_id: None })
+        };
+        Ok(left.into_iter().filter_map(as_move).collect())
     }
 
     /// After the live rankings, so that a snapshot whose moment comes later has nothing to undo.
