@@ -30,9 +30,6 @@ pub fn is_banned(call: &Call) -> Result<Action> {
 pub fn erase(call: &Call) -> Result<Action> {
     let [player_id, options, ..] = call.arguments;
     let boards = check::chosen_boards(options)?;
-    if boards.as_ref().is_some_and(Vec::is_empty) {
-        return Err(Error::invalid("boards is empty; is a name nil? To erase from every board, leave the option out"));
-    }
     let player = check::player(player_id)?;
     Ok(Action::other(async move |ctx| moderation::erase(ctx, &player, boards.as_deref()).await.map(Response::count)))
 }
