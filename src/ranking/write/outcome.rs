@@ -29,7 +29,7 @@ pub fn check(ranking: &Ranking, write: &Write, status: RowStatus) -> Result<&'st
         RowStatus::Stale => Ok("stale"),
         RowStatus::NoAttempts => Ok("no_attempts"),
         RowStatus::NotOpen => Err(not_open(ranking, &write.ranking)),
-        RowStatus::Closed => Err(ranking.closed()),
+        RowStatus::Closed => Err(closed(ranking, &write.ranking)),
         RowStatus::NotPoints => Err(teams::not_points(&ranking.board.definition.fields[0], "the sum")),
         RowStatus::TeamOverflow => Err(teams::sum_overflows(&ranking.id.scope)),
         RowStatus::OtherGroup => Err(Error::invalid(format!(
@@ -48,6 +48,16 @@ pub fn check(ranking: &Ranking, write: &Write, status: RowStatus) -> Result<&'st
     }
 }
 
+fn closed(ranking: &Ranking, selector: &Selector) -> Error {
+    match (ranking.board.definition.rules.closes_at, &selector.when) {
+        (Some(closes_at), When::At(time)) if *time >= closes_at => Code::PeriodClosed.error(format!(
+            "board {} is closed at the write's at, from {closes_at} on; give the time of the match, or leave at out",
+            quote(&ranking.board.name)
+        )),
+        _ => ranking.closed(),
+    }
+}
+
 fn not_open(ranking: &Ranking, selector: &Selector) -> Error {
     let (name, now_s) = (quote(&ranking.board.name), selector.called_at_s);
     let (opens_at, period) = (ranking.board.definition.rules.opens_at, ranking.period.as_ref());
@@ -56,7 +66,7 @@ fn not_open(ranking: &Ranking, selector: &Selector) -> Error {
             format!("board {name} opens in {} s, at {opens_at}", opens_at - now_s)
         }
         (Some(opens_at), _) if matches!(selector.when, When::At(time) if time < opens_at) => {
-            format!("the write's at is before board {name} opened, at {opens_at}")
+            format!("the write's at is before board {name} opened, at {opens_at}; give the time of the match, or leave at out")
         }
         (_, Some(period)) if (period.starts_at..period.ends_at).contains(&now_s) => format!(
             "period {} of board {name} has ended, and the next opens in {} s, at {}",
