@@ -145,12 +145,13 @@ describe("a call", function()
   end)
 end)
 
-describe("erase_player", function()
+describe("a call that would do nothing", function()
   local lb
   support.with_redis(function(proxy) lb = proxy end)
 
-  it(
-    "refuses an empty list of boards",
-    function() support.fails("invalid_args", "leave the option out", lb:erase_player("p", { boards = {} })) end
-  )
+  it("is refused if it merges a period or a snapshot that is not there", function()
+    support.must(lb:create_board("b", { period = { every = "day", keep = 0 }, snapshots = true }))
+    support.fails("period_closed", "expired", lb:merge_boards({ name = "b", period = "previous" }, "season"))
+    support.fails("period_closed", "no such snapshot", lb:merge_boards({ name = "b", snapshot = "typo" }, "season"))
+  end)
 end)

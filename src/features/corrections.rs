@@ -23,11 +23,9 @@ use crate::store::tracker::with_ranking;
 pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: Option<&Named>) -> Result<bool> {
     with_ranking(ctx, selector, Intent::Write, async |selected| {
         let board = selected.board;
+        selected.check_is_there()?;
         if !is_unpaid_snapshot(selected) {
             selected.check_can_change()?;
-        }
-        if selected.is_expired() {
-            return Err(selected.closed());
         }
         if let Some(fields) = fields {
             check_fields(&board.definition, fields)?;

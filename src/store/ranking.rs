@@ -138,6 +138,22 @@ impl<'a> Ranking<'a> {
         Ok(())
     }
 
+    /// For a call that would do nothing, and say that it was done.
+    pub fn check_is_there(&self) -> Result<()> {
+        let (name, period) = (quote(&self.board.name), &self.id.period);
+        if self.is_expired() {
+            return Err(
+                Code::PeriodClosed.error(format!("period {period} of board {name} has expired; raise its keep"))
+            );
+        }
+        if !self.whole_board.snapshots.load().admits(period) {
+            return Err(Code::PeriodClosed.error(format!(
+                "board {name} has no such snapshot; see list_snapshots, and call maintain if it has only just fallen due"
+            )));
+        }
+        Ok(())
+    }
+
     pub fn closed(&self) -> Error {
         let fate = if self.is_expired() { "has expired" } else { "is closed" };
         let (period, name) = (&self.id.period, quote(&self.board.name));

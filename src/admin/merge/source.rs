@@ -55,9 +55,10 @@ pub async fn read(
         board.consult_redis_clock(ctx).await?;
         keep_unpaid_periods(ctx, board).await?;
         let ranking = choose(ctx, board, selector, &mut snapshot).await?;
-        if !is_wanted(&ranking)? || ranking.is_expired() {
+        if !is_wanted(&ranking)? {
             return Ok(None);
         }
+        ranking.check_is_there()?;
         let source = read_ranking(ctx, &ranking, wants_versions && board.definition.rules.has_versions).await?;
         if Ranking::select(ctx, board, selector)?.is_expired() {
             let period = &ranking.id.period;
