@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use shield_leaderboard::fuzzing::PARSERS;
+use leaderboard::fuzzing::PARSERS;
 
 static CHECK: LazyLock<fn(&[u8])> = LazyLock::new(|| {
     let wanted = std::env::var("PARSER").expect("PARSER names a folder of fuzz/seeds");

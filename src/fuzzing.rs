@@ -225,7 +225,7 @@ mod tests {
         #[test]
         fn parsers_hold_for_mutated_seeds(edits in prop::collection::vec(any::<(Index, Index, Option<u8>)>(), 0..3)) {
             for (name, check) in super::PARSERS {
-                for seed in std::fs::read_dir(format!("fuzz/seeds/{name}")).unwrap() {
+                for seed in std::fs::read_dir(format!("../fuzz/seeds/{name}")).unwrap() {
                     let mut bytes = std::fs::read(seed.unwrap().path()).unwrap();
                     for (to, from, new) in &edits {
                         let (to, byte) = (to.index(bytes.len()), new.unwrap_or(*from.get(&bytes)));

@@ -1,15 +1,12 @@
 //! Leaderboards on Redis for Lua game servers. `docs/architecture.md` gives the layers and the reasons for them, and
-//! `tests/layers.rs` keeps them.
+//! `core/tests/layers.rs` keeps them.
 
 pub mod admin;
 pub mod api;
-#[cfg(feature = "bindings")]
-mod bindings;
 pub mod board;
 pub mod client;
 pub mod codec;
 pub mod command;
-pub mod compat;
 mod digits;
 pub mod error;
 pub mod exec;
@@ -17,14 +14,12 @@ pub mod features;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 pub mod limits;
-#[cfg(feature = "plugin")]
-mod plugin;
-mod process_id;
+pub mod process_id;
 pub mod ranking;
 #[cfg(test)]
 mod seeded;
 pub mod settings;
 mod slot;
 pub mod store;
-mod threads;
+pub mod threads;
 pub mod transport;

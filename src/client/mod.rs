@@ -2,6 +2,7 @@
 
 pub mod app_file;
 pub mod blocking;
+pub mod compat;
 pub mod config;
 mod environment;
 pub mod instance;

@@ -1,6 +1,6 @@
 //! Why a command did not succeed.
 
-use shield_leaderboard::error::Error;
+use leaderboard::error::Error;
 
 pub enum Failure {
     Library(Error),

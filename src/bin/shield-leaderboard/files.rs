@@ -5,10 +5,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use shield_leaderboard::admin::files::{create_unfinished, io_failed};
-use shield_leaderboard::api::value::Value;
-use shield_leaderboard::error::{Code, Error};
-use shield_leaderboard::exec::response::Response;
+use leaderboard::admin::files::{create_unfinished, io_failed};
+use leaderboard::api::value::Value;
+use leaderboard::error::{Code, Error};
+use leaderboard::exec::response::Response;
 
 use crate::arguments::{CsvImport, Ranking};
 use crate::client::{Client, option};

@@ -3,15 +3,15 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use leaderboard::api::request::{Action, Request};
+use leaderboard::api::value::Value;
+use leaderboard::board::selector::Name;
+use leaderboard::client::blocking;
+use leaderboard::error::quote;
+use leaderboard::exec::response::Response;
+use leaderboard::features::payouts::unsettled;
+use leaderboard::limits;
 use serde_json::{Value as Json, json};
-use shield_leaderboard::api::request::{Action, Request};
-use shield_leaderboard::api::value::Value;
-use shield_leaderboard::board::selector::Name;
-use shield_leaderboard::client::blocking;
-use shield_leaderboard::error::quote;
-use shield_leaderboard::exec::response::Response;
-use shield_leaderboard::features::payouts::unsettled;
-use shield_leaderboard::limits;
 
 use crate::arguments::Ranking;
 use crate::client::{Client, id};

@@ -15,7 +15,7 @@ mod workbook;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use shield_leaderboard::error::Code;
+use leaderboard::error::Code;
 
 use crate::failure::Failure;
 

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
+use leaderboard::admin::backup::text::Text;
+use leaderboard::admin::csv::cells::is_formula;
+use leaderboard::exec::response::{Entries, Entry, Response};
 use serde_json::{Map, Value, json};
-use shield_leaderboard::admin::backup::text::Text;
-use shield_leaderboard::admin::csv::cells::is_formula;
-use shield_leaderboard::exec::response::{Entries, Entry, Response};
 use unicode_width::UnicodeWidthStr;
 
 use crate::arguments::Format;

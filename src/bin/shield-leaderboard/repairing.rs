@@ -4,20 +4,20 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use jiff::Timestamp;
+use leaderboard::admin::csv::cells::read_value;
+use leaderboard::api::value::Value;
+use leaderboard::board::definition::Definition;
+use leaderboard::board::field::{Field, Number};
+use leaderboard::board::teams;
+use leaderboard::error::{Error, quote};
 use serde_json::{Value as Json, json};
-use shield_leaderboard::admin::csv::cells::read_value;
-use shield_leaderboard::api::value::Value;
-use shield_leaderboard::board::definition::Definition;
-use shield_leaderboard::board::field::{Field, Number};
-use shield_leaderboard::board::teams;
-use shield_leaderboard::error::{Error, quote};
 
 use crate::arguments::{Ban, Place};
 use crate::client::{Client, id, option};
 use crate::failure::{Failure, Result};
 use crate::looking::elsewhere;
 use crate::output::{Report, fields_text, plain, printable, records, text};
-use shield_leaderboard::board::values::{can_start_at_zero, missing};
+use leaderboard::board::values::{can_start_at_zero, missing};
 
 /// With no values, it removes the entry.
 pub fn correct(

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
-use shield_leaderboard::settings::{HIDDEN, may_hold_password};
+use leaderboard::settings::{HIDDEN, may_hold_password};
 
 use crate::arguments::{Arguments, Command, Format};
 use crate::files::FileKind;

@@ -3,9 +3,9 @@
 use std::io::{self, BufWriter};
 use std::path::Path;
 
+use leaderboard::admin::csv::cells::Content;
+use leaderboard::admin::files::{create_unfinished, finish};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
-use shield_leaderboard::admin::csv::cells::Content;
-use shield_leaderboard::admin::files::{create_unfinished, finish};
 
 /// With the header.
 const MOST_ROWS: u32 = 1 << 20;

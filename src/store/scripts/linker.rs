@@ -314,7 +314,7 @@ mod tests {
     use super::*;
     use crate::settings::Word;
 
-    const SCRIPTS: &str = "src/store/scripts";
+    const SCRIPTS: &str = "../src/store/scripts";
     const CHOSEN_BY_WRAPPERS: [&str; 5] = ["root", "name", "staged", "records", "scanned"];
 
     fn kind_of(flags: &[Flag]) -> ScriptKind {

@@ -7,8 +7,8 @@ mod rights;
 use std::time::Instant;
 
 use jiff::Timestamp;
-use shield_leaderboard::api::value::Value;
-use shield_leaderboard::error::quote;
+use leaderboard::api::value::Value;
+use leaderboard::error::quote;
 
 use self::finding::{Finding, Verdict};
 use crate::client::Client;

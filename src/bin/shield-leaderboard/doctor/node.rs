@@ -5,11 +5,11 @@ use std::io;
 use std::time::Instant;
 
 use jiff::Timestamp;
+use leaderboard::exec::reply;
+use leaderboard::transport::Transport;
+use leaderboard::transport::address::Address;
+use leaderboard::transport::connection::{Connection, describe, without_arguments};
 use redis::{Cmd, Value, from_redis_value};
-use shield_leaderboard::exec::reply;
-use shield_leaderboard::transport::Transport;
-use shield_leaderboard::transport::address::Address;
-use shield_leaderboard::transport::connection::{Connection, describe, without_arguments};
 
 use super::finding::Finding;
 use super::rights;

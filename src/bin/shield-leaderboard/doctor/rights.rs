@@ -1,6 +1,6 @@
 //! Commands that show whether the user has the library's rights. Each changes nothing, or is refused for its arguments.
 
-use shield_leaderboard::transport::config::{Topology, TransportConfig};
+use leaderboard::transport::config::{Topology, TransportConfig};
 
 /// No board has it.
 const KEY: &str = "__slb:doctor";

@@ -6,14 +6,14 @@ use mlua::{Function, Lua, Table, Value, ffi};
 
 use super::c;
 use crate::bindings;
-use crate::error::{Code, Result};
+use leaderboard::error::{Code, Result};
 
 /// Each comes after those that it requires.
 const MODULES: [(&str, &str); 4] = [
-    ("errors", include_str!("../../lua/shield/leaderboard/errors.lua")),
-    ("pending", include_str!("../../lua/shield/leaderboard/pending.lua")),
-    ("proxy", include_str!("../../lua/shield/leaderboard/proxy.lua")),
-    ("redis", include_str!("../../lua/shield/leaderboard/redis.lua")),
+    ("errors", include_str!("../../../lua/shield/leaderboard/errors.lua")),
+    ("pending", include_str!("../../../lua/shield/leaderboard/pending.lua")),
+    ("proxy", include_str!("../../../lua/shield/leaderboard/proxy.lua")),
+    ("redis", include_str!("../../../lua/shield/leaderboard/redis.lua")),
 ];
 
 /// # Safety

@@ -3,10 +3,10 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::api::value::{Table, Value};
-use crate::api::{check, json};
-use crate::client::{app_file, redis_driver};
-use crate::error::{Error, Result};
+use leaderboard::api::value::{Table, Value};
+use leaderboard::api::{check, json};
+use leaderboard::client::{app_file, redis_driver};
+use leaderboard::error::{Error, Result};
 
 pub fn read(document: Table) -> Result<Json> {
     let [plugins] = document.get(["plugins"])?;

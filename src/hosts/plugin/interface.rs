@@ -8,14 +8,14 @@ use std::ptr::{null, null_mut};
 use serde_json::Map;
 
 use super::c::{self, Str, guard, required};
-use crate::api::table::method_named;
-use crate::api::value::Value;
-use crate::client::blocking;
-use crate::client::config::Config;
-use crate::client::registry::{Binding, User};
-use crate::compat::methods::shield_method;
-use crate::error::{Code, Error, Result};
-use crate::exec::response::Response;
+use leaderboard::api::table::method_named;
+use leaderboard::api::value::Value;
+use leaderboard::client::blocking;
+use leaderboard::client::compat::methods::shield_method;
+use leaderboard::client::config::Config;
+use leaderboard::client::registry::{Binding, User};
+use leaderboard::error::{Code, Error, Result};
+use leaderboard::exec::response::Response;
 
 pub const NAME: &std::ffi::CStr = c"shield.leaderboard.v1";
 

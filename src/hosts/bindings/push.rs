@@ -11,10 +11,10 @@ use mlua::ffi::{self, lua_State};
 use serde_json::Value as Json;
 
 use super::read::HAS_INTEGERS;
-use crate::board::field::{Field, Kind, Number};
-use crate::error::{Error, FailedRanking, Result};
-use crate::exec::response::{Entry, Response};
-use crate::limits::EXACT;
+use leaderboard::board::field::{Field, Kind, Number};
+use leaderboard::error::{Error, FailedRanking, Result};
+use leaderboard::exec::response::{Entry, Response};
+use leaderboard::limits::EXACT;
 
 /// Where the registry keeps the metatable of errors.
 pub const ERROR_METATABLE: &CStr = c"shield.leaderboard.error";

@@ -15,11 +15,11 @@ use std::sync::Mutex;
 use mlua::ffi::lua_State;
 
 use self::c::{Str, guard, required};
-use crate::client::config::Config;
-use crate::client::redis_driver;
-use crate::client::registry::{self, Binding, User};
-use crate::error::{Code, Error, Result};
-use crate::threads::lock;
+use leaderboard::client::config::Config;
+use leaderboard::client::redis_driver;
+use leaderboard::client::registry::{self, Binding, User};
+use leaderboard::error::{Code, Error, Result};
+use leaderboard::threads::lock;
 
 const PACKAGE: &CStr = c"leaderboard.redis";
 

@@ -14,10 +14,10 @@ use super::push::Stack;
 use super::read::LuaArguments;
 use super::state::State;
 use super::userdata::UserdataKind;
-use crate::client::registry::Binding;
-use crate::client::start::Pending;
-use crate::error::{Error, Result};
-use crate::exec::response::Response;
+use leaderboard::client::registry::Binding;
+use leaderboard::client::start::Pending;
+use leaderboard::error::{Error, Result};
+use leaderboard::exec::response::Response;
 
 pub static BINDING: UserdataKind<Binding> = UserdataKind::new();
 pub static PENDING: UserdataKind<Pending> = UserdataKind::new();

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::error::{Code, Error, Result};
+use leaderboard::error::{Code, Error, Result};
 
 pub type Str = *const c_char;
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use mlua::{AnyUserData, Lua};
 
-use crate::client::queue::caller::Caller;
-use crate::client::registry::User;
-use crate::process_id::process_id;
+use leaderboard::client::queue::caller::Caller;
+use leaderboard::client::registry::User;
+use leaderboard::process_id::process_id;
 
 pub struct State {
     caller: RefCell<Arc<Caller>>,

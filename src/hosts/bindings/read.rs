@@ -9,9 +9,9 @@ use std::ffi::c_int;
 
 use mlua::ffi::{self, lua_State};
 
-use crate::api::value::{Choose, HostTables, Table, Value, Visit};
-use crate::error::{Error, Result};
-use crate::limits::EXACT;
+use leaderboard::api::value::{Choose, HostTables, Table, Value, Visit};
+use leaderboard::error::{Error, Result};
+use leaderboard::limits::EXACT;
 
 /// Whether this Lua has 64-bit integers beside its doubles.
 pub const HAS_INTEGERS: bool = cfg!(any(feature = "lua53", feature = "lua54", feature = "lua55"));

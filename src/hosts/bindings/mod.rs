@@ -23,16 +23,16 @@ use mlua::{Lua, Table};
 
 use self::function::{BINDING, Body, Frame, Returned};
 use self::state::State;
-use crate::api::table::METHODS;
-use crate::api::value::Value;
-use crate::api::{check, json};
-use crate::client::app_file::DEFAULT_BINDING;
-use crate::client::config::Config;
-use crate::client::registry::{self, Binding};
-use crate::client::start::{Manner, Started};
-use crate::compat::methods::shield_method;
-use crate::error::{Code, Error, Result};
-use crate::exec::response::Response;
+use leaderboard::api::table::METHODS;
+use leaderboard::api::value::Value;
+use leaderboard::api::{check, json};
+use leaderboard::client::app_file::DEFAULT_BINDING;
+use leaderboard::client::compat::methods::shield_method;
+use leaderboard::client::config::Config;
+use leaderboard::client::registry::{self, Binding};
+use leaderboard::client::start::{Manner, Started};
+use leaderboard::error::{Code, Error, Result};
+use leaderboard::exec::response::Response;
 
 static FUNCTIONS: [(&str, Body); 8] = [
     ("configure", configure),

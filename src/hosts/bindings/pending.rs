@@ -2,15 +2,15 @@
 //! first argument of each function here.
 
 use super::function::{Frame, PENDING, Returned};
-use crate::api::check;
-use crate::api::value::Value;
-use crate::client::queue::ticket::Ticket;
-use crate::client::start::Pending;
-use crate::client::step::Step;
-use crate::error::{Code, Error, Result, quote};
-use crate::exec::callback::{Answer, Mapped, MappedFields};
-use crate::exec::response::Response;
-use crate::limits::EXACT;
+use leaderboard::api::check;
+use leaderboard::api::value::Value;
+use leaderboard::client::queue::ticket::Ticket;
+use leaderboard::client::start::Pending;
+use leaderboard::client::step::Step;
+use leaderboard::error::{Code, Error, Result, quote};
+use leaderboard::exec::callback::{Answer, Mapped, MappedFields};
+use leaderboard::exec::response::Response;
+use leaderboard::limits::EXACT;
 
 /// Nothing while it waits; a callback's name and arguments; or at last `ok, result_or_err`.
 pub fn step(frame: &Frame) -> Result<Returned> {

@@ -4,22 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Lowest first. A file directly under `src/` is below them all.
-const LAYERS: &[&str] = &[
-    "board",
-    "codec",
-    "transport",
-    "exec",
-    "store",
-    "ranking",
-    "features",
-    "admin",
-    "api",
-    "client",
-    "compat",
-    "bindings",
-    "plugin",
-    "fuzzing",
-];
+const LAYERS: &[&str] =
+    &["board", "codec", "transport", "exec", "store", "ranking", "features", "admin", "api", "client", "fuzzing"];
 
 type Module = Vec<String>;
 
@@ -28,7 +14,7 @@ fn read_modules(folder: &Path, parent: &Module, found: &mut BTreeMap<Module, Str
     for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         let name = path.file_stem().unwrap().to_str().unwrap();
         let module = if name == "mod" { parent.clone() } else { [&parent[..], &[name.to_owned()]].concat() };
-        if ["bin", "lib", "tests"].contains(&name) {
+        if ["bin", "hosts", "lib", "tests"].contains(&name) {
             continue;
         }
         if path.is_dir() {
@@ -89,7 +75,7 @@ fn imports(modules: &BTreeMap<Module, String>, own: &Module) -> BTreeSet<Module>
 
 fn graph() -> BTreeMap<Module, BTreeSet<Module>> {
     let mut modules = BTreeMap::new();
-    read_modules(Path::new("src"), &Module::new(), &mut modules);
+    read_modules(Path::new("../src"), &Module::new(), &mut modules);
     modules.keys().map(|module| (module.clone(), imports(&modules, module))).collect()
 }
 
