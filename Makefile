@@ -14,10 +14,11 @@ MODULE = $(BUILD)/shield/leaderboard/native.so
 NGINX_MODULE = $(OUT)/lua/luajit/shield/leaderboard/native.so
 RUN = LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/?.lua;$(CURDIR)/?/init.lua;;' LUA_CPATH='$(CURDIR)/$(BUILD)/?.so;;' \
 	SPEC_LUA='$(LUA)' SPEC_BUILT='$(CURDIR)/$(OUT)'
+SPECS = scripts/specs $(LUA) $(BUSTED) --
 SPEC_SUPPORT = $(BUILD)/spec_system.so target/spec_preload.so
 CLI = $(OUT)/bin/shield-leaderboard
 PLUGIN = $(OUT)/plugins/leaderboard.redis
-SOURCES = Cargo.toml Cargo.lock build.rs $(shell find src -type f)
+SOURCES = Cargo.toml Cargo.lock build.rs $(shell find core src -type f)
 
 # Where scripts/setup puts redis-server on a system that has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
@@ -34,28 +35,27 @@ demo:
 test:
 	@LUA='$(LUA)' scripts/setup test
 	$(MAKE) lint
-	cargo test --locked
+	cargo test --locked --package shield-leaderboard-core
 	$(MAKE) spec spec-yielding
 
 lint:
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --all-targets --features module,lua54,cli -- -D warnings
-	cargo clippy --locked --all-targets --features plugin,lua55 -- -D warnings
+	cargo clippy --locked --all-targets --features plugin,lua55,cli -- -D warnings
 	luacheck --quiet .
 
-# SPEC takes busted's arguments: make spec SPEC=spec/write_spec.lua
+# SPEC takes files, folders and busted's options: make spec SPEC=spec/api/write_spec.lua
 # A spec that needs the command, the plugin or nginx's module makes that itself.
 spec: $(MODULE) $(SPEC_SUPPORT)
-	$(RUN) $(LUA) $(BUSTED) $(SPEC)
+	$(RUN) $(SPECS) $(SPEC)
 
 # The same specs through a yielding proxy, less those whose calls are made by other processes.
 spec-yielding: $(MODULE) $(SPEC_SUPPORT)
-	SPEC_YIELDING=1 $(RUN) $(LUA) $(BUSTED) --exclude-tags=processes $(SPEC)
+	SPEC_YIELDING=1 $(RUN) $(SPECS) --exclude-tags=processes $(SPEC)
 
 # Every job of several steps, with every fault, at each of its requests. `make spec` tries a sample.
 interruptions: $(MODULE) $(SPEC_SUPPORT)
-	INTERRUPTIONS=all $(RUN) $(LUA) $(BUSTED) spec/interruption_spec.lua $(SPEC)
+	INTERRUPTIONS=all $(RUN) $(SPECS) spec/faults/interruption_spec.lua $(SPEC)
 
 # For a Lua that busted is not installed for.
 smoke: $(MODULE)
@@ -94,11 +94,11 @@ target/spec_preload.so: spec/support/preload.c
 	$(CC) -Wall -Wextra -Werror -shared -fPIC -o $@ $< -ldl
 
 $(CLI): $(SOURCES)
-	cargo build --locked --profile $(BUILD_PROFILE) --bin shield-leaderboard --features cli
+	cargo build --locked --profile $(BUILD_PROFILE) --bin shield-leaderboard --features module,lua54,cli
 	mkdir -p $(@D) && rm -f $@ && cp $(CARGO_OUT)/shield-leaderboard $@
 
 $(OUT)/plugin-%.so: $(SOURCES) $(wildcard lua/shield/leaderboard/*.lua)
-	cargo build --locked --profile $(BUILD_PROFILE) --lib --features plugin,lua$(subst .,,$*)
+	cargo build --locked --profile $(BUILD_PROFILE) --package shield-leaderboard --lib --features plugin,lua$(subst .,,$*),cli
 	mkdir -p $(@D) && cp $(CARGO_OUT)/libshield_leaderboard.$(if $(filter Darwin,$(shell uname)),dylib,so) $@
 
 plugin: $(OUT)/plugin-$(LUA_VERSION).so

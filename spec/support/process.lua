@@ -20,10 +20,11 @@ end
 
 local made = {}
 
--- The path of something that the Makefile's `goal` builds. It is built on first use, since most specs need none.
+-- The path of something that the Makefile's `goal` builds. It is built on first use, since most specs need none. Files
+-- run side by side, hence the lock.
 function process.built(goal, path)
   if not made[goal] then
-    local output, status = process.shell("make " .. goal)
+    local output, status = process.shell("flock target make " .. goal)
     assert(status == 0, output)
     made[goal] = true
   end
