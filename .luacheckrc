@@ -1,6 +1,6 @@
 std = "min"
 max_line_length = 120
-exclude_files = { "target" }
+exclude_files = { "target", "core/composed" }
 read_globals = { "shield" }
 
 files["spec"] = { std = "max+busted" }

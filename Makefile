@@ -18,12 +18,12 @@ SPECS = scripts/specs $(LUA) $(BUSTED) --
 SPEC_SUPPORT = $(BUILD)/spec_system.so target/spec_preload.so
 CLI = $(OUT)/bin/shield-leaderboard
 PLUGIN = $(OUT)/plugins/leaderboard.redis
-SOURCES = Cargo.toml Cargo.lock build.rs $(shell find core src -type f)
+SOURCES = Cargo.toml Cargo.lock build.rs core/Cargo.toml $(wildcard core/build/*) $(shell find src -type f)
 
 # Where scripts/setup puts redis-server on a system that has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: plugin plugin-host cli nginx-module fuzz demo test lint spec spec-yielding interruptions smoke module bench rock install-rock
+.PHONY: plugin plugin-host cli nginx-module fuzz demo test lint spec spec-yielding interruptions smoke scripts module bench rock install-rock
 .NOTPARALLEL:
 
 demo:
@@ -56,6 +56,10 @@ spec-yielding: $(MODULE) $(SPEC_SUPPORT)
 # Every job of several steps, with every fault, at each of its requests. `make spec` tries a sample.
 interruptions: $(MODULE) $(SPEC_SUPPORT)
 	INTERRUPTIONS=all $(RUN) $(SPECS) spec/faults/interruption_spec.lua $(SPEC)
+
+# Writes core/composed anew.
+scripts:
+	UPDATE_SCRIPTS=1 cargo test --locked --package shield-leaderboard-core --lib core_composed
 
 # For a Lua that busted is not installed for.
 smoke: $(MODULE)

@@ -20,6 +20,8 @@ pub mod restore;
 pub mod root_script;
 pub mod snapshot_script;
 pub mod teams_script;
+#[cfg(test)]
+mod tests;
 pub mod window_script;
 pub mod write_reply;
 pub mod write_row;

@@ -1,0 +1,190 @@
+-- Composed from write_many.lua for {"operator":"best","profiles":true,"tiebreak":"earliest"} and [Reports, Combines, Compares, Replayable].
+-- KEYS: replays, state, positions, ranks
+local args_writer, args_sequence, args_epoch, args_closed_field, args_runs, args_marker_ttl_ms = cmsgpack.unpack(ARGV[1])
+local replay_marker = false
+local stamps_last = 0
+local clock_reading_us = nil
+local stamps_has_advanced = false
+local function replay_has_run()
+  replay_marker = redis.call("HGET", KEYS[1], args_writer)
+  return replay_marker and struct.unpack(">d", replay_marker) >= args_sequence
+end
+local function replay_earlier_reply() return (cmsgpack.unpack(replay_marker:sub(17))) end
+local function gate_check(epoch, closed_field, ban_field)
+  do
+    local state = redis.call("HMGET", KEYS[2], "open", closed_field, ban_field, "stamp")
+    stamps_last = tonumber(state[4]) or 0
+    return state[1] == epoch, state[2] and ("c") or false, state[3]
+  end
+end
+local function layout_find_all(ranking, ids) return redis.call("HMGET", ranking.positions, unpack(ids)) end
+local function layout_fields(key) return true and key:sub(1, -9) or key end
+local function operators_judge(operator, comparison, verdict)
+  if operator == (1) then return true, verdict end
+  if operator == (3) then return comparison > 0, verdict end
+  if not verdict or verdict == 0 then verdict = comparison end
+  return verdict > 0, verdict
+end
+local function combine_compare(operand, cell)
+  if operand == cell then return 0 end
+  local given_high, given_low = struct.unpack(">I4I4", operand)
+  local high, low = struct.unpack(">I4I4", cell)
+  local is_higher = given_high > high or given_high == high and given_low > low
+  return is_higher == true and 1 or -1
+end
+local function combine_apply(old, program)
+  local before = layout_fields(old)
+  local fields, at, has_prevailed, verdict = before, 1, false, nil
+  while at <= #program do
+    local operator, field, operand, holds, inverted, min, limit
+    operator, field, operand, holds, inverted, min, limit, at = struct.unpack(">BBc8BBdd", program, at)
+    local stored, cell = before:sub(8 * field - 7, 8 * field), nil
+    do
+      local replaces
+      replaces, verdict = operators_judge(operator, combine_compare(operand, stored), verdict)
+      cell = replaces and operand
+    end
+    if cell then
+      fields, has_prevailed = fields:sub(1, 8 * field - 8) .. cell .. fields:sub(8 * field + 1), true
+    end
+  end
+  local has_lost = program ~= "" and not has_prevailed or (verdict or 1) <= 0
+  return fields == before and old or fields, has_lost
+end
+local function clock_now_us()
+  if not clock_reading_us then
+    local time = redis.call("TIME")
+    clock_reading_us = time[1] * 1000000 + time[2]
+  end
+  return clock_reading_us
+end
+local function stamps_as_stored(stamp) return true and (9007199254740992) - stamp or stamp end
+local function stamps_append(fields, stamp, old, is_combined)
+  if not stamp then
+    stamp = math.max(clock_now_us(), stamps_last + 1)
+    stamps_last, stamps_has_advanced = stamp, true
+  elseif is_combined then
+    stamp = math.max(stamp, stamps_as_stored((struct.unpack(">d", old, #fields + 1))))
+  end
+  return fields .. struct.pack(">d", stamps_as_stored(stamp))
+end
+local function row_next_key(old, given, program, stamp)
+  local key, outcome = given, false
+  if true and old and program then
+    key, outcome = combine_apply(old, program)
+  elseif not given then
+    return nil, 0
+  end
+  if true and key and key ~= old then key = stamps_append(key, stamp, old, old and key ~= given) end
+  return key, outcome
+end
+local function layout_place_all(ranking, ids, olds, news)
+  local added, removed, positions, count = {}, {}, {}, 0
+  for at = 1, #ids do
+    local id, old, new = ids[at], olds[at], news[at]
+    if new and new ~= old then
+      added[count + 1], positions[count + 1] = "0", id
+      added[count + 2], positions[count + 2] = new .. id, new
+      count = count + 2
+      if old then removed[#removed + 1] = old .. id end
+    end
+  end
+  if count == 0 then return end
+  redis.call("ZADD", ranking.ranks, unpack(added))
+  if #removed > 0 then redis.call("ZREM", ranking.ranks, unpack(removed)) end
+  redis.call("HSET", ranking.positions, unpack(positions))
+end
+local function entries_move_all(ranking, ids, olds, news)
+  do
+    layout_place_all(ranking, ids, olds, news)
+  end
+end
+local function rows_write(ranking, run, refusals, results, before)
+  local ids, givens = run.ids, run.keys
+  local programs, own_stamps = run.programs or {}, run.stamps or {}
+  local olds, seen, old_data = {}, {}, {}
+  if true then olds = layout_find_all(ranking, ids) end
+  local news, new_data, new_requests, first_result = {}, {}, {}, #results
+  for at = 1, #ids do
+    local old, refusal = olds[at], refusals[at]
+    local key, outcome
+    if not refusal then
+      key, outcome = row_next_key(old, givens[at], programs[at], own_stamps[at])
+    end
+    if key then
+      news[at] = key
+      do
+        local letter = key == old and ("n") or ("u")
+        results[first_result + at] = key == givens[at] and letter or letter .. key
+      end
+    else
+      local result = refusal and refusal .. (old or "") or ("o") .. outcome
+      do
+        results[first_result + at] = result
+      end
+    end
+  end
+  entries_move_all(ranking, ids, olds, news)
+end
+local function gate_find_bans(ids)
+  local fields = {}
+  for at = 1, #ids do
+    fields[at] = "ban:" .. ids[at]
+  end
+  return redis.call("HMGET", KEYS[2], unpack(fields))
+end
+local function rows_refusals(ids, period_refusal, has_had_bans)
+  local refusals = {}
+  if period_refusal then
+    for at = 1, #ids do
+      refusals[at] = period_refusal
+    end
+  elseif has_had_bans then
+    local bans = gate_find_bans(ids)
+    for at = 1, #ids do
+      if bans[at] then refusals[at] = ("b") end
+    end
+  end
+  return refusals
+end
+local function stamps_save()
+  if stamps_has_advanced then redis.call("HSET", KEYS[2], "stamp", string.format("%d", stamps_last)) end
+  stamps_has_advanced = false
+end
+local function upkeep_after_write(ranking, row_count, has_entries, later_ms)
+  local most = 2 * row_count + 5
+  if true then stamps_save() end
+  local is_listed = false
+  do
+    return false
+  end
+end
+local function replay_record(reply)
+  local now_ms, ttl_ms = clock_now_us() / 1000, args_marker_ttl_ms
+  local marker = struct.pack(">dd", args_sequence, now_ms + ttl_ms) .. cmsgpack.pack(reply)
+  redis.call("HSET", KEYS[1], args_writer, marker)
+  if redis.call("PTTL", KEYS[1]) < ttl_ms then redis.call("PEXPIRE", KEYS[1], string.format("%d", ttl_ms)) end
+  if replay_marker then return end
+  local others = redis.call("HRANDFIELD", KEYS[1], "8", "WITHVALUES")
+  for at = 1, #others, 2 do
+    if struct.unpack(">d", others[at + 1], 9) < now_ms then redis.call("HDEL", KEYS[1], others[at]) end
+  end
+end
+if true and replay_has_run() then return replay_earlier_reply() end
+local reply = false
+local is_open, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
+if is_open then
+  local ranking, done = { positions = KEYS[3], ranks = KEYS[4] }, 0
+  reply = { "" }
+  do
+    for _, run in ipairs(args_runs) do
+      do
+        rows_write(ranking, run, rows_refusals(run.ids, period_refusal, has_had_bans), reply, done)
+      end
+      done = done + #run.ids
+    end
+  end
+  if true and not period_refusal then reply[1] = upkeep_after_write(ranking, done, false) or "" end
+end
+if true then replay_record(reply) end
+return reply
