@@ -10,4 +10,4 @@ files["examples/openresty"] = { std = "ngx_lua" }
 files["bench/nginx"] = { std = "ngx_lua" }
 files["lua/shield/leaderboard/types.lua"] = { unused = false, self = false, globals = { "shield" } }
 
-files["src/store/scripts"] = { std = "lua51", read_globals = { "redis", "struct", "cmsgpack" } }
+files["src"] = { std = "lua51", read_globals = { "redis", "struct", "cmsgpack" } }

@@ -16,6 +16,7 @@ pub mod fuzzing;
 pub mod limits;
 pub mod process_id;
 pub mod ranking;
+pub mod script;
 #[cfg(test)]
 mod seeded;
 pub mod settings;

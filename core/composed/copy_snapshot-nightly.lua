@@ -1,12 +1,16 @@
 -- Composed from copy_snapshot.lua for {"snapshots":{"every":"day"}} and [].
 -- KEYS: state, saving, rankings, periods, left_out, data, ranks, saved, hidden
-local args_field, args_epoch, args_moment, args_is_scheduled, args_period, args_holder, args_hold_ms, args_from, args_scopes, args_capacity, args_allowance, args_schedule, args_stored_period, args_are_last = cmsgpack.unpack(ARGV[1])
+local args_epoch, args_field, args_moment, args_is_scheduled, args_period, args_holder, args_hold_ms, args_from, args_scopes, args_capacity, args_allowance, args_schedule, args_stored_period, args_are_last = cmsgpack.unpack(ARGV[1])
 local function keys_ranking(nth) return { data = KEYS[6 + (nth - 1) * 4], ranks = KEYS[7 + (nth - 1) * 4], saved = KEYS[8 + (nth - 1) * 4], hidden = KEYS[9 + (nth - 1) * 4] } end
 local clock_reading_us = nil
 local snapshot_copy_has_had_bans = false
 local snapshot_copy_allowance = args_allowance
 local saved_moment = nil
 local saved_state = nil
+local function gate_read(...)
+  local state = redis.call("HMGET", KEYS[1], "open", ...)
+  return state[1] == args_epoch, unpack(state, 2)
+end
 local function clock_now_us()
   if not clock_reading_us then
     local time = redis.call("TIME")
@@ -91,7 +95,7 @@ local function saved_keep(ranking, id)
   redis.call("HSET", ranking.saved, id, record .. (records or ""))
 end
 local function entries_move_hidden(ranking, id, old, new)
-  if true then saved_keep(ranking, id) end
+  do saved_keep(ranking, id) end
   if new then
     redis.call("HSET", ranking.hidden, id, new)
   else
@@ -120,9 +124,8 @@ local function entries_move_all(ranking, ids, olds, news)
     layout_place_all(ranking, ids, olds, news)
   end
 end
-local function layout_find_all(ranking, ids) return redis.call("ZMSCORE", ranking.ranks, unpack(ids)) end
 local function entries_take_out(ranking, id, key)
-  if true then saved_keep(ranking, id) end
+  do saved_keep(ranking, id) end
   redis.call("ZREM", ranking.ranks, id)
 end
 local function entries_remove(ranking, id, cause)
@@ -172,7 +175,7 @@ local function snapshot_copy_store(ranking, target, ids, found, has_data)
     end
     found[at] = key
   end
-  entries_move_all(target, ids, false and layout_find_all(target, ids) or {}, found)
+  entries_move_all(target, ids, false or {}, found)
   if #new_data > 0 then redis.call("HSET", target.data, unpack(new_data)) end
   snapshot_copy_allowance = snapshot_copy_allowance - bytes / (2048)
   if not args_capacity then return false end
@@ -244,18 +247,11 @@ local function snapshot_copy_next_page(hash, progress, count)
   progress.cursor = place or "0"
   return listed
 end
-local function layout_bounds(key) return key, key, "(" .. key, "(" .. key end
-local function standing_count_better(zset, key)
-  local _, _, below, above = layout_bounds(key)
-  do
-    return redis.call(("ZCOUNT"), zset, above, ("+inf"))
-  end
-end
 local function snapshot_copy_trim_hidden(target, progress)
   local listed = snapshot_copy_next_page(target.hidden, progress, "16")
   for at = 1, #listed, 2 do
     local key = listed[at + 1]
-    local above = false and standing_count_better(target.ranks, key) or layout_seek(target, listed[at], key)
+    local above = false or layout_seek(target, listed[at], key)
     if above >= args_capacity then entries_remove(target, listed[at]) end
   end
   snapshot_copy_allowance = snapshot_copy_allowance - 4 * #listed - 2
@@ -314,31 +310,22 @@ local function snapshot_copy_advance(ranking, target, scope, progress)
   if progress.is_full then snapshot_copy_count_left_out(ranking, target, scope) end
   return true
 end
-local state = redis.call(
-  "HMGET",
-  KEYS[1],
-  "open",
-  "snapshots:reached",
-  "snapshots:done",
-  "snapshots:requested",
-  "bans",
-  args_field
-)
-if state[1] ~= args_epoch then return { "outdated" } end
+local is_let_through, reached, done, requested, has_had_bans, stored = gate_read("snapshots:reached", "snapshots:done", "snapshots:requested", "bans", args_field)
+if is_let_through then
 local digits, now_ms = string.format("%d", args_moment), math.floor(clock_now_us() / 1000)
 if args_is_scheduled then
-  if state[3] and state[3] + 0 >= args_moment then return { "not_owed" } end
-elseif not (" " .. (state[4] or "") .. " "):find(" " .. digits .. " ", 1, true) then
+  if done and done + 0 >= args_moment then return { "not_owed" } end
+elseif not (" " .. (requested or "") .. " "):find(" " .. digits .. " ", 1, true) then
   return { "not_owed" }
 end
-if state[6] == "copied" then return { "copied" } end
-local progress = state[6] and cmsgpack.unpack(state[6]) or { from = "[" .. args_period .. ":" }
+if stored == "copied" then return { "copied" } end
+local progress = stored and cmsgpack.unpack(stored) or { from = "[" .. args_period .. ":" }
 if progress.holder and progress.holder ~= args_holder and math.abs(now_ms - progress.at_ms) < args_hold_ms then
   return { "held", string.format("%d", progress.at_ms) }
 end
 if progress.from ~= args_from then return { "more", progress.from } end
-if not state[2] or state[2] + 0 < args_moment then redis.call("HSET", KEYS[1], "snapshots:reached", digits) end
-snapshot_copy_has_had_bans = state[5]
+if not reached or reached + 0 < args_moment then redis.call("HSET", KEYS[1], "snapshots:reached", digits) end
+snapshot_copy_has_had_bans = has_had_bans
 local finished = 0
 for nth, scope in ipairs(args_scopes) do
   local name = args_period .. ":" .. scope
@@ -354,3 +341,5 @@ end
 progress.holder, progress.at_ms = args_holder, now_ms
 redis.call("HSET", KEYS[1], args_field, cmsgpack.pack(progress))
 return { "more", progress.from }
+end
+return false

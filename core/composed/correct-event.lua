@@ -107,7 +107,7 @@ local function entries_remove(ranking, id, cause)
     key = redis.call("HGET", ranking.unqualified, id)
     if key then entries_move_unqualified(ranking, id, key, false) end
   end
-  if true then redis.call("ZREM", ranking.written, id) end
+  do redis.call("ZREM", ranking.written, id) end
   for _, part in ipairs({ "data" }) do
     redis.call("HDEL", ranking[part], id)
   end
@@ -133,7 +133,7 @@ local function entries_move(ranking, id, old, new)
     if not qualifying_is_met(new) then
       if old and not short then
         redis.call("ZREM", ranking.ranks, id)
-        if not false then moves_note(ranking, id) end
+        do moves_note(ranking, id) end
       end
       return entries_move_unqualified(ranking, id, short, new)
     elseif short then
@@ -185,7 +185,6 @@ local function gate_check(epoch, closed_field, ban_field)
     return state[1] == epoch, state[2] and ("c") or false, state[3]
   end
 end
-local function maxmemory_allow_writes() redis.call("HDEL", KEYS[1], "") end
 local wanted = args_wanted
 local function is_fixed(ranking)
   do
@@ -216,9 +215,9 @@ local function change(nth, ranking, old, key, is_banned)
   if key then
     local data = wanted.data or redis.call("HGET", ranking.data, args_id)
     local old_data = entries_replace(ranking, args_id, key, data ~= "" and data, is_banned)
-    if true then journal_add(ranking, args_id, args_cause, old, key, old_data) end
+    do journal_add(ranking, args_id, args_cause, old, key, old_data) end
     moves_note(ranking, args_id)
-    if true then idleness_touch(ranking, args_id) end
+    do idleness_touch(ranking, args_id) end
   else
     entries_remove(ranking, args_id, args_cause)
   end
@@ -242,8 +241,9 @@ local function correct(is_banned)
   end
   return result
 end
-local is_open, _, ban = gate_check(args_epoch, args_closed_fields[1], "ban:" .. args_id)
-if not is_open then return false end
-if not wanted.key then maxmemory_allow_writes() end
-local result = correct(ban == "banned")
-return result
+local is_let_through, _, ban = gate_check(args_epoch, args_closed_fields[1], "ban:" .. args_id)
+if is_let_through then
+if not wanted.key then redis.call("HDEL", KEYS[1], "") end
+return correct(ban == "banned")
+end
+return false

@@ -1,6 +1,6 @@
 -- Composed from hide.lua for {} and [CountsSteps].
 -- KEYS: state, rankings, ranks, hidden, data
-local args_id, args_epoch, args_expected_ban, args_rankings, args_steps_field = cmsgpack.unpack(ARGV[1])
+local args_epoch, args_id, args_expected_ban, args_rankings, args_steps_field = cmsgpack.unpack(ARGV[1])
 local function keys_ranking(nth) return { ranks = KEYS[3 + (nth - 1) * 3], hidden = KEYS[4 + (nth - 1) * 3], data = KEYS[5 + (nth - 1) * 3] } end
 local function entries_move_hidden(ranking, id, old, new)
   if new then
@@ -8,6 +8,10 @@ local function entries_move_hidden(ranking, id, old, new)
   else
     redis.call("HDEL", ranking.hidden, id)
   end
+end
+local function gate_read(...)
+  local state = redis.call("HMGET", KEYS[1], "open", ...)
+  return state[1] == args_epoch, unpack(state, 2)
 end
 local function expiry_set(ranking, ttl_ms)
   local digits = string.format("%d", ttl_ms)
@@ -20,10 +24,8 @@ local function index_remove_if_empty(ranking, name)
   redis.call("ZREM", KEYS[2], name)
   return true
 end
-local function player_rankings_visit(amend)
-  local state = redis.call("HMGET", KEYS[1], "open", "ban:" .. args_id)
-  if state[1] ~= args_epoch then return (-1) end
-  if args_expected_ban and state[2] ~= args_expected_ban then return (-2) end
+local function player_rankings_amend(amend, ban)
+  if args_expected_ban and ban ~= args_expected_ban then return (-2) end
   local met = 0
   for nth, name in ipairs(args_rankings) do
     local ranking = keys_ranking(nth)
@@ -33,12 +35,7 @@ local function player_rankings_visit(amend)
     if is_met and ttl_ms >= 0 then expiry_set(ranking, ttl_ms) end
     if is_met or ttl_ms == -2 then index_remove_if_empty(ranking, name) end
   end
-  if true then redis.call("HINCRBY", KEYS[1], args_steps_field, "1") end
   return met
-end
-local function player_rankings_amend(amend)
-  local reply = player_rankings_visit(amend)
-  return reply
 end
 local function hide(ranking, id)
   local key = redis.call("ZSCORE", ranking.ranks, id)
@@ -47,4 +44,12 @@ local function hide(ranking, id)
   entries_move_hidden(ranking, id, redis.call("HGET", ranking.hidden, id), key)
   return true
 end
-return player_rankings_amend(hide)
+local is_let_through, ban = gate_read("ban:" .. args_id)
+do
+  local reply = is_let_through and (function()
+return player_rankings_amend(hide, ban)
+ end)()
+  if true and is_let_through then redis.call("HINCRBY", KEYS[1], args_steps_field, "1") end
+  return reply
+end
+return false

@@ -109,12 +109,9 @@ local function teams_follow(ranking, id, old, new)
   local after = (new or redis.call("EXISTS", ranking.ranks) == 1) and teams_add(before, high - old_high, low - old_low)
   if after ~= before then teams_place(ranking, before, after) end
 end
-local function entries_changed(ranking, id, old, new)
-  if true then teams_follow(ranking, id, old, new) end
-end
 local function entries_take_out(ranking, id, key)
   redis.call("ZREM", ranking.ranks, id)
-  if true then entries_changed(ranking, id, key, false) end
+  do teams_follow(ranking, id, key, (false)) end
 end
 local function entries_move_hidden(ranking, id, old, new)
   if new then
@@ -122,7 +119,7 @@ local function entries_move_hidden(ranking, id, old, new)
   else
     redis.call("HDEL", ranking.hidden, id)
   end
-  if true then teams_count(ranking, old, new) end
+  do teams_count(ranking, old, new) end
 end
 local function entries_remove(ranking, id, cause)
   local key, hidden = redis.call("ZSCORE", ranking.ranks, id), redis.call("HGET", ranking.hidden, id)
@@ -135,7 +132,7 @@ local function entries_remove(ranking, id, cause)
 end
 local function entries_move(ranking, id, old, new)
   redis.call("ZADD", ranking.ranks, new, id)
-  if true then entries_changed(ranking, id, old, new) end
+  do teams_follow(ranking, id, old, new) end
 end
 local function entries_set_data(ranking, id, data)
   local old = redis.call("HGET", ranking.data, id)
@@ -150,7 +147,7 @@ end
 local function entries_replace(ranking, id, key, data, is_banned)
   local old_data = redis.call("HGET", ranking.data, id)
   entries_remove(ranking, id)
-  if true then redis.call("HDEL", ranking.moved_to, id) end
+  do redis.call("HDEL", ranking.moved_to, id) end
   if is_banned then
     entries_move_hidden(ranking, id, false, key)
   else
@@ -201,13 +198,8 @@ local function spans_open_periods()
   end
   return open
 end
-local function entries_find(ranking, id)
-  do
-    return redis.call("ZSCORE", ranking.ranks, id)
-  end
-end
 local function entries_find_even_hidden(ranking, id)
-  return entries_find(ranking, id) or redis.call("HGET", ranking.hidden, id)
+  return redis.call("ZSCORE", ranking.ranks, id) or redis.call("HGET", ranking.hidden, id)
 end
 local function teams_refusal(ranking, old, new)
   local high, low = teams_points(new)
@@ -268,9 +260,11 @@ local function move_all(period_refusal, is_hidden)
   for _, move_of_period in ipairs(planned) do
     move(move_of_period, is_hidden)
   end
-  if true then teams_leave_address({ data = KEYS[5], ranks = KEYS[6], hidden = KEYS[7], team_sums = KEYS[8], team_positions = KEYS[9], team_ranks = KEYS[10], moved_to = KEYS[11], scope = KEYS[7]:sub(#KEYS[1] + 3):match(":(.*)"), name = KEYS[7]:sub(#KEYS[1] + 3) }, keys_ranking(2), args_id, #planned > 0) end
+  do teams_leave_address({ data = KEYS[5], ranks = KEYS[6], hidden = KEYS[7], team_sums = KEYS[8], team_positions = KEYS[9], team_ranks = KEYS[10], moved_to = KEYS[11], scope = KEYS[7]:sub(#KEYS[1] + 3):match(":(.*)"), name = KEYS[7]:sub(#KEYS[1] + 3) }, keys_ranking(2), args_id, #planned > 0) end
   return #planned > 0 and ("u") or ("n")
 end
-local is_open, period_refusal, ban = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
-local reply = is_open and move_all(period_refusal, ban == "banned")
-return reply
+local is_let_through, period_refusal, ban = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
+if is_let_through then
+return move_all(period_refusal, ban == "banned")
+end
+return false

@@ -37,11 +37,11 @@ local function listing_read(ranking, first, count, wants_data)
       ids[nth - fetched] = layout_listed(range, nth)
     end
     if has_data then bytes = bytes + listing_fetch(ranking.data, ids, data) end
-    if true then bytes = bytes + listing_fetch(KEYS[1], ids, profiles) end
+    do bytes = bytes + listing_fetch(KEYS[1], ids, profiles) end
     fetched = fetched + #ids
   end
   local above = first
-  return { first, above, range, data, (true or false) and profiles or nil }
+  return { first, above, range, data, true and profiles or nil }
 end
 local ranking = { ranks = KEYS[2], positions = KEYS[3], data = KEYS[4] }
 local first, count = listing_find(ranking)

@@ -10,7 +10,7 @@ local function listing_find(ranking)
   if args_anchor == "index" then
     first = math.min(args_index, total)
   else
-    local key = true or redis.call("ZSCORE", ranking.ranks, args_id)
+    local key = true
     local own = key and standing_index(ranking, args_id, key) or total
     first = own >= total and total or math.max(0, math.min(own - math.floor(limit / 2), total - limit))
   end
@@ -31,7 +31,7 @@ local function listing_read(ranking, first, count, wants_data)
   local range, data, profiles = layout_range(ranking, first, first + count - 1), {}, {}
   local has_data = wants_data and redis.call("EXISTS", ranking.data) == 1
   local bytes, fetched = 0, 0
-  while (has_data or false and wants_data) and fetched < count and bytes < 1048576 do
+  while (has_data or false) and fetched < count and bytes < 1048576 do
     local ids = {}
     for nth = fetched + 1, math.min(fetched + 128, count) do
       ids[nth - fetched] = layout_listed(range, nth)
@@ -40,7 +40,7 @@ local function listing_read(ranking, first, count, wants_data)
     fetched = fetched + #ids
   end
   local above = first
-  return { first, above, range, data, (false or false) and profiles or nil }
+  return { first, above, range, data, false or nil }
 end
 local ranking = { ranks = KEYS[1], data = KEYS[2] }
 local first, count = listing_find(ranking)

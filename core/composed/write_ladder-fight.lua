@@ -55,15 +55,15 @@ local function ladder_swap(ranking, move, period_refusal, has_had_bans)
   local new_loser_rank = winner_rank > 0 and winner_rank or redis.call("ZCARD", ranking.ranks)
   return { ("u"), loser_rank, winner_rank, new_loser_rank }
 end
-local reply = false
-local is_open, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
-if is_open then
-  local ranking = { ranks = KEYS[2] }
-  reply = { "" }
-  for at, move in ipairs(args_rows) do
-    do
-      reply[at + 1] = ladder_swap(ranking, move, period_refusal, has_had_bans)
-    end
+local is_let_through, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
+if is_let_through then
+local ranking = { ranks = KEYS[2] }
+local reply = { "" }
+for at, move in ipairs(args_rows) do
+  do
+    reply[at + 1] = ladder_swap(ranking, move, period_refusal, has_had_bans)
   end
 end
 return reply
+end
+return false

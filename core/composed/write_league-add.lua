@@ -135,8 +135,8 @@ local function league_standings(ranking, tier)
   local leaders = true and up > 0 and layout_range(ranking, 0, up - 1)
   local ranks, zones, rank, zone, has_met_zero = {}, {}, 0, nil, false
   for place = 1, count do
-    if not false or fields[place] ~= fields[place - 1] then
-      rank = false and rank + 1 or place
+    do
+      rank = false or place
       zone = place <= up and "promote" or place > count - down and "demote" or "stay"
       if leaders and place <= up then
         local _, key = layout_listed(leaders, place)
@@ -190,11 +190,9 @@ end
 local function seating_take(tier, bracket, seats)
   local field = string.format("open:%d:", tier) .. bracket
   local group, taken = (redis.call("HGET", KEYS[3], field) or ""):match("(%d+) (%d+)")
-  if
-    not group
+  if not group
     or taken + 0 >= seats
-    or redis.call("HEXISTS", KEYS[3], "fixed:" .. league_scope(tier, group)) == 1
-  then
+    or redis.call("HEXISTS", KEYS[3], "fixed:" .. league_scope(tier, group)) == 1 then
     local nth = redis.call("HINCRBY", KEYS[3], "count", "1")
     group, taken = string.format("%d", (nth - 1) * league_rules().shards + args_shard + 1), 0
     redis.call("HSET", KEYS[3], group, string.format("%d %s %d %s", args_number, args_period, tier, group))
@@ -246,15 +244,15 @@ end)()
   if has_counted then index_add(args_period .. ":" .. scope) end
   return { ("g") .. scope, result }
 end
-local reply = false
-local is_open, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
-if is_open then
-  reply = { "" }
-  local deferral = nil
-  for at, given in ipairs(args_rows) do
-    local result = deferral or apply(given, period_refusal, has_had_bans)
-    if type(result) == "string" and result:sub(1, 1) == ("l") then deferral = result end
-    reply[at + 1] = result
-  end
+local is_let_through, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
+if is_let_through then
+local reply = { "" }
+local deferral = nil
+for at, given in ipairs(args_rows) do
+  local result = deferral or apply(given, period_refusal, has_had_bans)
+  if type(result) == "string" and result:sub(1, 1) == ("l") then deferral = result end
+  reply[at + 1] = result
 end
 return reply
+end
+return false

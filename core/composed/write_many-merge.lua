@@ -73,17 +73,12 @@ local function layout_place_all(ranking, ids, olds, news)
   end
   if count > 0 then redis.call("ZADD", ranking.ranks, unpack(scores)) end
 end
-local function entries_move_all(ranking, ids, olds, news)
-  do
-    layout_place_all(ranking, ids, olds, news)
-  end
-end
 local function rows_write(ranking, run, refusals, results, before)
   local ids, givens = run.ids, run.keys
   local programs, own_stamps = run.programs or {}, run.stamps or {}
   local olds, seen, old_data = {}, {}, {}
-  if true then olds = layout_find_all(ranking, ids) end
-  if true then seen = redis.call("ZMSCORE", KEYS[2], unpack(run.requests)) end
+  do olds = layout_find_all(ranking, ids) end
+  do seen = redis.call("ZMSCORE", KEYS[2], unpack(run.requests)) end
   local news, new_data, new_requests, first_result = {}, {}, {}, #results
   for at = 1, #ids do
     local old, refusal = olds[at], refusals[at]
@@ -108,7 +103,7 @@ local function rows_write(ranking, run, refusals, results, before)
       end
     end
   end
-  entries_move_all(ranking, ids, olds, news)
+  layout_place_all(ranking, ids, olds, news)
   if true and #new_requests > 0 then redis.call("ZADD", KEYS[2], unpack(new_requests)) end
 end
 local function gate_find_bans(ids)
@@ -143,26 +138,29 @@ local function requests_tidy(most)
 end
 local function upkeep_after_write(ranking, row_count, has_entries, later_ms)
   local most = 2 * row_count + 5
-  if true then requests_tidy(most) end
+  do requests_tidy(most) end
   local is_listed = false
   do
     return false
   end
 end
-local reply = false
-local is_open, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
-if is_open then
-  local ranking, done = { ranks = KEYS[4] }, 0
-  reply = { "" }
-  do
-    for _, run in ipairs(args_runs) do
-      do
-        rows_write(ranking, run, rows_refusals(run.ids, period_refusal, has_had_bans), reply, done)
-      end
-      done = done + #run.ids
+local is_let_through, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
+do
+  local reply = is_let_through and (function()
+local ranking, done = { ranks = KEYS[4] }, 0
+local reply = { "" }
+do
+  for _, run in ipairs(args_runs) do
+    do
+      rows_write(ranking, run, rows_refusals(run.ids, period_refusal, has_had_bans), reply, done)
     end
+    done = done + #run.ids
   end
-  if true and not period_refusal then reply[1] = upkeep_after_write(ranking, done, false) or "" end
-  if true then redis.call("HINCRBY", KEYS[1], args_steps_field, "1") end
 end
+if true and not period_refusal then reply[1] = upkeep_after_write(ranking, done, false) or "" end
 return reply
+ end)()
+  if true and is_let_through then redis.call("HINCRBY", KEYS[1], args_steps_field, "1") end
+  return reply
+end
+return false

@@ -94,16 +94,11 @@ local function layout_place_all(ranking, ids, olds, news)
   if #removed > 0 then redis.call("ZREM", ranking.ranks, unpack(removed)) end
   redis.call("HSET", ranking.positions, unpack(positions))
 end
-local function entries_move_all(ranking, ids, olds, news)
-  do
-    layout_place_all(ranking, ids, olds, news)
-  end
-end
 local function rows_write(ranking, run, refusals, results, before)
   local ids, givens = run.ids, run.keys
   local programs, own_stamps = run.programs or {}, run.stamps or {}
   local olds, seen, old_data = {}, {}, {}
-  if true then olds = layout_find_all(ranking, ids) end
+  do olds = layout_find_all(ranking, ids) end
   local news, new_data, new_requests, first_result = {}, {}, {}, #results
   for at = 1, #ids do
     local old, refusal = olds[at], refusals[at]
@@ -124,7 +119,7 @@ local function rows_write(ranking, run, refusals, results, before)
       end
     end
   end
-  entries_move_all(ranking, ids, olds, news)
+  layout_place_all(ranking, ids, olds, news)
 end
 local function gate_find_bans(ids)
   local fields = {}
@@ -153,7 +148,7 @@ local function stamps_save()
 end
 local function upkeep_after_write(ranking, row_count, has_entries, later_ms)
   local most = 2 * row_count + 5
-  if true then stamps_save() end
+  do stamps_save() end
   local is_listed = false
   do
     return false
@@ -171,20 +166,23 @@ local function replay_record(reply)
   end
 end
 if true and replay_has_run() then return replay_earlier_reply() end
-local reply = false
-local is_open, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
-if is_open then
-  local ranking, done = { positions = KEYS[3], ranks = KEYS[4] }, 0
-  reply = { "" }
-  do
-    for _, run in ipairs(args_runs) do
-      do
-        rows_write(ranking, run, rows_refusals(run.ids, period_refusal, has_had_bans), reply, done)
-      end
-      done = done + #run.ids
+local is_let_through, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
+do
+  local reply = is_let_through and (function()
+local ranking, done = { positions = KEYS[3], ranks = KEYS[4] }, 0
+local reply = { "" }
+do
+  for _, run in ipairs(args_runs) do
+    do
+      rows_write(ranking, run, rows_refusals(run.ids, period_refusal, has_had_bans), reply, done)
     end
+    done = done + #run.ids
   end
-  if true and not period_refusal then reply[1] = upkeep_after_write(ranking, done, false) or "" end
 end
-if true then replay_record(reply) end
+if true and not period_refusal then reply[1] = upkeep_after_write(ranking, done, false) or "" end
 return reply
+ end)()
+  do replay_record(reply) end
+  return reply
+end
+return false

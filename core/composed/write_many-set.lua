@@ -49,14 +49,14 @@ local function rows_overwrite(ranking, scores, period_refusal, has_had_bans, res
     redis.call("ZADD", ranking.ranks, unpack(scores))
   end
 end
-local reply = false
-local is_open, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
-if is_open then
-  local ranking, done = { ranks = KEYS[2] }, 0
-  reply = { "" }
-  do
-    rows_overwrite(ranking, args_scores, period_refusal, has_had_bans, reply)
-    done = #args_scores / 2
-  end
+local is_let_through, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
+if is_let_through then
+local ranking, done = { ranks = KEYS[2] }, 0
+local reply = { "" }
+do
+  rows_overwrite(ranking, args_scores, period_refusal, has_had_bans, reply)
+  done = #args_scores / 2
 end
 return reply
+end
+return false

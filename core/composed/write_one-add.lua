@@ -37,17 +37,18 @@ local function row_write(ranking, id, given, refusal, program, stamp, request, d
   local letter = has_changed and ("u") or ("n")
   return key == given and letter or letter .. key, key, true
 end
-local reply = false
-local is_open, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
-if is_open then
-  local ranking, refusal = { ranks = KEYS[2] }, period_refusal or is_banned and ("b")
-  local key, oldest = false, false
-  local wanted = false
-  do
-    local program, stamp = true and args_program, false
-    local request, data = false, false
-    reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
-  end
-  if oldest or false then reply = { oldest or "", reply } end
+local is_let_through, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
+if is_let_through then
+local ranking, refusal = { ranks = KEYS[2] }, period_refusal or is_banned and ("b")
+local reply
+local key, oldest = false, false
+local wanted = false
+do
+  local program, stamp = true and args_program, false
+  local request, data = false, false
+  reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
 end
+if oldest or false then reply = { oldest or "", reply } end
 return reply
+end
+return false

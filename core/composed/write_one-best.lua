@@ -92,24 +92,25 @@ local function stamps_save()
 end
 local function upkeep_after_write(ranking, row_count, has_entries, later_ms)
   local most = 2 * row_count + 5
-  if true then stamps_save() end
+  do stamps_save() end
   local is_listed = false
   do
     return false
   end
 end
-local reply = false
-local is_open, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
-if is_open then
-  local ranking, refusal = { positions = KEYS[2], ranks = KEYS[3] }, period_refusal or is_banned and ("b")
-  local key, oldest = false, false
-  local wanted = false
-  do
-    local program, stamp = true and args_program, true and args_stamp
-    local request, data = false, false
-    reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
-  end
-  if true and not period_refusal then oldest = upkeep_after_write(ranking, 1, key ~= false) end
-  if oldest or false then reply = { oldest or "", reply } end
+local is_let_through, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
+if is_let_through then
+local ranking, refusal = { positions = KEYS[2], ranks = KEYS[3] }, period_refusal or is_banned and ("b")
+local reply
+local key, oldest = false, false
+local wanted = false
+do
+  local program, stamp = true and args_program, true and args_stamp
+  local request, data = false, false
+  reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
 end
+if true and not period_refusal then oldest = upkeep_after_write(ranking, 1, key ~= false) end
+if oldest or false then reply = { oldest or "", reply } end
 return reply
+end
+return false

@@ -1,6 +1,6 @@
 -- Composed from write_one.lua for {"idle_s":60,"journal_s":60,"max_attempts":3,"qualifying":1,"versions":true} and [Reports, Replaces, HasVersions, UsesAttempts, HasRequests].
 -- KEYS: state, requests, idle, moves, journal, journaled, ranks, unqualified, attempts, versions, written, hidden
-local args_epoch, args_closed_field, args_id, args_conditions, args_request, args_set_time_ms, args_qualifying, args_remembered_moves, args_journal_lines, args_span, args_request_ttl_ms, args_key = cmsgpack.unpack(ARGV[1])
+local args_epoch, args_closed_field, args_id, args_conditions, args_request, args_key, args_set_time_ms, args_qualifying, args_remembered_moves, args_journal_lines, args_span, args_request_ttl_ms = cmsgpack.unpack(ARGV[1])
 local clock_reading_us = nil
 local requests_expires_at = nil
 local function gate_check(epoch, closed_field, ban_field)
@@ -87,7 +87,7 @@ local function entries_move(ranking, id, old, new)
     if not qualifying_is_met(new) then
       if old and not short then
         redis.call("ZREM", ranking.ranks, id)
-        if not false then moves_note(ranking, id) end
+        do moves_note(ranking, id) end
       end
       return entries_move_unqualified(ranking, id, short, new)
     elseif short then
@@ -167,7 +167,7 @@ local function row_write(ranking, id, given, refusal, program, stamp, request, d
   if true and request and requests_is_remembered(redis.call("ZSCORE", KEYS[2], request)) then
     refusal = ("d")
   end
-  if true then used = conditions_attempts_used(ranking, id) end
+  do used = conditions_attempts_used(ranking, id) end
   if true and not refusal then
     refusal = conditions_refusal(ranking, id, old, wanted, used)
     if true and refusal and old and conditions_repeats_version(ranking, id, wanted) then
@@ -182,8 +182,8 @@ local function row_write(ranking, id, given, refusal, program, stamp, request, d
   if has_changed then entries_move(ranking, id, old, key) end
   if true and has_changed then journal_add(ranking, id, ("w"), old, key, old_data, request) end
   if true and request then redis.call("ZADD", KEYS[2], requests_new_score(), request) end
-  if true then conditions_record_version(ranking, id, wanted) end
-  if true then idleness_touch(ranking, id) end
+  do conditions_record_version(ranking, id, wanted) end
+  do idleness_touch(ranking, id) end
   local letter = has_changed and ("u") or ("n")
   if true and wanted.max_attempts then
     letter = ("a") .. string.format("%d:", redis.call("HINCRBY", ranking.attempts, id, "1")) .. letter
@@ -202,24 +202,25 @@ local function requests_tidy(most)
 end
 local function upkeep_after_write(ranking, row_count, has_entries, later_ms)
   local most = 2 * row_count + 5
-  if true then requests_tidy(most) end
+  do requests_tidy(most) end
   local is_listed = false
   do
     return false
   end
 end
-local reply = false
-local is_open, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
-if is_open then
-  local ranking, refusal = { ranks = KEYS[7], unqualified = KEYS[8], attempts = KEYS[9], versions = KEYS[10], written = KEYS[11], hidden = KEYS[12], name = KEYS[12]:sub(#KEYS[1] + 3) }, period_refusal or is_banned and ("b")
-  local key, oldest = false, false
-  local wanted = true and args_conditions
-  do
-    local program, stamp = false, false
-    local request, data = true and args_request, false
-    reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
-  end
-  if true and not period_refusal then oldest = upkeep_after_write(ranking, 1, key ~= false) end
-  if oldest or false then reply = { oldest or "", reply } end
+local is_let_through, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
+if is_let_through then
+local ranking, refusal = { ranks = KEYS[7], unqualified = KEYS[8], attempts = KEYS[9], versions = KEYS[10], written = KEYS[11], hidden = KEYS[12], name = KEYS[12]:sub(#KEYS[1] + 3) }, period_refusal or is_banned and ("b")
+local reply
+local key, oldest = false, false
+local wanted = true and args_conditions
+do
+  local program, stamp = false, false
+  local request, data = true and args_request, false
+  reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
 end
+if true and not period_refusal then oldest = upkeep_after_write(ranking, 1, key ~= false) end
+if oldest or false then reply = { oldest or "", reply } end
 return reply
+end
+return false

@@ -1,6 +1,6 @@
 -- Composed from write_one.lua for {"snapshots":{"every":"day"}} and [Reports, Replaces].
 -- KEYS: state, saving, ranks, saved, hidden, data
-local args_epoch, args_closed_field, args_id, args_schedule, args_key = cmsgpack.unpack(ARGV[1])
+local args_epoch, args_closed_field, args_id, args_key, args_schedule = cmsgpack.unpack(ARGV[1])
 local saved_state = nil
 local saved_moment = nil
 local clock_reading_us = nil
@@ -65,18 +65,19 @@ local function saved_keep(ranking, id)
 end
 local function row_overwrite(ranking, id, given, refusal)
   if refusal then return refusal .. (redis.call("ZSCORE", ranking.ranks, id) or ""), false end
-  if true then saved_keep(ranking, id) end
+  do saved_keep(ranking, id) end
   return redis.call("ZADD", ranking.ranks, "CH", given, id) == 1 and ("u") or ("n"), given
 end
-local reply = false
-local is_open, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
-if is_open then
-  local ranking, refusal = { ranks = KEYS[3], saved = KEYS[4], hidden = KEYS[5], data = KEYS[6] }, period_refusal or is_banned and ("b")
-  local key, oldest = false, false
-  local wanted = false
-  do
-    reply, key = row_overwrite(ranking, args_id, args_key, refusal)
-  end
-  if oldest or false then reply = { oldest or "", reply } end
+local is_let_through, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
+if is_let_through then
+local ranking, refusal = { ranks = KEYS[3], saved = KEYS[4], hidden = KEYS[5], data = KEYS[6] }, period_refusal or is_banned and ("b")
+local reply
+local key, oldest = false, false
+local wanted = false
+do
+  reply, key = row_overwrite(ranking, args_id, args_key, refusal)
 end
+if oldest or false then reply = { oldest or "", reply } end
 return reply
+end
+return false

@@ -1,6 +1,6 @@
 -- Composed from write_one.lua for {"teams":{"top":10}} and [Reports, Combines, Adds, Indexed].
 -- KEYS: state, rankings, periods, ranks, moved_to, team_sums, hidden, team_positions, team_ranks
-local args_epoch, args_closed_field, args_id, args_program, args_team_top, args_key, args_ranking = cmsgpack.unpack(ARGV[1])
+local args_epoch, args_closed_field, args_id, args_program, args_key, args_team_top, args_ranking = cmsgpack.unpack(ARGV[1])
 local function gate_check(epoch, closed_field, ban_field)
   do
     local state = redis.call("HMGET", KEYS[1], "open", closed_field, ban_field)
@@ -118,12 +118,9 @@ local function teams_follow(ranking, id, old, new)
   local after = (new or redis.call("EXISTS", ranking.ranks) == 1) and teams_add(before, high - old_high, low - old_low)
   if after ~= before then teams_place(ranking, before, after) end
 end
-local function entries_changed(ranking, id, old, new)
-  if true then teams_follow(ranking, id, old, new) end
-end
 local function entries_move(ranking, id, old, new)
   redis.call("ZADD", ranking.ranks, new, id)
-  if true then entries_changed(ranking, id, old, new) end
+  do teams_follow(ranking, id, old, new) end
 end
 local function row_write(ranking, id, given, refusal, program, stamp, request, data, wanted)
   local old, used = redis.call("ZSCORE", ranking.ranks, id), nil
@@ -162,18 +159,19 @@ local function upkeep_after_write(ranking, row_count, has_entries, later_ms)
     return not is_listed and index_add(name)
   end
 end
-local reply = false
-local is_open, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
-if is_open then
-  local ranking, refusal = { ranks = KEYS[4], moved_to = KEYS[5], team_sums = KEYS[6], hidden = KEYS[7], team_positions = KEYS[8], team_ranks = KEYS[9], scope = KEYS[7]:sub(#KEYS[1] + 3):match(":(.*)") }, period_refusal or is_banned and ("b")
-  local key, oldest = false, false
-  local wanted = false
-  do
-    local program, stamp = true and args_program, false
-    local request, data = false, false
-    reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
-  end
-  if true and not period_refusal then oldest = upkeep_after_write(ranking, 1, key ~= false) end
-  if oldest or false then reply = { oldest or "", reply } end
+local is_let_through, period_refusal, is_banned = gate_check(args_epoch, args_closed_field, "ban:" .. args_id)
+if is_let_through then
+local ranking, refusal = { ranks = KEYS[4], moved_to = KEYS[5], team_sums = KEYS[6], hidden = KEYS[7], team_positions = KEYS[8], team_ranks = KEYS[9], scope = KEYS[7]:sub(#KEYS[1] + 3):match(":(.*)") }, period_refusal or is_banned and ("b")
+local reply
+local key, oldest = false, false
+local wanted = false
+do
+  local program, stamp = true and args_program, false
+  local request, data = false, false
+  reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
 end
+if true and not period_refusal then oldest = upkeep_after_write(ranking, 1, key ~= false) end
+if oldest or false then reply = { oldest or "", reply } end
 return reply
+end
+return false

@@ -100,12 +100,12 @@ local function upkeep_after_write(ranking, row_count, has_entries, later_ms)
   local is_listed = false
   do
     local left_ms = redis.call("PTTL", ranking.ranks)
-    is_listed = left_ms >= 0 and left_ms >= args_ttl_ms + (later_ms or 0) - 1000 and true
+    is_listed = left_ms >= 0 and left_ms >= args_ttl_ms + (later_ms or 0) - 1000 and (true)
     if not is_listed then expiry_renew(ranking, left_ms, later_ms) end
   end
   do
     local name = args_ranking
-    if true then name = ranking.name end
+    do name = ranking.name end
     if not has_entries and index_remove_if_empty(ranking, name) then return false end
     return not is_listed and index_add(name)
   end
@@ -141,26 +141,26 @@ local function write(periods, rankings, given, refusal)
   end
   return result, has_counted
 end
-local reply = false
-local is_open, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
-if is_open then
-  local periods, rankings = spans_open_periods(), {}
-  for at, nth in ipairs(periods) do
-    rankings[at] = keys_ranking(nth)
-  end
-  reply = { "" }
-  local all_have_entries = false
-  for at, given in ipairs(args_rows) do
-    do
-      local is_banned = has_had_bans and gate_find_bans({ given.id })[1]
-      local has_counted
-      reply[at + 1], has_counted = write(periods, rankings, given, period_refusal or is_banned and ("b"))
-      all_have_entries = all_have_entries or has_counted and not false
-    end
-  end
-  for at = 1, period_refusal and 0 or #periods do
-    local has_entries = all_have_entries and periods[at] <= args_span
-    reply[1] = upkeep_after_write(rankings[at], #args_rows, has_entries, args_later_ms[periods[at]]) or reply[1]
+local is_let_through, period_refusal, has_had_bans = gate_check(args_epoch, args_closed_field, "bans")
+if is_let_through then
+local periods, rankings = spans_open_periods(), {}
+for at, nth in ipairs(periods) do
+  rankings[at] = keys_ranking(nth)
+end
+local reply = { "" }
+local all_have_entries = false
+for at, given in ipairs(args_rows) do
+  do
+    local is_banned = has_had_bans and gate_find_bans({ given.id })[1]
+    local has_counted
+    reply[at + 1], has_counted = write(periods, rankings, given, period_refusal or is_banned and ("b"))
+    all_have_entries = all_have_entries or has_counted and true
   end
 end
+for at = 1, period_refusal and 0 or #periods do
+  local has_entries = all_have_entries and periods[at] <= args_span
+  reply[1] = upkeep_after_write(rankings[at], #args_rows, has_entries, args_later_ms[periods[at]]) or reply[1]
+end
 return reply
+end
+return false

@@ -4,8 +4,34 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Lowest first. A file directly under `src/` is below them all.
-const LAYERS: &[&str] =
-    &["board", "codec", "transport", "exec", "store", "ranking", "features", "admin", "api", "client", "fuzzing"];
+const LAYERS: &[&str] = &[
+    "board",
+    "codec",
+    "transport",
+    "exec",
+    "script",
+    "store",
+    "ranking",
+    "features",
+    "admin",
+    "api",
+    "client",
+    "fuzzing",
+];
+
+/// A file is in the layer of its folder, unless its role says otherwise.
+fn layer(module: &Module) -> Option<usize> {
+    let name = match module.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        // The linker goes by the table of keys.
+        ["store", "schema" | "keys"] => "script",
+        ["features", _, file] if file.ends_with("_rules") => "board",
+        ["features", _, file] if file.starts_with("stored_") => "store",
+        ["features", _, file] if file.ends_with("_script") => "ranking",
+        ["features", _, file] if file.ends_with("_methods") => "api",
+        _ => &module[0],
+    };
+    LAYERS.iter().position(|layer| *layer == name)
+}
 
 type Module = Vec<String>;
 
@@ -88,7 +114,6 @@ fn imports_are_found() {
 
 #[test]
 fn imports_point_down() {
-    let layer = |module: &Module| LAYERS.iter().position(|layer| *layer == module[0]);
     for (module, imported) in graph() {
         assert!(module.len() == 1 || layer(&module).is_some(), "{module:?} is in no layer");
         for other in imported {

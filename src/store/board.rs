@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use arc_swap::ArcSwap;
 
+use super::grants::Grants;
 use super::keys::{self, Partition};
-use super::kind::{Flag, ScriptKind};
 use super::snapshot_list::SnapshotList;
 use crate::board::definition::Definition;
 use crate::board::league::League;
@@ -17,7 +17,7 @@ use crate::board::selector::Name;
 use crate::board::snapshots::SnapshotRules;
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
-use crate::store::grants::Grants;
+use crate::script::kind::{Flag, ScriptKind};
 
 #[derive(Clone, Debug)]
 pub enum Origin {

@@ -9,17 +9,16 @@ use super::board::Board;
 use super::context::Context;
 use super::guarded::Guarded;
 use super::keys::Partition;
-use super::kind::ScriptKind;
 use super::prefixed::take_text;
 use super::schema::Part;
-use super::scripts::call::{ScriptCall, Source};
 use super::state;
 use super::steps::{StepCounter, lost_writes};
 use crate::board::selector::Scope;
 use crate::error::{Error, Result};
 use crate::exec::reply;
-
-static TAKE_CHANGES: Source = Source(include_str!("scripts/take_changes.lua"));
+use crate::script::call::ScriptCall;
+use crate::script::kind::{Flag, ScriptKind};
+use crate::script::library::TAKE_CHANGES;
 
 /// Something that was written. Only the board itself says what it is now.
 pub struct Written {
@@ -67,12 +66,14 @@ pub async fn take(
     limit: usize,
 ) -> Result<(Vec<Written>, u64)> {
     let take = |partition| {
-        ScriptCall::on(&TAKE_CHANGES, ScriptKind::default(), partition).write(|name, out| match name {
-            "mark" => out.text(mark),
-            "limit" => out.integer(limit.div_ceil(board.partitions.len())),
-            "steps_field" => out.text(&steps.field),
-            _ => out.unknown(name),
-        })
+        ScriptCall::on(&TAKE_CHANGES, ScriptKind::default().with(Flag::CountsSteps, true), partition).write(
+            |name, out| match name {
+                "epoch" => out.text(mark),
+                "limit" => out.integer(limit.div_ceil(board.partitions.len())),
+                "steps_field" => out.text(&steps.field),
+                _ => out.unknown(name),
+            },
+        )
     };
     let (mut taken, mut left) = (Vec::new(), 0);
     for (shard, answer) in ctx.all(board.partitions.iter().map(take).collect()).await?.into_iter().enumerate() {

@@ -9,13 +9,13 @@ use super::board::{Board, Origin};
 use super::context::Context;
 use super::guarded::Guarded;
 use super::keys::{self, Key, Partition};
-use super::kind::Flag;
 use super::root::is_defined;
 use super::state;
 use super::step_counter::StepCounter;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::script::kind::Flag;
 
 impl Board {
     /// Redis's time, or the instance's if that was set.

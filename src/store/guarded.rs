@@ -5,19 +5,17 @@ use redis::Value;
 use super::board::Board;
 use super::context::Context;
 use super::keys::{Key, Partition};
-use super::kind::{Flag, ScriptKind};
 use super::schema::Part;
 use super::scripts::board_args::pack_marker;
-use super::scripts::call::{ScriptCall, Source};
-use super::scripts::linker::ScriptKey;
-use super::scripts::packer::Packer;
 use super::state;
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
-
-static GUARDED: Source = Source(include_str!("scripts/guarded.lua"));
+use crate::script::call::{ScriptCall, ScriptKey};
+use crate::script::kind::{Flag, ScriptKind};
+use crate::script::library::GUARDED;
+use crate::script::packer::Packer;
 
 enum Expected {
     Value(Vec<u8>),
@@ -165,7 +163,7 @@ impl Guarded {
                 Expected::Absent => out.flag(false),
             }
         };
-        let key = |key: &ScriptKey| match key.name.as_str() {
+        let key = |key: &ScriptKey| match key.name {
             "replays" => self.replays.clone(),
             "changed" => self.change_log.clone().unwrap_or_default(),
             _ => self.state.clone(),

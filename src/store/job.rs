@@ -10,14 +10,12 @@ use super::board::Board;
 use super::context::Context;
 use super::guarded::Guarded;
 use super::keys::Key;
-use super::kind::{Flag, ScriptKind};
-use super::scripts::call::{ScriptCall, Source};
-use super::scripts::packer::Packer;
 use crate::error::{Error, Result};
 use crate::exec::reply;
-
-static CLAIM: Source = Source(include_str!("scripts/claim.lua"));
-static ATTEMPTS: Source = Source(include_str!("scripts/attempts.lua"));
+use crate::script::call::ScriptCall;
+use crate::script::kind::{Flag, ScriptKind};
+use crate::script::library::{ATTEMPTS, CLAIM};
+use crate::script::packer::Packer;
 
 /// The record of a job that is finished.
 pub const DONE: &[u8] = b"done";

@@ -19,7 +19,6 @@ pub mod job;
 pub mod journal;
 pub mod kept_periods;
 pub mod keys;
-pub mod kind;
 pub mod known_boards;
 pub mod league_state;
 pub mod learning;

@@ -5,7 +5,6 @@ use futures_util::future::try_join;
 use super::board::Board;
 use super::context::Context;
 use super::keys::{Key, Partition};
-use super::kind::{Flag, ScriptKind};
 use super::schema::Part;
 use super::snapshot_list::Moment;
 use crate::board::calendar::{Period, TOTAL};
@@ -17,6 +16,7 @@ use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::limits;
+use crate::script::kind::{Flag, ScriptKind};
 
 /// Bounds the memory of a read that fans out over shards.
 pub const COMMANDS_PER_ROUND: usize = 16_384;

@@ -7,14 +7,13 @@ use redis::Value;
 use super::board::Board;
 use super::context::Context;
 use super::keys::Key;
-use super::kind::ScriptKind;
 use super::schema::Shape;
-use super::scripts::call::{ScriptCall, Source};
 use crate::command::Command;
 use crate::error::{Code, Result};
 use crate::exec::reply;
-
-static SCAN_PAGE: Source = Source(include_str!("scripts/scan_page.lua"));
+use crate::script::call::ScriptCall;
+use crate::script::kind::ScriptKind;
+use crate::script::library::SCAN_PAGE;
 
 pub const PAGE: usize = 1024;
 /// The place of a scan that has not begun.

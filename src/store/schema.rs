@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use super::kind::{Flag, ScriptKind};
+use crate::script::kind::{Flag, ScriptKind};
 
 /// One kind of key that a partition has.
 #[derive(Debug)]

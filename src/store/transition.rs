@@ -11,9 +11,9 @@ use futures_util::future::{try_join, try_join3};
 use super::board::{Board, Origin};
 use super::change_log::{self, Written};
 use super::context::Context;
+use super::grants::Grants;
 use super::guarded::Guarded;
 use super::keys::Partition;
-use super::kind::Flag;
 use super::learning::{Intent, learn};
 use super::removal::ALL_PAGES;
 use super::root::{AtName, Generation, LEASE, Lease, Past, Root, Version, Zset};
@@ -26,7 +26,7 @@ use crate::board::selector::{Name, RankingId};
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
-use crate::store::grants::Grants;
+use crate::script::kind::Flag;
 
 pub enum Goal<'a> {
     Delete,

@@ -2,21 +2,19 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use redis::Value;
+
 use super::board_args::{pack_marker, pack_of_board};
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use crate::board::selector::RankingId;
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::{ERASE, HIDE, SET_DATA, UNHIDE};
+use crate::script::packer::Packer;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kind::Flag;
 use crate::store::steps::StepCounter;
-
-static HIDE: Source = Source(include_str!("hide.lua"));
-static UNHIDE: Source = Source(include_str!("unhide.lua"));
-static ERASE: Source = Source(include_str!("erase.lua"));
-static SET_DATA: Source = Source(include_str!("set_data.lua"));
 
 #[derive(Clone, Copy)]
 pub enum Amendment<'a> {
@@ -38,7 +36,6 @@ impl Amendment<'_> {
         rankings: &[RankingId],
         steps: Option<&StepCounter>,
     ) -> Result<Option<u64>> {
-        const OUTDATED: i64 = -1;
         const BAN_CHANGED: i64 = -2;
         let (source, expected_ban, data) = match self {
             Amendment::Hide(ban) => (&HIDE, Some(ban), None),
@@ -69,15 +66,13 @@ impl Amendment<'_> {
         if matches!(self, Amendment::Hide(_) | Amendment::Erase) {
             ctx.memory.removals.fetch_add(1, Relaxed);
         }
-        match reply::integer(&answer?)? {
-            OUTDATED => Err(Error::outdated()),
-            BAN_CHANGED => Ok(None),
-            met => {
-                if let Some(steps) = steps {
-                    steps.count(partition);
-                }
-                Ok(Some(met as u64))
-            }
+        let met = match answer? {
+            Value::Nil => return Err(Error::outdated()),
+            met => reply::integer(&met)?,
+        };
+        if let Some(steps) = steps {
+            steps.count(partition);
         }
+        Ok((met != BAN_CHANGED).then_some(met as u64))
     }
 }

@@ -6,15 +6,15 @@
 local args = require("args")
 local keys = require("keys")
 
-local attempts = {}
+local reply = {}
 for at, record in ipairs(redis.call("HMGET", keys.records, unpack(args.fields))) do
   if not record then
-    attempts[at] = 0
+    reply[at] = 0
   elseif record == "done" then
-    attempts[at] = -1
+    reply[at] = -1
   else
     local _, held_until = struct.unpack(">Bc0d", record)
-    attempts[at] = math.floor(held_until)
+    reply[at] = math.floor(held_until)
   end
 end
-return attempts
+return reply

@@ -1,9 +1,9 @@
 //! The arguments that modules read of the board and of a ranking, whichever script they are in.
 
-use super::packer::Packer;
 use super::program;
 use crate::board::opening::Untimely;
 use crate::limits;
+use crate::script::packer::Packer;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::memory::Writer;

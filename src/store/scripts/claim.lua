@@ -3,18 +3,17 @@
 -- KEYS   the state, the hash of the jobs' records, and for a job that closes a period the index of periods
 -- ARGV   epoch, action, the job's field, its cursor or the note, holder, lease_ms, the period,
 --        and perhaps a field of the state with the value that it must have
--- reply  "outdated", "done", "held", or "yours"; after a "take", then the stored cursor
+-- reply  nil if it is outdated; else "done", "held", or "yours"; after a "take", then the stored cursor
 --
 -- A record is "done", or the holder, the lease's end and the cursor.
 local args = require("args")
 local clock = require("clock")
 local keys = require("keys")
 local kind = require("kind")
+local linker = require("linker")
 
-if redis.call("HGET", keys.state, "open") ~= args.epoch then return { "outdated" } end
-if kind.has_witness and redis.call("HGET", keys.state, args.witness_field) ~= args.witness then
-  return { "outdated" }
-end
+linker.write()
+if kind.has_witness and redis.call("HGET", keys.state, args.witness_field) ~= args.witness then return false end
 local record = redis.call("HGET", keys.records, args.field)
 if record == "done" then return { "done" } end
 -- The records of a settled period are gone.

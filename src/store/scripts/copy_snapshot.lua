@@ -6,40 +6,34 @@
 -- KEYS   the partition's state and indexes, the snapshot's left_out, and for each scope the live ranking and its copy
 -- ARGV   epoch, moment, is_scheduled, field, period, stored_period, capacity, allowance, holder and hold_ms; the
 --        scopes that the index lists from the bound `from` on, and whether they are the last
--- reply  "outdated"; "not_owed"; "copied"; "held" and when the holder last worked; or "more" and the next bound
+-- reply  nil if the definition is outdated; else
+--        "not_owed"; "copied"; "held" and when the holder last worked; or "more" and the next bound
 local args = require("args")
 local clock = require("clock")
+local gate = require("gate")
 local keys = require("keys")
+local linker = require("linker")
 local snapshot_copy = require("snapshot_copy")
 
-local state = redis.call(
-  "HMGET",
-  keys.state,
-  "open",
-  "snapshots:reached",
-  "snapshots:done",
-  "snapshots:requested",
-  "bans",
-  args.field
-)
-if state[1] ~= args.epoch then return { "outdated" } end
+local reached, done, requested, has_had_bans, stored =
+  linker.write(gate.read("snapshots:reached", "snapshots:done", "snapshots:requested", "bans", args.field))
 local digits, now_ms = string.format("%d", args.moment), math.floor(clock.now_us() / 1000)
 if args.is_scheduled then
-  if state[3] and state[3] + 0 >= args.moment then return { "not_owed" } end
-elseif not (" " .. (state[4] or "") .. " "):find(" " .. digits .. " ", 1, true) then
+  if done and done + 0 >= args.moment then return { "not_owed" } end
+elseif not (" " .. (requested or "") .. " "):find(" " .. digits .. " ", 1, true) then
   return { "not_owed" }
 end
-if state[6] == "copied" then return { "copied" } end
+if stored == "copied" then return { "copied" } end
 
-local progress = state[6] and cmsgpack.unpack(state[6]) or { from = "[" .. args.period .. ":" }
+local progress = stored and cmsgpack.unpack(stored) or { from = "[" .. args.period .. ":" }
 if progress.holder and progress.holder ~= args.holder and math.abs(now_ms - progress.at_ms) < args.hold_ms then
   return { "held", string.format("%d", progress.at_ms) }
 end
 if progress.from ~= args.from then return { "more", progress.from } end
 
 -- From here on every change comes after the moment, whatever any clock says.
-if not state[2] or state[2] + 0 < args.moment then redis.call("HSET", keys.state, "snapshots:reached", digits) end
-snapshot_copy.has_had_bans = state[5]
+if not reached or reached + 0 < args.moment then redis.call("HSET", keys.state, "snapshots:reached", digits) end
+snapshot_copy.has_had_bans = has_had_bans
 local finished = 0
 for nth, scope in ipairs(args.scopes) do
   local name = args.period .. ":" .. scope

@@ -14,6 +14,7 @@ local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
+local linker = require("linker")
 local maxmemory = require("maxmemory")
 local moves = require("moves")
 local stamps = require("stamps")
@@ -116,10 +117,7 @@ local function correct(is_banned)
   return result
 end
 
-local is_open, _, ban = gate.check(args.epoch, args.closed_fields[1], "ban:" .. args.id)
-if not is_open then return false end
+local _, ban = linker.write(gate.check(args.epoch, args.closed_fields[1], "ban:" .. args.id))
 if not wanted.key then maxmemory.allow_writes() end
 -- A ban or an unban that is under way may have passed these rankings already.
-local result = correct(ban == "banned")
-if kind.counts_steps then redis.call("HINCRBY", keys.state, args.steps_field, "1") end
-return result
+return correct(ban == "banned")

@@ -1,17 +1,16 @@
 //! The wrapper of `correct.lua`.
 
 use super::board_args::{pack_of_ranking, pack_periods};
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use super::write_reply::{Applied, RowStatus};
 use crate::error::{Error, Result};
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::CORRECT;
+use crate::script::packer::Packer;
 use crate::store::context::Context;
 use crate::store::journal::Cause;
-use crate::store::kind::Flag;
 use crate::store::ranking::Ranking;
 use crate::store::steps::StepCounter;
-
-static CORRECT: Source = Source(include_str!("correct.lua"));
 
 /// Each `found` is what the player must still have.
 pub enum Correction<'a> {

@@ -1,9 +1,12 @@
 -- Removes a player's entries, hidden or not, and what they were before.
 -- `player_rankings.lua` gives the KEYS, the ARGV and the reply.
+local args = require("args")
 local entries = require("entries")
+local gate = require("gate")
 local keys = require("keys")
 local kind = require("kind")
 local league = require("league")
+local linker = require("linker")
 local maxmemory = require("maxmemory")
 local player_rankings = require("player_rankings")
 
@@ -17,4 +20,5 @@ local function erase(ranking, id)
 end
 
 maxmemory.allow_writes()
-return player_rankings.amend(erase)
+local ban = linker.write(gate.read("ban:" .. args.id))
+return player_rankings.amend(erase, ban)

@@ -6,8 +6,9 @@
 local args = require("args")
 local keys = require("keys")
 local league = require("league")
+local linker = require("linker")
 
-if redis.call("HGET", keys.state, "open") ~= args.epoch then return false end
+linker.write()
 local found = redis.call("HMGET", keys.groups, "count", "fixed_through", "fixer")
 local count, through, allowance = tonumber(found[1]) or 0, tonumber(found[2]) or 0, 384
 while through < count and allowance > 0 do

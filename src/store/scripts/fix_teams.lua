@@ -9,9 +9,10 @@
 local args = require("args")
 local keys = require("keys")
 local kind = require("kind")
+local linker = require("linker")
 local teams = require("teams")
 
-if redis.call("HGET", keys.state, "open") ~= args.epoch then return false end
+linker.write()
 if redis.call("HEXISTS", keys.team_results, "") == 1 then return -1 end
 
 local ranking = keys.ranking(1)

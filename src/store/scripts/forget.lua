@@ -6,12 +6,12 @@
 local args = require("args")
 local entries = require("entries")
 local keys = require("keys")
+local linker = require("linker")
 
-if redis.call("HGET", keys.state, "open") ~= args.epoch then return false end
+linker.write()
 
 local ranking = keys.ranking(1)
 for _, id in ipairs(args.ids) do
   entries.remove(ranking, id)
 end
-redis.call("HINCRBY", keys.state, args.steps_field, "1")
 return 1

@@ -7,21 +7,17 @@
 local args = require("args")
 local keys = require("keys")
 local kind = require("kind")
-local replay = require("replay")
+local linker = require("linker")
 local teams = require("teams")
 
-if kind.replayable and replay.has_run() then return replay.earlier_reply() end
+linker.write(true)
 for number, check in ipairs(args.checks) do
   local found, expected = redis.call("HGET", keys.state, check[1]), check[2]
   local holds = found == expected or expected == true and found
-  if not holds then
-    if kind.replayable then replay.record(number) end
-    return number
-  end
+  if not holds then return number end
 end
 if kind.teams then teams.disband(keys.ranking(1)) end
 for _, words in ipairs(args.commands) do
   redis.call(unpack(words))
 end
-if kind.replayable then replay.record(0) end
 return 0

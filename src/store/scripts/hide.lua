@@ -1,9 +1,12 @@
 -- Moves a banned player's entries from the ranks to the hidden.
 -- `player_rankings.lua` gives the KEYS, the ARGV and the reply.
+local args = require("args")
 local entries = require("entries")
+local gate = require("gate")
 local idleness = require("idleness")
 local kind = require("kind")
 local layout = require("layout")
+local linker = require("linker")
 local player_rankings = require("player_rankings")
 
 local function hide(ranking, id)
@@ -16,4 +19,5 @@ local function hide(ranking, id)
   return true
 end
 
-return player_rankings.amend(hide)
+local ban = linker.write(gate.read("ban:" .. args.id))
+return player_rankings.amend(hide, ban)

@@ -3,15 +3,14 @@
 use redis::Value;
 
 use super::board_args::pack_of_ranking;
-use super::call::{ScriptCall, Source};
 use super::write_script::CHUNK_ROWS;
 use crate::board::selector::RankingId;
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::script::call::ScriptCall;
+use crate::script::library::REMOVE_IDLE;
 use crate::store::context::Context;
 use crate::store::ranking::Ranking;
-
-static REMOVE_IDLE: Source = Source(include_str!("remove_idle.lua"));
 
 /// Removes some of the idle entries of these rankings of the period, and returns how many.
 pub async fn remove(

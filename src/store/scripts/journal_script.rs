@@ -2,13 +2,12 @@
 
 use redis::Value;
 
-use super::call::{ScriptCall, Source};
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::script::call::ScriptCall;
+use crate::script::library::TRIM_JOURNAL;
 use crate::store::board::Board;
 use crate::store::context::Context;
-
-static TRIM_JOURNAL: Source = Source(include_str!("trim_journal.lua"));
 
 const LINES_PER_SCRIPT: u64 = 256;
 

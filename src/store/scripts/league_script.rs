@@ -3,19 +3,18 @@
 use redis::Value;
 
 use super::board_args::pack_of_ranking;
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use super::window_script::Window;
 use crate::board::league::{GroupResult, League, Tier};
 use crate::board::selector::Scope;
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::script::call::ScriptCall;
+use crate::script::kind::ScriptKind;
+use crate::script::library::{FIX_GROUPS, READ_LEAGUE};
+use crate::script::packer::Packer;
+use crate::script::pieces::Source;
 use crate::store::context::Context;
-use crate::store::kind::ScriptKind;
 use crate::store::ranking::Ranking;
-
-static READ_LEAGUE: Source = Source(include_str!("read_league.lua"));
-static FIX_GROUPS: Source = Source(include_str!("fix_groups.lua"));
 
 /// Starts a call of a script that finds its groups' keys by itself. While the slot is moving, Redis refuses it whole.
 pub fn call(source: &'static Source, kind: ScriptKind, period: &Ranking, shard: usize) -> ScriptCall {

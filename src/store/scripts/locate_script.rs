@@ -2,16 +2,15 @@
 
 use redis::Value;
 
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use crate::codec::position::Position;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
-use crate::store::kind::Flag;
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::LOCATE;
+use crate::script::packer::Packer;
 use crate::store::ranking::Ranking;
-
-static LOCATE: Source = Source(include_str!("locate.lua"));
 
 /// What to fetch beside each player's place.
 #[derive(Clone, Copy, PartialEq)]

@@ -2,17 +2,12 @@
 
 pub mod amend;
 pub mod board_args;
-pub mod branches;
-pub mod call;
 pub mod correct_script;
 pub mod idle_script;
-mod inlining;
 pub mod journal_script;
 pub mod league_script;
-pub mod linker;
 pub mod locate_script;
 pub mod move_script;
-pub mod packer;
 pub mod profile_script;
 pub mod program;
 pub mod requests_script;
@@ -20,8 +15,6 @@ pub mod restore;
 pub mod root_script;
 pub mod snapshot_script;
 pub mod teams_script;
-#[cfg(test)]
-mod tests;
 pub mod window_script;
 pub mod write_reply;
 pub mod write_row;

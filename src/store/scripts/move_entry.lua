@@ -16,8 +16,8 @@ local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
 local ladder = require("ladder")
+local linker = require("linker")
 local moves = require("moves")
-local replay = require("replay")
 local requests = require("requests")
 local row = require("row")
 local spans = require("spans")
@@ -105,11 +105,6 @@ local function move_all(period_refusal, is_hidden)
   return #planned > 0 and status.UPDATED or status.UNCHANGED
 end
 
-if kind.replayable and replay.has_run() then return replay.earlier_reply() end
-
-local is_open, period_refusal, ban = gate.check(args.epoch, args.closed_field, "ban:" .. args.id)
+local period_refusal, ban = linker.write(gate.check(args.epoch, args.closed_field, "ban:" .. args.id))
 -- A ban or an unban that is under way may have passed the target already.
-local reply = is_open and move_all(period_refusal, ban == "banned")
-
-if kind.replayable then replay.record(reply) end
-return reply
+return move_all(period_refusal, ban == "banned")

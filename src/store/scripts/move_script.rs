@@ -1,17 +1,16 @@
 //! The wrapper of `move_entry.lua`.
 
 use super::board_args::{pack_marker, pack_of_ranking, pack_periods, pack_untimely};
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use super::write_reply::{Applied, RowStatus};
 use super::write_row::{WriteRow, pack_row};
 use crate::board::opening::Untimely;
 use crate::error::{Error, Result};
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::MOVE_ENTRY;
+use crate::script::packer::Packer;
 use crate::store::context::Context;
-use crate::store::kind::Flag;
 use crate::store::ranking::Ranking;
-
-static MOVE_ENTRY: Source = Source(include_str!("move_entry.lua"));
 
 /// The move in one period.
 pub struct Step<'a> {

@@ -7,15 +7,14 @@ use redis::Value;
 use serde_json::{Map, Value as Json};
 
 use super::board_args::pack_marker;
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use crate::error::{Error, Result, quote};
 use crate::limits::DATA_BYTES;
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::SET_PROFILE;
+use crate::script::packer::Packer;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kind::Flag;
-
-static SET_PROFILE: Source = Source(include_str!("set_profile.lua"));
 
 fn key_text(key: &str) -> String {
     format!("{}:", Json::from(key))

@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::packer::Packer;
 use crate::board::definition::Layout;
 use crate::board::field::{Field, Kind, Number};
 use crate::limits::EXACT;
+use crate::script::packer::Packer;
 use crate::store::board::Board;
 
 /// `operators.lua` has the same numbers.

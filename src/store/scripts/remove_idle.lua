@@ -10,17 +10,17 @@ local index = require("index")
 local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
+local linker = require("linker")
 local maxmemory = require("maxmemory")
 
-local state = redis.call("HMGET", keys.state, "open", args.closed_field)
-if state[1] ~= args.epoch then return false end
+local is_closed = linker.write(gate.read(args.closed_field))
 
 maxmemory.allow_writes()
 local removed, allowance = 0, args.allowance
 for nth = 1, args.ranking_count do
   local ranking = keys.ranking(nth)
   local idle = redis.call("ZRANGEBYSCORE", ranking.written, "-inf", args.written_by_ms, "LIMIT", "0", allowance)
-  local is_final = state[2]
+  local is_final = is_closed
   if kind.league and not is_final then is_final = redis.call("EXISTS", ranking.result) == 1 end
   if #idle > 0 then
     redis.call("ZREMRANGEBYRANK", ranking.written, 0, #idle - 1)

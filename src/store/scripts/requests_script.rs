@@ -1,13 +1,12 @@
 //! The wrapper of `forget_requests.lua`.
 
-use super::call::{ScriptCall, Source};
 use crate::error::Result;
 use crate::exec::reply;
+use crate::script::call::ScriptCall;
+use crate::script::kind::ScriptKind;
+use crate::script::library::FORGET_REQUESTS;
 use crate::store::context::Context;
 use crate::store::keys::Partition;
-use crate::store::kind::ScriptKind;
-
-static FORGET_REQUESTS: Source = Source(include_str!("forget_requests.lua"));
 
 const IDS_PER_SCRIPT: u64 = 2048;
 

@@ -14,16 +14,16 @@ local keys = require("keys")
 local kind = require("kind")
 local ladder = require("ladder")
 local layout = require("layout")
+local linker = require("linker")
 local qualifying = require("qualifying")
 local teams = require("teams")
 
-local state = redis.call("HMGET", keys.state, "open", "bans")
-if state[1] ~= args.epoch then return false end
+local has_had_bans = linker.write(gate.read("bans"))
 
 local ranking = keys.ranking(1)
 for _, run in ipairs(args.runs) do
   if kind.ladder then ladder.reserve(run.keys) end
-  local olds, bans = {}, state[2] and gate.find_bans(run.ids) or {}
+  local olds, bans = {}, has_had_bans and gate.find_bans(run.ids) or {}
   if kind.idles then
     for at, id in ipairs(run.ids) do
       if not bans[at] then idleness.resume(ranking, id, false) end
@@ -57,5 +57,4 @@ end
 
 if kind.expires then expiry.renew(ranking, redis.call("PTTL", ranking.ranks)) end
 if kind.indexed then index.add(args.ranking) end
-redis.call("HINCRBY", keys.state, args.steps_field, "1")
 return 1

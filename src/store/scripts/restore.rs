@@ -3,21 +3,19 @@
 use redis::Value;
 
 use super::board_args::pack_of_ranking;
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use super::write_script::{CHUNK_ROWS, runs};
 use crate::board::teams;
 use crate::codec::position::Position;
 use crate::command::Command;
 use crate::error::{Error, Result};
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::{FORGET, RESTORE};
+use crate::script::packer::Packer;
 use crate::store::context::Context;
-use crate::store::kind::Flag;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::steps::StepCounter;
-
-static RESTORE: Source = Source(include_str!("restore.lua"));
-static FORGET: Source = Source(include_str!("forget.lua"));
 
 /// What an entry has in the keys that are attachments.
 pub type Attachments = Vec<(&'static Part, Vec<u8>)>;
@@ -51,7 +49,10 @@ pub async fn restore(ctx: &Context, steps: &StepCounter, pages: &[(Ranking<'_>, 
 pub async fn forget(ctx: &Context, steps: &StepCounter, pages: &[(Ranking<'_>, &[&[u8]])]) -> Result<()> {
     let (mut targets, mut commands) = (Vec::new(), Vec::new());
     for (ranking, players) in pages {
-        let (board, kind) = (ranking.board, ranking.script_kind().without(Flag::Saves).without(Flag::Journals));
+        let (board, kind) = (
+            ranking.board,
+            ranking.script_kind().without(Flag::Saves).without(Flag::Journals).with(Flag::CountsSteps, true),
+        );
         for (shard, places) in board.places_by_shard(players.iter().copied()) {
             let (epoch, partition) = (board.epoch_for_writes()?, &board.partitions[shard]);
             for places in places.chunks(CHUNK_ROWS) {
@@ -101,7 +102,7 @@ fn command(
         out.text("keys");
         out.list(run, |out, entry| out.text(&entry.position.key));
     };
-    let kind = ranking.script_kind().without(Flag::Saves).with(Flag::Restores, true);
+    let kind = ranking.script_kind().without(Flag::Saves).with(Flag::Restores, true).with(Flag::CountsSteps, true);
     let call = ScriptCall::on(&RESTORE, kind, &ranking.board.partitions[shard]);
     Ok(call.ranking(|part| ranking.key(shard, part)).write(|name, out| match name {
         "epoch" => out.text(epoch),

@@ -6,7 +6,9 @@
 local args = require("args")
 local keys = require("keys")
 local kind = require("kind")
+local linker = require("linker")
 
+linker.write(true)
 local text, at_name = redis.call("GET", keys.root) or "", redis.call("TYPE", keys.name).ok
 if kind.swaps and text == args.expected and not (at_name == "zset" and args.refuses_zset) then
   text = args.new

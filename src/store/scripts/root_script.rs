@@ -1,13 +1,12 @@
 //! The wrapper of `root.lua`.
 
-use super::call::{ScriptCall, Source};
 use crate::board::selector::Name;
 use crate::command::Command;
+use crate::script::call::ScriptCall;
+use crate::script::kind::{Flag, ScriptKind};
+use crate::script::library::ROOT;
 use crate::slot::slot_of;
 use crate::store::keys::{self, Key, Partition};
-use crate::store::kind::{Flag, ScriptKind};
-
-static ROOT: Source = Source(include_str!("root.lua"));
 
 /// No root is the empty text.
 #[derive(Default)]
@@ -39,7 +38,7 @@ impl Swap<'_> {
 
     fn call(&self, name: &Name, kind: ScriptKind) -> ScriptCall {
         ScriptCall::new(&ROOT, kind, slot_of(name.as_ref()), |key| {
-            match (key.name.as_str(), self.drops_zset_of, &self.moves_to_name) {
+            match (key.name, self.drops_zset_of, &self.moves_to_name) {
                 ("root", ..) => keys::root(name),
                 ("name", ..) => name.as_ref().to_vec(),
                 ("state", Some(partition), _) => partition.state.clone(),

@@ -2,8 +2,10 @@
 -- `player_rankings.lua` gives the KEYS, the ARGV and the reply.
 local args = require("args")
 local entries = require("entries")
+local gate = require("gate")
 local journal = require("journal")
 local kind = require("kind")
+local linker = require("linker")
 local maxmemory = require("maxmemory")
 local player_rankings = require("player_rankings")
 
@@ -16,4 +18,5 @@ local function set_data(ranking, id)
 end
 
 if not args.data then maxmemory.allow_writes() end
-return player_rankings.amend(set_data)
+local ban = linker.write(gate.read("ban:" .. args.id))
+return player_rankings.amend(set_data, ban)

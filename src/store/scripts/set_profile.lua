@@ -5,30 +5,23 @@
 -- reply  nil if the definition is outdated; else 1, or 0 if the profile would be too large
 local args = require("args")
 local keys = require("keys")
-local kind = require("kind")
+local linker = require("linker")
 local maxmemory = require("maxmemory")
-local replay = require("replay")
 
-local function change()
-  local lines, stored = {}, not args.replaces and redis.call("HGET", keys.profiles, args.id) or ""
-  for line, name in stored:gmatch("(\n([^\t]*)\t[^\n]*\n)") do
-    if args.changes[name] == nil then lines[#lines + 1] = line end
-  end
-  for name, value in pairs(args.changes) do
-    if value then lines[#lines + 1] = "\n" .. name .. "\t" .. value .. "\n" end
-  end
-  local profile = "{" .. table.concat(lines, ",") .. "}"
-  if #profile - 3 * #lines > args.most_bytes then return 0 end
-  if #profile < #stored then maxmemory.allow_writes() end
-  if #lines > 0 then
-    redis.call("HSET", keys.profiles, args.id, profile)
-  else
-    redis.call("HDEL", keys.profiles, args.id)
-  end
-  return 1
+linker.write()
+local lines, stored = {}, not args.replaces and redis.call("HGET", keys.profiles, args.id) or ""
+for line, name in stored:gmatch("(\n([^\t]*)\t[^\n]*\n)") do
+  if args.changes[name] == nil then lines[#lines + 1] = line end
 end
-
-if kind.replayable and replay.has_run() then return replay.earlier_reply() end
-local reply = redis.call("HGET", keys.state, "open") == args.epoch and change()
-if kind.replayable then replay.record(reply) end
-return reply
+for name, value in pairs(args.changes) do
+  if value then lines[#lines + 1] = "\n" .. name .. "\t" .. value .. "\n" end
+end
+local profile = "{" .. table.concat(lines, ",") .. "}"
+if #profile - 3 * #lines > args.most_bytes then return 0 end
+if #profile < #stored then maxmemory.allow_writes() end
+if #lines > 0 then
+  redis.call("HSET", keys.profiles, args.id, profile)
+else
+  redis.call("HDEL", keys.profiles, args.id)
+end
+return 1

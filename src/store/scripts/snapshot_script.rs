@@ -3,18 +3,17 @@
 use std::time::Duration;
 
 use super::board_args::pack_of_board;
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use crate::board::selector::{RankingId, Scope};
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::COPY_SNAPSHOT;
+use crate::script::packer::Packer;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kind::Flag;
 use crate::store::snapshot_list::Snapshot;
 use crate::store::snapshot_state::progress_field;
-
-static COPY_SNAPSHOT: Source = Source(include_str!("copy_snapshot.lua"));
 
 /// Few enough that one script holds Redis for about a millisecond.
 const ENTRIES_PER_SCRIPT: u64 = 256;

@@ -3,13 +3,12 @@
 use redis::Value;
 
 use super::board_args::pack_of_ranking;
-use super::call::{ScriptCall, Source};
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::script::call::ScriptCall;
+use crate::script::library::FIX_TEAMS;
 use crate::store::context::Context;
 use crate::store::ranking::Ranking;
-
-static FIX_TEAMS: Source = Source(include_str!("fix_teams.lua"));
 
 const TEAMS_PER_SCRIPT: u64 = 256;
 

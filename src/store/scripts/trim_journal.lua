@@ -4,15 +4,18 @@
 -- ARGV   epoch, kept_from_ms, allowance
 -- reply  nil if the definition is outdated; else how many lines have gone, and 1 if more may be due
 local args = require("args")
+local gate = require("gate")
 local journal = require("journal")
 local keys = require("keys")
+local linker = require("linker")
 local maxmemory = require("maxmemory")
 
-local state = redis.call("HMGET", keys.state, "open", "journal_from")
-if state[1] ~= args.epoch then return false end
+local complete_from = linker.write(gate.read("journal_from"))
 maxmemory.allow_writes()
 local kept_from = string.format("%d", args.kept_from_ms)
-if not state[2] or state[2] + 0 < args.kept_from_ms then redis.call("HSET", keys.state, "journal_from", kept_from) end
+if not complete_from or complete_from + 0 < args.kept_from_ms then
+  redis.call("HSET", keys.state, "journal_from", kept_from)
+end
 
 local removed, allowance = 0, args.allowance
 for _, id in ipairs(redis.call("ZRANGEBYSCORE", keys.journaled, "-inf", "(" .. kept_from, "LIMIT", "0", allowance)) do

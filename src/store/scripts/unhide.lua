@@ -1,10 +1,13 @@
 -- Moves a player's hidden entries back to the ranks.
 -- `player_rankings.lua` gives the KEYS, the ARGV and the reply.
+local args = require("args")
 local entries = require("entries")
+local gate = require("gate")
 local idleness = require("idleness")
 local kind = require("kind")
 local ladder = require("ladder")
 local league = require("league")
+local linker = require("linker")
 local moves = require("moves")
 local player_rankings = require("player_rankings")
 
@@ -24,4 +27,5 @@ local function unhide(ranking, id)
   return true
 end
 
-return player_rankings.amend(unhide)
+local ban = linker.write(gate.read("ban:" .. args.id))
+return player_rankings.amend(unhide, ban)

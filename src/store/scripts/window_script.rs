@@ -3,8 +3,6 @@
 use foldhash::HashMap;
 use redis::Value;
 
-use super::call::{ScriptCall, Source};
-use super::packer::Packer;
 use crate::board::definition::Layout;
 use crate::board::league::GroupResult;
 use crate::codec::Codec;
@@ -12,12 +10,13 @@ use crate::codec::position::Position;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::limits::EXACT;
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::{COMPARE, WINDOW};
+use crate::script::packer::Packer;
+use crate::script::pieces::Source;
 use crate::store::context::Context;
-use crate::store::kind::Flag;
 use crate::store::ranking::Ranking;
-
-static WINDOW: Source = Source(include_str!("window.lua"));
-static COMPARE: Source = Source(include_str!("compare.lua"));
 
 pub type RanksByPlayer = HashMap<Vec<u8>, u64>;
 

@@ -9,28 +9,21 @@ local gate = require("gate")
 local keys = require("keys")
 local kind = require("kind")
 local ladder = require("ladder")
-local replay = require("replay")
+local linker = require("linker")
 local row = require("row")
 local upkeep = require("upkeep")
 
-if kind.replayable and replay.has_run() then return replay.earlier_reply() end
-
-local reply = false
-local is_open, period_refusal, has_had_bans = gate.check(args.epoch, args.closed_field, "bans")
-if is_open then
-  local ranking = keys.ranking(1)
-  reply = { "" }
-  for at, move in ipairs(args.rows) do
-    if kind.removes and move.removes then
-      reply[at + 1] = row.remove(ranking, move.id, period_refusal)
-    elseif kind.joins and not move.loser then
-      reply[at + 1] = ladder.join(ranking, move, period_refusal, has_had_bans)
-    else
-      reply[at + 1] = ladder.swap(ranking, move, period_refusal, has_had_bans)
-    end
+local period_refusal, has_had_bans = linker.write(gate.check(args.epoch, args.closed_field, "bans"))
+local ranking = keys.ranking(1)
+local reply = { "" }
+for at, move in ipairs(args.rows) do
+  if kind.removes and move.removes then
+    reply[at + 1] = row.remove(ranking, move.id, period_refusal)
+  elseif kind.joins and not move.loser then
+    reply[at + 1] = ladder.join(ranking, move, period_refusal, has_had_bans)
+  else
+    reply[at + 1] = ladder.swap(ranking, move, period_refusal, has_had_bans)
   end
-  if kind.needs_upkeep and not period_refusal then reply[1] = upkeep.after_write(ranking, #args.rows, false) or "" end
 end
-
-if kind.replayable then replay.record(reply) end
+if kind.needs_upkeep and not period_refusal then reply[1] = upkeep.after_write(ranking, #args.rows, false) or "" end
 return reply

@@ -12,7 +12,6 @@ local keys = require("keys")
 local kind = require("kind")
 local league = require("league")
 local linker = require("linker")
-local replay = require("replay")
 local requests = require("requests")
 local row = require("row")
 local seating = require("seating")
@@ -55,26 +54,18 @@ local function apply(given, period_refusal, has_had_bans)
   return { status.GROUP .. scope, result }
 end
 
-if kind.replayable and replay.has_run() then return replay.earlier_reply() end
-
-local reply = false
-local is_open, period_refusal, has_had_bans = gate.check(args.epoch, args.closed_field, "bans")
-if is_open then
-  reply = { "" }
-  local deferral = nil
-  for at, given in ipairs(args.rows) do
-    local result = deferral or apply(given, period_refusal, has_had_bans)
-    -- So that no row passes one that has to wait.
-    if type(result) == "string" and result:sub(1, 1) == status.LATER then deferral = result end
-    reply[at + 1] = result
-  end
-  if kind.has_conditions and not index.remove_if_empty(league.keys_of(""), args.period .. ":") then
-    index.add(args.period .. ":")
-  end
-  if kind.stamped then stamps.save() end
-  if kind.has_requests then requests.tidy(2 * #args.rows + 5) end
-  if kind.counts_steps then redis.call("HINCRBY", keys.state, args.steps_field, "1") end
+local period_refusal, has_had_bans = linker.write(gate.check(args.epoch, args.closed_field, "bans"))
+local reply = { "" }
+local deferral = nil
+for at, given in ipairs(args.rows) do
+  local result = deferral or apply(given, period_refusal, has_had_bans)
+  -- So that no row passes one that has to wait.
+  if type(result) == "string" and result:sub(1, 1) == status.LATER then deferral = result end
+  reply[at + 1] = result
 end
-
-if kind.replayable then replay.record(reply) end
+if kind.has_conditions and not index.remove_if_empty(league.keys_of(""), args.period .. ":") then
+  index.add(args.period .. ":")
+end
+if kind.stamped then stamps.save() end
+if kind.has_requests then requests.tidy(2 * #args.rows + 5) end
 return reply

@@ -8,44 +8,30 @@ local args = require("args")
 local gate = require("gate")
 local keys = require("keys")
 local kind = require("kind")
-local replay = require("replay")
+local linker = require("linker")
 local row = require("row")
 local rows = require("rows")
 local upkeep = require("upkeep")
 
-if kind.replayable and replay.has_run() then return replay.earlier_reply() end
-
-local reply = false
-local is_open, period_refusal, has_had_bans = gate.check(args.epoch, args.closed_field, "bans")
-if is_open then
-  local ranking, done = keys.ranking(1), 0
-  reply = { "" }
-  if kind.overwrites then
-    rows.overwrite(ranking, args.scores, period_refusal, has_had_bans, reply)
-    done = #args.scores / 2
-  else
-    for _, run in ipairs(args.runs) do
-      if kind.removes and run.action == "remove" then
-        rows.remove(ranking, run, period_refusal, reply)
-      elseif kind.ranks and run.action == "rank" then
-        rows.write_in_turn(
-          row.write_and_rank,
-          ranking,
-          run,
-          rows.refusals(run.ids, period_refusal, has_had_bans),
-          reply
-        )
-      elseif kind.writes_in_turn then
-        rows.write_in_turn(row.write, ranking, run, rows.refusals(run.ids, period_refusal, has_had_bans), reply)
-      else
-        rows.write(ranking, run, rows.refusals(run.ids, period_refusal, has_had_bans), reply, done)
-      end
-      done = done + #run.ids
+local period_refusal, has_had_bans = linker.write(gate.check(args.epoch, args.closed_field, "bans"))
+local ranking, done = keys.ranking(1), 0
+local reply = { "" }
+if kind.overwrites then
+  rows.overwrite(ranking, args.scores, period_refusal, has_had_bans, reply)
+  done = #args.scores / 2
+else
+  for _, run in ipairs(args.runs) do
+    if kind.removes and run.action == "remove" then
+      rows.remove(ranking, run, period_refusal, reply)
+    elseif kind.ranks and run.action == "rank" then
+      rows.write_in_turn(row.write_and_rank, ranking, run, rows.refusals(run.ids, period_refusal, has_had_bans), reply)
+    elseif kind.writes_in_turn then
+      rows.write_in_turn(row.write, ranking, run, rows.refusals(run.ids, period_refusal, has_had_bans), reply)
+    else
+      rows.write(ranking, run, rows.refusals(run.ids, period_refusal, has_had_bans), reply, done)
     end
+    done = done + #run.ids
   end
-  if kind.needs_upkeep and not period_refusal then reply[1] = upkeep.after_write(ranking, done, false) or "" end
-  if kind.counts_steps then redis.call("HINCRBY", keys.state, args.steps_field, "1") end
 end
-
-if kind.replayable then replay.record(reply) end
+if kind.needs_upkeep and not period_refusal then reply[1] = upkeep.after_write(ranking, done, false) or "" end
 return reply

@@ -7,34 +7,28 @@ local args = require("args")
 local gate = require("gate")
 local keys = require("keys")
 local kind = require("kind")
-local replay = require("replay")
+local linker = require("linker")
 local row = require("row")
 local status = require("status")
 local upkeep = require("upkeep")
 
-if kind.replayable and replay.has_run() then return replay.earlier_reply() end
-
-local reply = false
-local is_open, period_refusal, is_banned = gate.check(args.epoch, args.closed_field, "ban:" .. args.id)
-if is_open then
-  local ranking, refusal = keys.ranking(1), period_refusal or is_banned and status.BANNED
-  local key, oldest = false, false
-  local wanted = kind.has_conditions and args.conditions
-  if kind.removes then
-    reply = row.remove(ranking, args.id, period_refusal, wanted)
-  elseif kind.ranks then
-    reply =
-      row.write_and_rank(ranking, args.id, args.key, refusal, args.program, args.stamp, args.request, args.data, wanted)
-  elseif kind.overwrites then
-    reply, key = row.overwrite(ranking, args.id, args.key, refusal)
-  else
-    local program, stamp = kind.combines and args.program, kind.stamped and args.stamp
-    local request, data = kind.has_requests and args.request, kind.has_data and args.data
-    reply, key = row.write(ranking, args.id, args.key, refusal, program, stamp, request, data, wanted)
-  end
-  if kind.needs_upkeep and not period_refusal then oldest = upkeep.after_write(ranking, 1, key ~= false) end
-  if oldest or kind.ranks then reply = { oldest or "", reply } end
+local period_refusal, is_banned = linker.write(gate.check(args.epoch, args.closed_field, "ban:" .. args.id))
+local ranking, refusal = keys.ranking(1), period_refusal or is_banned and status.BANNED
+local reply
+local key, oldest = false, false
+local wanted = kind.has_conditions and args.conditions
+if kind.removes then
+  reply = row.remove(ranking, args.id, period_refusal, wanted)
+elseif kind.ranks then
+  reply =
+    row.write_and_rank(ranking, args.id, args.key, refusal, args.program, args.stamp, args.request, args.data, wanted)
+elseif kind.overwrites then
+  reply, key = row.overwrite(ranking, args.id, args.key, refusal)
+else
+  local program, stamp = kind.combines and args.program, kind.stamped and args.stamp
+  local request, data = kind.has_requests and args.request, kind.has_data and args.data
+  reply, key = row.write(ranking, args.id, args.key, refusal, program, stamp, request, data, wanted)
 end
-
-if kind.replayable then replay.record(reply) end
+if kind.needs_upkeep and not period_refusal then oldest = upkeep.after_write(ranking, 1, key ~= false) end
+if oldest or kind.ranks then reply = { oldest or "", reply } end
 return reply

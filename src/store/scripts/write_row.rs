@@ -1,9 +1,9 @@
 //! One row of a write, and how the scripts get it.
 
-use super::packer::Packer;
 use super::program::Program;
+use crate::script::kind::{Flag, Inferred, ScriptKind};
+use crate::script::packer::Packer;
 use crate::store::board::Board;
-use crate::store::kind::{Flag, ScriptKind};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum RowAction {
@@ -125,9 +125,9 @@ pub fn pack_row(out: &mut Packer, row: &WriteRow, board: &Board, kind: ScriptKin
         texts.clone().count()
             + numbers.clone().count()
             + usize::from(row.program.is_some())
-            + usize::from(kind.has_conditions()),
+            + usize::from(kind.has(Inferred::HasConditions)),
     );
-    if kind.has_conditions() {
+    if kind.has(Inferred::HasConditions) {
         out.text("conditions");
         pack_conditions(out, row);
     }
@@ -153,7 +153,7 @@ pub fn pack_run(out: &mut Packer, run: &[&WriteRow], board: &Board, kind: Script
         ("programs", kind.has(Flag::Combines), &|out, row| pack_program(out, row, board, kind)),
         ("stamps", kind.has(Flag::Stamped), &|out, row| out.optional(row.stamp, Packer::integer)),
         ("requests", kind.has(Flag::HasRequests), &|out, row| out.text(row.request.as_deref().unwrap_or_default())),
-        ("conditions", kind.has_conditions(), &|out, row| pack_conditions(out, row)),
+        ("conditions", kind.has(Inferred::HasConditions), &|out, row| pack_conditions(out, row)),
         ("data", kind.has(Flag::HasData), &|out, row| out.optional(row.data, Packer::text)),
     ];
     let wanted = columns.iter().filter(|(_, is_wanted, _)| *is_wanted);

@@ -3,26 +3,21 @@
 use foldhash::{HashSet, HashSetExt};
 
 use super::board_args::{pack_marker, pack_periods, pack_untimely};
-use super::call::{ScriptCall, Source};
 use super::league_script;
-use super::packer::Packer;
 use super::write_row::{WriteRow, pack_conditions, pack_program, pack_row, pack_run};
 use crate::board::opening::Untimely;
 use crate::command::Command;
 use crate::error::Result;
+use crate::script::call::ScriptCall;
+use crate::script::kind::Flag;
+use crate::script::library::{WRITE_LADDER, WRITE_LEAGUE, WRITE_MANY, WRITE_ONE, WRITE_SPAN};
+use crate::script::packer::Packer;
 use crate::store::context::Context;
-use crate::store::kind::Flag;
 use crate::store::ledger::{LoadKind, Marks};
 use crate::store::memory::Writer;
 use crate::store::ranking::Ranking;
 use crate::store::schema::Part;
 use crate::store::steps::StepCounter;
-
-static WRITE_ONE: Source = Source(include_str!("write_one.lua"));
-static WRITE_MANY: Source = Source(include_str!("write_many.lua"));
-static WRITE_LEAGUE: Source = Source(include_str!("write_league.lua"));
-static WRITE_SPAN: Source = Source(include_str!("write_span.lua"));
-static WRITE_LADDER: Source = Source(include_str!("write_ladder.lua"));
 
 /// Few enough that one script holds Redis for about a millisecond.
 pub const CHUNK_ROWS: usize = 128;

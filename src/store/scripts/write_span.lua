@@ -12,7 +12,7 @@ local gate = require("gate")
 local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
-local replay = require("replay")
+local linker = require("linker")
 local requests = require("requests")
 local row = require("row")
 local spans = require("spans")
@@ -71,33 +71,25 @@ local function write(periods, rankings, given, refusal)
   return result, has_counted
 end
 
-if kind.replayable and replay.has_run() then return replay.earlier_reply() end
-
-local reply = false
-local is_open, period_refusal, has_had_bans = gate.check(args.epoch, args.closed_field, "bans")
-if is_open then
-  local periods, rankings = spans.open_periods(), {}
-  for at, nth in ipairs(periods) do
-    rankings[at] = keys.ranking(nth)
-  end
-  reply = { "" }
-  local all_have_entries = false
-  for at, given in ipairs(args.rows) do
-    if kind.removes and given.removes then
-      reply[at + 1] = spans.remove(rankings, given, period_refusal)
-    else
-      local is_banned = has_had_bans and gate.find_bans({ given.id })[1]
-      local has_counted
-      reply[at + 1], has_counted = write(periods, rankings, given, period_refusal or is_banned and status.BANNED)
-      all_have_entries = all_have_entries or has_counted and not kind.removes
-    end
-  end
-  for at = 1, period_refusal and 0 or #periods do
-    local has_entries = all_have_entries and periods[at] <= args.span
-    reply[1] = upkeep.after_write(rankings[at], #args.rows, has_entries, args.later_ms[periods[at]]) or reply[1]
-  end
-  if kind.counts_steps then redis.call("HINCRBY", keys.state, args.steps_field, "1") end
+local period_refusal, has_had_bans = linker.write(gate.check(args.epoch, args.closed_field, "bans"))
+local periods, rankings = spans.open_periods(), {}
+for at, nth in ipairs(periods) do
+  rankings[at] = keys.ranking(nth)
 end
-
-if kind.replayable then replay.record(reply) end
+local reply = { "" }
+local all_have_entries = false
+for at, given in ipairs(args.rows) do
+  if kind.removes and given.removes then
+    reply[at + 1] = spans.remove(rankings, given, period_refusal)
+  else
+    local is_banned = has_had_bans and gate.find_bans({ given.id })[1]
+    local has_counted
+    reply[at + 1], has_counted = write(periods, rankings, given, period_refusal or is_banned and status.BANNED)
+    all_have_entries = all_have_entries or has_counted and not kind.removes
+  end
+end
+for at = 1, period_refusal and 0 or #periods do
+  local has_entries = all_have_entries and periods[at] <= args.span
+  reply[1] = upkeep.after_write(rankings[at], #args.rows, has_entries, args.later_ms[periods[at]]) or reply[1]
+end
 return reply

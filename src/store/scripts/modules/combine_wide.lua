@@ -103,4 +103,7 @@ function combine.matches(key, expected)
   return true
 end
 
+---A wide entry has no shorter way to add.
+function combine.sum(old, program) return combine.apply(old, program) end
+
 return combine

@@ -38,6 +38,13 @@ function gate.check(epoch, closed_field, ban_field)
   end
 end
 
+---The guard of a write that needs some more of the state.
+---@return boolean is_open, string|false ...
+function gate.read(...)
+  local state = redis.call("HMGET", keys.state, "open", ...)
+  return state[1] == args.epoch, unpack(state, 2)
+end
+
 ---@return (string|false)[] bans
 function gate.find_bans(ids)
   local fields = {}

@@ -2,25 +2,22 @@
 --
 -- KEYS   the partition's state, index and replays, then each ranking's keys
 -- ARGV   epoch, id, the rankings' names in the index, and the ban to expect, if one is
--- reply  the number of entries met, -1 if the definition is outdated, or -2 if the ban has changed
+-- reply  the number of entries met, nil if the definition is outdated, or -2 if the ban has changed
 local args = require("args")
 local expiry = require("expiry")
 local index = require("index")
 local keys = require("keys")
 local kind = require("kind")
-local replay = require("replay")
 
 local player_rankings = {}
 
-player_rankings.OUTDATED = -1
 player_rankings.BAN_CHANGED = -2
 
 ---@param amend fun(ranking: table, id: string): boolean true if the player has an entry there
+---@param ban string|false the player's, as it is stored
 ---@return integer reply
-function player_rankings.visit(amend)
-  local state = redis.call("HMGET", keys.state, "open", "ban:" .. args.id)
-  if state[1] ~= args.epoch then return player_rankings.OUTDATED end
-  if args.expected_ban and state[2] ~= args.expected_ban then return player_rankings.BAN_CHANGED end
+function player_rankings.amend(amend, ban)
+  if args.expected_ban and ban ~= args.expected_ban then return player_rankings.BAN_CHANGED end
   local met = 0
   for nth, name in ipairs(args.rankings) do
     local ranking = keys.ranking(nth)
@@ -32,17 +29,7 @@ function player_rankings.visit(amend)
     if is_met and ttl_ms >= 0 then expiry.set(ranking, ttl_ms) end
     if is_met or ttl_ms == -2 then index.remove_if_empty(ranking, name) end
   end
-  if kind.counts_steps then redis.call("HINCRBY", keys.state, args.steps_field, "1") end
   return met
-end
-
----@param amend fun(ranking: table, id: string): boolean
----@return integer reply
-function player_rankings.amend(amend)
-  if kind.replayable and replay.has_run() then return replay.earlier_reply() end
-  local reply = player_rankings.visit(amend)
-  if kind.replayable then replay.record(reply) end
-  return reply
 end
 
 return player_rankings

@@ -6,15 +6,14 @@ use arc_swap::ArcSwap;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::linker::{self, Composed, ScriptKey};
+use super::kind::ScriptKind;
+pub use super::linker::ScriptKey;
+use super::linker::{self, Composed};
 use super::packer::Packer;
+use super::pieces::Source;
 use crate::command::{Command, Script};
 use crate::store::keys::{Key, Partition};
-use crate::store::kind::ScriptKind;
 use crate::store::schema::Part;
-
-/// A script as it is written.
-pub struct Source(pub &'static str);
 
 struct Linked {
     script: Script,
@@ -30,7 +29,7 @@ impl Source {
         if let Some(linked) = known.get(&key) {
             return linked;
         }
-        let composed = linker::compose(self.0, kind);
+        let composed = linker::compose(self, kind);
         // Kinds that differ only in what this script does not ask share one, so that Redis loads it once.
         let same = known.values().copied().find(|other| {
             let other = &other.composed;

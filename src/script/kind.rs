@@ -3,7 +3,6 @@
 use crate::board::definition::{Definition, Layout, Numbering};
 use crate::board::field::Kind;
 use crate::codec::Codec;
-use crate::settings::Word;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flag {
@@ -86,66 +85,27 @@ pub enum Flag {
     HasWitness,
 }
 
-impl Word for Flag {
-    const WORDS: &'static [(&'static str, Flag)] = &[
-        ("packed", Flag::Packed),
-        ("descending", Flag::Descending),
-        ("shares_ranks", Flag::SharesRanks),
-        ("dense", Flag::Dense),
-        ("stamped", Flag::Stamped),
-        ("stamps_inverted", Flag::StampsInverted),
-        ("lone_number", Flag::LoneNumber),
-        ("first_is_number", Flag::FirstIsNumber),
-        ("rounds", Flag::Rounds),
-        ("capped", Flag::Capped),
-        ("ladder", Flag::Ladder),
-        ("has_snapshots", Flag::HasSnapshots),
-        ("saves", Flag::Saves),
-        ("teams", Flag::Teams),
-        ("teams_top", Flag::TeamsTop),
-        ("times_teams", Flag::TimesTeams),
-        ("league", Flag::League),
-        ("qualifies", Flag::Qualifies),
-        ("attempts", Flag::Attempts),
-        ("versions", Flag::Versions),
-        ("idles", Flag::Idles),
-        ("profiles", Flag::Profiles),
-        ("journals", Flag::Journals),
-        ("logs_changes", Flag::LogsChanges),
-        ("catches_up", Flag::CatchesUp),
-        ("restores", Flag::Restores),
-        ("expires", Flag::Expires),
-        ("indexed", Flag::Indexed),
-        ("replayable", Flag::Replayable),
-        ("counts_steps", Flag::CountsSteps),
-        ("in_load", Flag::InLoad),
-        ("has_marks", Flag::HasMarks),
-        ("reports", Flag::Reports),
-        ("untimely", Flag::Untimely),
-        ("many_periods", Flag::ManyPeriods),
-        ("replaces", Flag::Replaces),
-        ("combines", Flag::Combines),
-        ("adds", Flag::Adds),
-        ("compares", Flag::Compares),
-        ("removes", Flag::Removes),
-        ("joins", Flag::Joins),
-        ("ranks", Flag::Ranks),
-        ("lists_overtaken", Flag::ListsOvertaken),
-        ("has_requests", Flag::HasRequests),
-        ("has_data", Flag::HasData),
-        ("has_versions", Flag::HasVersions),
-        ("copies_versions", Flag::CopiesVersions),
-        ("expects", Flag::Expects),
-        ("uses_attempts", Flag::UsesAttempts),
-        ("only_sums", Flag::OnlySums),
-        ("counts_below", Flag::CountsBelow),
-        ("seeks", Flag::Seeks),
-        ("swaps", Flag::Swaps),
-        ("drops_zset", Flag::DropsZset),
-        ("moves_zset", Flag::MovesZset),
-        ("closes_period", Flag::ClosesPeriod),
-        ("has_witness", Flag::HasWitness),
-    ];
+/// What follows from several flags.
+#[derive(Clone, Copy)]
+pub enum Inferred {
+    TracksChanges,
+    HasConditions,
+    ReadsProfiles,
+    MovesSingly,
+    FollowsMoves,
+    WritesInTurn,
+    RecordsRemovals,
+    WatchesWrites,
+    ExactNumber,
+    HasSteps,
+    NeedsOld,
+    Overwrites,
+    NeedsUpkeep,
+}
+
+/// What a script can ask: `kind.has_data` is `Flag::HasData`, and `kind.needs_old` is `Inferred::NeedsOld`.
+pub trait Question: Sync {
+    fn holds_for(&self, kind: ScriptKind) -> bool;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -198,51 +158,44 @@ impl ScriptKind {
         ScriptKind(self.0 | other.0)
     }
 
-    pub fn has(self, flag: Flag) -> bool {
-        self.0 & 1 << flag as u8 != 0
+    pub fn has(self, question: impl Question) -> bool {
+        question.holds_for(self)
     }
 
-    pub fn has_conditions(self) -> bool {
-        self.has(Flag::HasVersions) || self.has(Flag::Expects) || self.has(Flag::UsesAttempts)
+    #[cfg(test)]
+    pub fn from_bits(bits: u64) -> ScriptKind {
+        ScriptKind(bits)
     }
+}
 
-    /// What `kind.NAME` is in a script: a flag, or something that follows from several.
-    pub fn answer(self, name: &str) -> Option<bool> {
-        let any = |flags: &[Flag]| flags.iter().any(|&flag| self.has(flag));
-        let tracks_changes = any(&[Flag::Dense, Flag::Teams]);
-        let has_conditions = self.has_conditions();
-        let moves_singly = any(&[Flag::Teams, Flag::Qualifies]);
-        let write_needs_old = tracks_changes
-            || moves_singly
-            || has_conditions
-            || !self.has(Flag::Packed)
-            || any(&[Flag::Combines, Flag::Journals]);
-        Some(match name {
-            "tracks_changes" => tracks_changes,
-            "has_conditions" => has_conditions,
-            "reads_profiles" => self.has(Flag::Profiles) && self.has(Flag::HasData),
-            "moves_singly" => moves_singly,
-            "follows_moves" => self.has(Flag::Teams) && !self.has(Flag::InLoad),
-            "writes_in_turn" => moves_singly || has_conditions || any(&[Flag::Idles, Flag::Journals]),
-            "records_removals" => any(&[Flag::Journals, Flag::Saves, Flag::HasVersions]),
-            "watches_writes" => any(&[Flag::Saves, Flag::Idles]),
-            "exact_number" => self.has(Flag::LoneNumber) && !self.has(Flag::Rounds),
-            "only_sums" => self.has(Flag::Packed) && self.has(Flag::OnlySums),
-            "has_steps" => self.has(Flag::Combines) && !self.has(Flag::OnlySums),
-            "needs_old" => write_needs_old || self.has(Flag::Reports),
-            "overwrites" => {
-                !write_needs_old
-                    && !any(&[
-                        Flag::League,
-                        Flag::ManyPeriods,
-                        Flag::HasRequests,
-                        Flag::HasData,
-                        Flag::Removes,
-                        Flag::Ranks,
-                    ])
+impl Question for Flag {
+    fn holds_for(&self, kind: ScriptKind) -> bool {
+        kind.0 & 1 << *self as u8 != 0
+    }
+}
+
+impl Question for Inferred {
+    fn holds_for(&self, kind: ScriptKind) -> bool {
+        use {Flag::*, Inferred::*};
+        let any = |questions: &[&dyn Question]| questions.iter().any(|question| question.holds_for(kind));
+        let write_needs_old =
+            || !kind.has(Packed) || any(&[&TracksChanges, &MovesSingly, &HasConditions, &Combines, &Journals]);
+        match self {
+            TracksChanges => any(&[&Dense, &Teams]),
+            HasConditions => kind.has(HasVersions) || kind.has(Expects) || kind.has(UsesAttempts),
+            ReadsProfiles => kind.has(Profiles) && kind.has(HasData),
+            MovesSingly => any(&[&Teams, &Qualifies]),
+            FollowsMoves => kind.has(Teams) && !kind.has(InLoad),
+            WritesInTurn => any(&[&MovesSingly, &HasConditions, &Idles, &Journals]),
+            RecordsRemovals => any(&[&Journals, &Saves, &HasVersions]),
+            WatchesWrites => any(&[&Saves, &Idles]),
+            ExactNumber => kind.has(LoneNumber) && !kind.has(Rounds),
+            HasSteps => kind.has(Combines) && !kind.has(OnlySums),
+            NeedsOld => write_needs_old() || kind.has(Reports),
+            Overwrites => {
+                !write_needs_old() && !any(&[&League, &ManyPeriods, &HasRequests, &HasData, &Removes, &Ranks])
             }
-            "needs_upkeep" => any(&[Flag::Stamped, Flag::Capped, Flag::HasRequests, Flag::Expires, Flag::Indexed]),
-            _ => self.has(Flag::parse("flag", name.as_bytes()).ok()?),
-        })
+            NeedsUpkeep => any(&[&Stamped, &Capped, &HasRequests, &Expires, &Indexed]),
+        }
     }
 }
