@@ -32,3 +32,4 @@ pub const YEAR_S: u64 = 366 * 86_400;
 
 /// A double holds every integer up to this magnitude.
 pub const EXACT: i64 = 1 << 53;
+pub const ATTEMPTS: u64 = u32::MAX as u64;

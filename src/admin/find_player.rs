@@ -50,7 +50,7 @@ async fn search_board(ctx: &Context, board: &Board, player: &[u8]) -> Result<Vec
         );
         Ok::<_, Error>(())
     };
-    if board.definition.league.is_some() {
+    if board.definition.format.seats_players() {
         let mut groups = league_state::rankings_of(ctx, board, player).await?;
         groups.retain(|group| !group.is_snapshot() && !group.scope.is_empty());
         for page in groups.chunks(PAGE) {
@@ -72,7 +72,7 @@ async fn look(ctx: &Context, ranking: &Ranking<'_>, player: &[u8], is_banned: bo
     let mut row = Row::at(position);
     row.data = data::fetch(ctx, ranking, Part::DATA, &[player]).await?.remove(0);
     let (board, entry) = (ranking.board, numberer::entry(ranking.board, row)?);
-    let group = board.definition.league.as_ref().map(|_| ranking.of_scope(ranking.id.scope.clone()));
+    let group = board.definition.format.league().map(|_| ranking.of_scope(ranking.id.scope.clone()));
     let rank = locate::rank(ctx, group.as_ref().unwrap_or(ranking), player).await?;
     let [period, scope] = Response::place(&ranking.id);
     Ok(Some(Response::Record(vec![

@@ -170,7 +170,7 @@ async fn amend(
     };
     let amend_all = async |in_snapshots: bool| {
         let mut met = 0;
-        if board.definition.league.is_some() {
+        if board.definition.format.seats_players() {
             let mut groups = league_state::rankings_of(ctx, board, player).await?;
             groups.retain(|group| group.is_snapshot() == in_snapshots);
             for page in groups.chunks(PAGE) {

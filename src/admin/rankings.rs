@@ -50,7 +50,7 @@ pub async fn clear(ctx: &Context, selector: &Selector, drops_unpaid: bool) -> Re
         };
         try_join_all(rankings.iter().map(|(id, clearing)| ledger::forget_ranking(ctx, board, id, clearing, steps)))
             .await?;
-        if board.definition.teams.is_some() || board.definition.league.is_some() {
+        if board.definition.format.joins_its_scopes() {
             forget_period_if_empty(ctx, board, &ranking.id.period, steps).await?;
         }
         steps.finish(ctx).await.map(drop)
@@ -97,7 +97,7 @@ async fn clear_selected(
     if board.is_absent() {
         return Ok(Cleared::default());
     }
-    if board.definition.teams.is_some() {
+    if board.definition.format.teams().is_some() {
         teams::check_scope(&ranking.id.scope)?;
     }
     check_clocks_agree(ctx, ranking, selector).await?;
@@ -121,7 +121,7 @@ async fn clear_selected(
             };
             Ok(clear_shard(board, shard, change, &rankings))
         };
-        let command = |change: Guarded| match board.definition.teams {
+        let command = |change: Guarded| match board.definition.format.teams() {
             Some(_) => change.into_command_disbanding(board, &rankings[0].id),
             None => change.into_command(),
         };

@@ -17,7 +17,7 @@ const ROWS_WITH_DATA_PER_ROUND: usize = BATCH_DATA_BYTES / DATA_BYTES;
 pub fn known_shards(memory: &Memory, request: &Request) -> Option<usize> {
     memory
         .board(request.board.as_ref()?)
-        .filter(|board| board.is_stored() && board.definition.league.is_none())
+        .filter(|board| board.is_stored() && !board.definition.format.seats_players())
         .map(|board| board.partitions.len())
 }
 

@@ -29,7 +29,7 @@ impl Request {
                     if ranking.may_cut_a_tie() {
                         return query.read.run(ctx, &Box::pin(ties::kept_whole(ctx, ranking)).await?).await;
                     }
-                    if ranking.board.definition.league.is_none() {
+                    if !ranking.board.definition.format.seats_players() {
                         return query.read.run(ctx, ranking).await;
                     }
                     let group = Box::pin(groups::choose(ctx, ranking, &query.ranking, query.player.as_deref())).await?;

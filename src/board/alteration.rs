@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::definition::{Definition, KEYS};
+use super::definition::Definition;
 use super::field::{Field, Number, Order};
+use super::keys::KEYS;
 use super::values::Named;
 use crate::error::{Error, Result, quote};
 
@@ -92,7 +93,7 @@ impl Alteration {
         let is_unfilled = |field: &&Field| {
             field.order == Order::Ascending && !has_field(&stored, &field.name) && self.filling(field).is_none()
         };
-        self.definition.fields.iter().find(is_unfilled).filter(|_| !self.definition.is_ladder)
+        self.definition.fields.iter().find(is_unfilled).filter(|_| self.definition.format.has_scores())
     }
 
     /// Refuses an option that would do nothing.

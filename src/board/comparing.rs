@@ -1,10 +1,13 @@
 //! How two definitions of a board differ, and what that means for the entries.
 
+use std::mem::discriminant;
+
 use serde_json::Value;
 
-use super::definition::{Definition, Numbering, Tiebreak};
+use super::definition::{Definition, Tiebreak};
 use super::selector::Name;
 use crate::board::bands::Band;
+use crate::board::format::Format;
 use crate::error::{Code, Error, Result, quote};
 use crate::settings::Word;
 
@@ -26,21 +29,18 @@ impl Definition {
 
     /// Whether entries stored under one definition are stored under the other as they stand.
     pub fn stores_like(&self, other: &Definition) -> bool {
-        let storage = |definition: &Definition| {
-            let fields: Vec<_> = definition.fields.iter().map(|f| (f.name.clone(), f.order, f.kind)).collect();
-            let dense = definition.numbering == Numbering::Dense;
-            let features = (definition.is_ladder, definition.snapshots.is_some(), definition.teams);
-            let rules =
-                (definition.rules.qualifying, definition.rules.idle_s.is_some(), definition.journal_s.is_some());
-            (fields, definition.layout, definition.tiebreak, definition.shards, dense, features, rules)
+        let storage = |one: &Definition| {
+            (
+                one.fields.iter().map(|field| (field.name.clone(), field.order, field.kind)).collect::<Vec<_>>(),
+                one.layout,
+            )
         };
-        // These start empty, so only taking one away needs a copy that leaves it behind.
-        let starts_empty =
-            |one: &Definition| [one.rules.max_attempts.is_some(), one.rules.has_versions, one.has_profiles];
-        if starts_empty(self).into_iter().zip(starts_empty(other)).any(|(had, has)| had && !has) {
-            return false;
-        }
-        storage(self) == storage(other) && self.calendar == other.calendar && self.seats_like(other)
+        let has_same_format = match self.format {
+            Format::Plain | Format::Span | Format::Ladder => discriminant(&self.format) == discriminant(&other.format),
+            Format::League(_) => self.seats_like(other),
+            Format::Teams(teams) => other.format.teams() == Some(teams),
+        };
+        has_same_format && storage(self) == storage(other) && !self.has_key_that_needs_a_copy(other)
     }
 
     /// Refuses what no copy of the entries could do.
@@ -52,14 +52,18 @@ impl Definition {
                  or create another board and use merge_boards"
             )));
         }
-        let refusal = if self.is_ladder != new.is_ladder {
-            format!("change whether board {name} is a ladder; create another board")
-        } else if self.teams.is_some() && new.teams.is_none() {
-            format!("take the teams from board {name}; create another board")
-        } else if !self.seats_like(new) {
-            format!("change whether board {name} is a league, nor a league's shards or the names of its tiers")
-        } else {
-            return Ok(());
+        let refusal = match (&self.format, &new.format) {
+            (Format::Ladder, Format::Ladder) => return Ok(()),
+            (Format::Ladder, _) | (_, Format::Ladder) => {
+                format!("change whether board {name} is a ladder; create another board")
+            }
+            (Format::Plain | Format::Span, Format::Plain | Format::Span)
+            | (Format::Plain | Format::Span | Format::Teams(_), Format::Teams(_)) => return Ok(()),
+            (Format::Teams(_), _) => format!("take the teams from board {name}; create another board"),
+            (Format::League(_), _) if self.seats_like(new) => return Ok(()),
+            (Format::League(_), _) | (_, Format::League(_)) => {
+                format!("change whether board {name} is a league, nor a league's shards or the names of its tiers")
+            }
         };
         Err(Code::Unsupported.error(format!("alter_board cannot {refusal}")))
     }
@@ -74,9 +78,9 @@ impl Definition {
     /// Whether both are leagues with the same tiers and shards, or neither is a league.
     pub fn seats_like(&self, other: &Definition) -> bool {
         let names = |definition: &Definition| {
-            definition.league.as_ref().map(|league| league.tier_names().map(str::to_owned).collect::<Vec<_>>())
+            definition.format.league().map(|league| league.tier_names().map(str::to_owned).collect::<Vec<_>>())
         };
-        names(self) == names(other) && (self.league.is_none() || self.shards == other.shards)
+        names(self) == names(other) && (!self.format.seats_players() || self.shards == other.shards)
     }
 
     /// Whether entries that stay in their order also keep their ranks and their bands.
@@ -92,7 +96,7 @@ impl Definition {
         let carried = new.fields.iter().filter(|field| self.field_index(field.name.as_bytes()).is_ok());
         carried.map(|field| (&field.name, field.order)).eq(self.fields.iter().map(|field| (&field.name, field.order)))
             && self.fields[0].order == new.fields[0].order
-            && self.rules.qualifying == new.rules.qualifying
+            && self.qualifying == new.qualifying
             && (self.tiebreak == new.tiebreak || self.tiebreak == Tiebreak::PlayerId)
     }
 }

@@ -4,160 +4,51 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::bands::{self, Band, Bands, Rule};
+use super::bands::{Bands, Rule};
 use super::calendar::Calendar;
 use super::field::{Demands, Field, Kind, Number, Operator, Order};
 use super::field_list::{SHIELD_BITS, packed_kinds, parse_fields};
-use super::league::League;
-use super::snapshots::SnapshotRules;
-use super::teams::{self, Teams};
-use super::write_rules::WriteRules;
+use super::format::Format;
+pub use super::keys::Definition;
+use super::keys::KEYS;
+pub use super::ordering::{Layout, Numbering, Tiebreak};
+use super::teams;
 use crate::error::{Code, Result, unknown};
-use crate::limits;
 use crate::settings::{Settings, Word};
 
-#[rustfmt::skip]
-pub const KEYS: &[&str] = &[
-    "fields", "sort", "operator", "tiebreak", "ranking", "period", "shards", "max_entries", "spare_factor",
-    "cache_ms", "request_ttl_s", "ladder", "bands", "snapshots", "teams", "league", "opens_at", "closes_at",
-    "qualifying", "max_attempts", "versions", "idle_s", "profiles", "journal_s", "revision",
-];
 /// The keys that say how scores are kept and ordered. A ladder has no scores.
 const SCORE_KEYS: [&str; 5] = ["fields", "sort", "operator", "tiebreak", "ranking"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Layout {
-    Packed,
-    Wide,
-}
-
-impl Word for Layout {
-    const WORDS: &'static [(&'static str, Layout)] = &[("packed", Layout::Packed), ("wide", Layout::Wide)];
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tiebreak {
-    PlayerId,
-    Earliest,
-    Latest,
-}
-
-impl Word for Tiebreak {
-    const WORDS: &'static [(&'static str, Tiebreak)] =
-        &[("player_id", Tiebreak::PlayerId), ("earliest", Tiebreak::Earliest), ("latest", Tiebreak::Latest)];
-}
-
-/// How equal entries are numbered.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Numbering {
-    Ordinal,
-    Competition,
-    Dense,
-}
-
-impl Word for Numbering {
-    const WORDS: &'static [(&'static str, Numbering)] =
-        &[("ordinal", Numbering::Ordinal), ("competition", Numbering::Competition), ("dense", Numbering::Dense)];
-}
-
-#[derive(Clone, Debug)]
-pub struct Definition {
-    pub fields: Arc<[Field]>,
-    pub layout: Layout,
-    pub operator: Operator,
-    pub tiebreak: Tiebreak,
-    pub numbering: Numbering,
-    pub calendar: Option<Calendar>,
-    pub shards: u16,
-    pub max_entries: Option<u64>,
-    pub spare_factor: f64,
-    pub cache_ms: u64,
-    pub request_ttl_s: u64,
-    /// Its one field is the place that a player took on joining or by a win. Callers never see it.
-    pub is_ladder: bool,
-    pub bands: Vec<Band>,
-    pub snapshots: Option<SnapshotRules>,
-    pub teams: Option<Teams>,
-    pub league: Option<Arc<League>>,
-    pub rules: WriteRules,
-    pub has_profiles: bool,
-    /// How long changes are remembered.
-    pub journal_s: Option<i64>,
-    /// Of two that `create_board` is given, the one with the higher stands.
-    pub revision: u64,
-}
-
-impl Default for Definition {
-    fn default() -> Definition {
-        Definition {
-            fields: [Field::plain("score", Order::Descending)].into(),
-            layout: Layout::Packed,
-            operator: Operator::Set,
-            tiebreak: Tiebreak::PlayerId,
-            numbering: Numbering::Ordinal,
-            calendar: None,
-            shards: 1,
-            max_entries: None,
-            spare_factor: 2.5,
-            cache_ms: 300_000,
-            request_ttl_s: 3600,
-            is_ladder: false,
-            bands: Vec::new(),
-            snapshots: None,
-            teams: None,
-            league: None,
-            rules: WriteRules::default(),
-            has_profiles: false,
-            journal_s: None,
-            revision: 0,
-        }
-    }
-}
-
 impl Definition {
     pub fn parse(value: &Value) -> Result<Definition> {
-        let settings = Settings::new(value, "definition", KEYS)?;
-        let default = Definition::default();
-        let mut fields = parse_fields(&settings)?.unwrap_or_else(|| default.fields.to_vec());
+        let (settings, mut definition) = (Settings::new(value, "definition", KEYS)?, Definition::default());
+        definition.read_keys(&settings, false)?;
+        definition.format = Format::parse(&settings, definition.calendar.as_ref())?;
+        definition.read_fields(&settings)?;
+        definition.read_keys(&settings, true)?;
+        if definition.opens_at.zip(definition.closes_at).is_some_and(|(opens_at, closes_at)| closes_at <= opens_at) {
+            return Err(settings.refuse("closes_at", "must be after opens_at"));
+        }
+        definition.check_combinations()?;
+        Ok(definition)
+    }
+
+    /// With them the layout, which also goes by the tiebreak and the shards.
+    fn read_fields(&mut self, settings: &Settings) -> Result<()> {
+        let mut fields = parse_fields(settings)?.unwrap_or_else(|| self.fields.to_vec());
         fields[0].order = settings.word("sort")?.unwrap_or(fields[0].order);
-        let is_ladder = settings.flag("ladder")?.unwrap_or(false);
-        if is_ladder {
+        if !self.format.has_scores() {
             if let Some(key) = SCORE_KEYS.into_iter().find(|key| settings.get(key).is_some()) {
                 return Err(Code::Unsupported.error(format!("a ladder has places and no scores, so it takes no {key}")));
             }
             fields = vec![Field::plain("place", Order::Ascending)];
         }
-        let tiebreak = settings.word("tiebreak")?.unwrap_or(default.tiebreak);
-        let shards = settings.integer("shards", 1..=limits::SHARDS.into())?.unwrap_or(default.shards);
-
-        let packed = packed_kinds(&fields).filter(|_| tiebreak == Tiebreak::PlayerId && shards == 1);
+        let packed = packed_kinds(&fields).filter(|_| self.tiebreak == Tiebreak::PlayerId && self.shards == 1);
         for (index, field) in fields.iter_mut().enumerate() {
             field.kind = packed.as_ref().map_or(field.declared.unwrap_or(Kind::Number), |kinds| kinds[index]);
         }
-        let definition = Definition {
-            bands: bands::parse(&settings, &fields[0])?,
-            rules: WriteRules::parse(&settings, &fields[0])?,
-            has_profiles: settings.flag("profiles")?.unwrap_or(false),
-            journal_s: settings.integer("journal_s", 1..=limits::YEAR_S)?,
-            revision: settings.integer("revision", 0..=limits::EXACT as u64)?.unwrap_or(0),
-            fields: fields.into(),
-            layout: if packed.is_some() { Layout::Packed } else { Layout::Wide },
-            operator: settings.word("operator")?.unwrap_or(default.operator),
-            tiebreak,
-            numbering: settings.word("ranking")?.unwrap_or(default.numbering),
-            calendar: settings.get("period").map(Calendar::parse).transpose()?.flatten(),
-            shards,
-            max_entries: settings.integer("max_entries", 1..=u32::MAX.into())?,
-            spare_factor: settings.number("spare_factor", 2.0..=1000.0)?.unwrap_or(default.spare_factor),
-            cache_ms: settings.integer("cache_ms", 0..=limits::YEAR_S * 1000)?.unwrap_or(default.cache_ms),
-            request_ttl_s: settings.integer("request_ttl_s", 1..=limits::YEAR_S)?.unwrap_or(default.request_ttl_s),
-            is_ladder,
-            league: settings.get("league").map(League::parse).transpose()?.map(Arc::new),
-            teams: settings.get("teams").map(Teams::parse).transpose()?.flatten(),
-            snapshots: settings.get("snapshots").map(SnapshotRules::parse).transpose()?.flatten(),
-        };
-        definition.check_combinations()?;
-        Ok(definition)
+        (self.fields, self.layout) = (fields.into(), if packed.is_some() { Layout::Packed } else { Layout::Wide });
+        Ok(())
     }
 
     pub fn check_operator(&self, operator: Operator) -> Result<()> {
@@ -176,7 +67,7 @@ impl Definition {
 
     /// Refuses `what` on a ladder.
     pub fn check_has_scores(&self, what: &str) -> Result<()> {
-        if self.is_ladder {
+        if !self.format.has_scores() {
             return Err(Code::Unsupported.error(format!("a ladder has places and no scores, so it cannot {what}")));
         }
         Ok(())
@@ -184,7 +75,7 @@ impl Definition {
 
     /// Whether a team can hold this entry. A board without teams takes any.
     pub fn check_team_member(&self, scope: &[u8], values: &[Number]) -> Result<()> {
-        if self.teams.is_none() {
+        if self.format.teams().is_none() {
             return Ok(());
         }
         teams::check_scope(scope).and_then(|()| teams::check_points(&self.fields[0], values[0], false))
@@ -201,12 +92,11 @@ impl Definition {
             fields: [total].into(),
             layout: Layout::Wide,
             tiebreak: if has_times { self.tiebreak } else { Tiebreak::PlayerId },
-            teams: None,
-            rules: WriteRules {
-                opens_at: self.rules.opens_at,
-                closes_at: self.rules.closes_at,
-                ..WriteRules::default()
-            },
+            format: Format::Plain,
+            qualifying: None,
+            max_attempts: None,
+            has_versions: false,
+            idle_s: None,
             has_profiles: false,
             journal_s: None,
             ..self.clone()
@@ -220,11 +110,11 @@ impl Definition {
     /// Whether a period may be needed after `keep` has let it go, for a snapshot or for its groups' results. Redis must
     /// then not expire its keys by itself.
     pub fn can_outlast_keep(&self) -> bool {
-        self.snapshots.is_some() || self.league.is_some()
+        self.snapshots.is_some() || self.format.seats_players()
     }
 
     pub fn qualifies(&self, first_field: Number) -> bool {
-        self.rules.qualifying.is_none_or(|least| self.bands_among(0).is_as_good(first_field, least))
+        self.qualifying.is_none_or(|least| self.bands_among(0).is_as_good(first_field, least))
     }
 
     pub fn schedule(&self) -> Option<&Calendar> {
@@ -242,7 +132,7 @@ impl Definition {
 
     /// The fields that callers see.
     pub fn shown_fields(&self) -> Arc<[Field]> {
-        if self.is_ladder { Arc::default() } else { self.fields.clone() }
+        if !self.format.has_scores() { Arc::default() } else { self.fields.clone() }
     }
 
     /// The definition with every default spelled out. `parse` takes it back.
@@ -271,63 +161,23 @@ impl Definition {
             }
             described
         };
-        let mut described = json!({
-            "fields": self.fields.iter().map(describe_field).collect::<Value>(),
-            "operator": self.operator.word(),
-            "tiebreak": self.tiebreak.word(),
-            "ranking": self.numbering.word(),
-            "shards": self.shards,
-            "spare_factor": self.spare_factor,
-            "cache_ms": self.cache_ms,
-            "request_ttl_s": self.request_ttl_s,
-        });
-        if let Some(calendar) = &self.calendar {
-            described["period"] = calendar.to_json();
-        }
-        if let Some(max_entries) = self.max_entries {
-            described["max_entries"] = max_entries.into();
-        }
-        if let Some(journal_s) = self.journal_s {
-            described["journal_s"] = journal_s.into();
-        }
-        if self.revision > 0 {
-            described["revision"] = self.revision.into();
-        }
-        if let Some(snapshots) = &self.snapshots {
-            described["snapshots"] = snapshots.to_json();
-        }
-        for (key, value) in self.rules.describe().chain(self.has_profiles.then_some(("profiles", true.into()))) {
-            described[key] = value;
-        }
-        if let Some(league) = &self.league {
-            described["league"] = league.to_json();
-        }
-        if let Some(teams) = self.teams {
-            described["teams"] = teams.to_json();
-        }
-        if !self.bands.is_empty() {
-            described["bands"] = self.bands.iter().map(Band::to_json).collect();
-        }
-        if self.is_ladder
-            && let Some(keys) = described.as_object_mut()
-        {
-            keys.retain(|key, _| !SCORE_KEYS.contains(&key.as_str()));
-            keys.insert("ladder".into(), true.into());
-        }
-        described
+        let mut keys = self.show_keys();
+        keys.insert("fields".into(), self.fields.iter().map(describe_field).collect());
+        keys.extend(self.format.show().map(|(key, value)| (key.into(), value)));
+        keys.retain(|key, _| self.format.has_scores() || !SCORE_KEYS.contains(&key.as_str()));
+        keys.into()
     }
 
     /// Whether the board keeps a ZSET at its own name, as Shield does.
     pub fn lives_at_its_name(&self) -> bool {
-        self.layout == Layout::Packed && self.calendar.is_none() && !self.is_ladder && self.teams.is_none()
+        self.layout == Layout::Packed && self.calendar.is_none() && matches!(self.format, Format::Plain)
     }
 
     /// Whether Shield would have stored these fields as the same scores.
     pub fn can_adopt(&self) -> bool {
         let like_shield =
             |field: &Field| field.kind == Kind::Unsigned(SHIELD_BITS) && field.order == self.fields[0].order;
-        let needs_more_keys =
-            self.rules.qualifying.is_some() || self.rules.idle_s.is_some() || self.journal_s.is_some();
+        let needs_more_keys = self.qualifying.is_some() || self.idle_s.is_some() || self.journal_s.is_some();
         self.lives_at_its_name() && !needs_more_keys && self.fields[1..].iter().all(like_shield)
     }
 

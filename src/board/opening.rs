@@ -29,7 +29,7 @@ impl Definition {
 
     /// When a period starts and ends for the players. `None` is the total.
     pub fn bounds(&self, period: Option<&Period>) -> Bounds {
-        let (opens_at, closes_at) = (self.rules.opens_at, self.rules.closes_at);
+        let (opens_at, closes_at) = (self.opens_at, self.closes_at);
         let Some(period) = period else { return Bounds { starts_at: opens_at, ends_at: closes_at } };
         let ends_at = self.latest_end(period);
         let within = |time: Option<i64>| time.filter(|time| (period.starts_at + 1..ends_at).contains(time));
@@ -42,7 +42,7 @@ impl Definition {
     }
 
     pub fn is_after_closing(&self, period: Option<&Period>) -> bool {
-        period.zip(self.rules.closes_at).is_some_and(|(period, closes_at)| period.starts_at >= closes_at)
+        period.zip(self.closes_at).is_some_and(|(period, closes_at)| period.starts_at >= closes_at)
     }
 
     /// Only a span puts entries in a period that nobody has played. Such a period is not paid.
@@ -54,17 +54,17 @@ impl Definition {
     pub fn untimely(&self, selector: &Selector, period: Option<&Period>, may_reach_back: bool) -> Option<Untimely> {
         let now = selector.called_at_s;
         let has_ended = |time: i64| self.bounds(period).ends_at.is_some_and(|ends_at| time >= ends_at);
-        if self.rules.closes_at.is_some_and(|closes_at| now >= closes_at) || self.is_after_closing(period) {
+        if self.closes_at.is_some_and(|closes_at| now >= closes_at) || self.is_after_closing(period) {
             return Some(Untimely::TooLate);
         }
-        if self.rules.opens_at.is_some_and(|opens_at| now < opens_at || has_ended(opens_at)) {
+        if self.opens_at.is_some_and(|opens_at| now < opens_at || has_ended(opens_at)) {
             return Some(Untimely::TooEarly);
         }
         match selector.when {
-            When::At(time) if self.rules.opens_at.is_some_and(|opens_at| time < opens_at) => {
+            When::At(time) if self.opens_at.is_some_and(|opens_at| time < opens_at) => {
                 return Some(Untimely::TooEarly);
             }
-            When::At(time) if self.rules.closes_at.is_some_and(|closes_at| time >= closes_at) => {
+            When::At(time) if self.closes_at.is_some_and(|closes_at| time >= closes_at) => {
                 return Some(Untimely::TooLate);
             }
             _ => {}

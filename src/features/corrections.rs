@@ -2,6 +2,7 @@
 
 use crate::board::definition::Definition;
 use crate::board::field::{Field, Given, Number, Operator, Order, Values};
+use crate::board::format::Format;
 use crate::board::selector::{RankingId, Selector};
 use crate::board::teams;
 use crate::board::values::{Named, accepted, by_index};
@@ -153,7 +154,7 @@ fn with_fields(definition: &Definition, old: Option<Values>, fields: &Named) -> 
         }
         None => accepted(definition, fields)?,
     };
-    if definition.teams.is_some() {
+    if definition.format.teams().is_some() {
         teams::check_points(&definition.fields[0], values[0], false)?;
     }
     Ok(values)
@@ -169,11 +170,10 @@ fn is_better(definition: &Definition, one: &Values, other: &Values) -> bool {
 
 /// In a league, the player's group, or `None` if they have no seat in the one that is selected.
 async fn own_ranking<'a>(ctx: &Context, selected: &Ranking<'a>, player: &[u8]) -> Result<Option<Ranking<'a>>> {
-    if selected.board.definition.teams.is_some() {
-        teams::check_scope(&selected.id.scope)?;
-    }
-    if selected.board.definition.league.is_none() {
-        return Ok(Some(selected.clone()));
+    match selected.board.definition.format {
+        Format::Plain | Format::Span | Format::Ladder => return Ok(Some(selected.clone())),
+        Format::Teams(_) => return teams::check_scope(&selected.id.scope).map(|()| Some(selected.clone())),
+        Format::League(_) => {}
     }
     let RankingId { scope, .. } = &groups::of_player(ctx, selected, player).await?.id;
     let is_meant = !scope.is_empty() && (selected.id.scope.is_empty() || selected.id.scope == *scope);

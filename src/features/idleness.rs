@@ -21,14 +21,14 @@ pub struct Due(Vec<(usize, i64)>);
 
 impl Due {
     pub async fn read(ctx: &Context, board: &Board) -> Result<Due> {
-        let Some(idle_s) = board.definition.rules.idle_s else { return Ok(Due(Vec::new())) };
+        let Some(idle_s) = board.definition.idle_s else { return Ok(Due(Vec::new())) };
         overdue::shards(ctx, board, Part::IDLE, idle_s * 1000).await.map(Due)
     }
 
     /// Adds the entries that it removes to `removed`.
     pub async fn run(&self, ctx: &Context, board: &Board, removed: &mut u64) -> Result<()> {
         for &(shard, now_ms) in &self.0 {
-            let written_by_ms = now_ms - board.definition.rules.idle_s.unwrap_or_default() * 1000;
+            let written_by_ms = now_ms - board.definition.idle_s.unwrap_or_default() * 1000;
             let partition = &board.partitions[shard];
             loop {
                 ctx.next_page();
@@ -66,7 +66,7 @@ impl Shard<'_> {
     async fn remove_from(&self, rankings: &[RankingId]) -> Result<u64> {
         let (period, partition) =
             (Ranking::named(self.ctx, self.board, &rankings[0])?, &self.board.partitions[self.shard]);
-        let opens_ms = period.bounds().starts_at.max(self.board.definition.rules.opens_at).unwrap_or(0) * 1000;
+        let opens_ms = period.bounds().starts_at.max(self.board.definition.opens_at).unwrap_or(0) * 1000;
         let has_passed = |time: Option<i64>| time.is_some_and(|time| time * 1000 <= self.now_ms);
         let is_closed = has_passed(period.bounds().ends_at);
         let mut change = self.board.change(self.shard)?.even_when_full();

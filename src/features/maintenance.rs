@@ -29,7 +29,8 @@ pub async fn do_what_is_due(
     let snapshots = async {
         if definition.snapshots.is_some() { catch_up(ctx, board, urgency, pieces).await } else { Ok(Arc::default()) }
     };
-    let league = async { if definition.league.is_some() { Due::read(ctx, board).await.map(Some) } else { Ok(None) } };
+    let league =
+        async { if definition.format.seats_players() { Due::read(ctx, board).await.map(Some) } else { Ok(None) } };
     let removals = async {
         // Whoever waits has come to read the board, and must not lose anything by that.
         if urgency != Urgency::Background {

@@ -15,7 +15,7 @@ pub async fn choose<'a>(
     selector: &Selector,
     named: Option<&[u8]>,
 ) -> Result<Ranking<'a>> {
-    if selected.board.definition.league.is_none() {
+    if !selected.board.definition.format.seats_players() {
         return Ok(selected.clone());
     }
     match (&selector.subject, named) {
@@ -41,6 +41,6 @@ pub fn describe(group: &Ranking) -> [(&'static str, Response); 2] {
 }
 
 pub fn tier(group: &Ranking) -> Response {
-    let found = group.board.definition.league.as_ref().and_then(|league| league.group(&group.id.scope));
+    let found = group.board.definition.format.league().and_then(|league| league.group(&group.id.scope));
     found.map(|group| Response::text(group.tier.name.as_str())).into()
 }

@@ -59,7 +59,7 @@ pub async fn list(ctx: &Context, selector: &Selector) -> Result<Response> {
             }
         }
         if let Some(calendar) = board.definition.calendar.as_ref().filter(|calendar| calendar.span.is_some()) {
-            let last_played_at = board.definition.rules.closes_at.map_or(i64::MAX, |closes_at| closes_at - 1);
+            let last_played_at = board.definition.closes_at.map_or(i64::MAX, |closes_at| closes_at - 1);
             let last = calendar.at(selector.called_at_s.min(last_played_at))?.id;
             found.retain(|period| *period <= last);
         }

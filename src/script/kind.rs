@@ -2,6 +2,7 @@
 
 use crate::board::definition::{Definition, Layout, Numbering};
 use crate::board::field::Kind;
+use crate::board::format::Format;
 use crate::codec::Codec;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -114,7 +115,17 @@ pub struct ScriptKind(u64);
 impl ScriptKind {
     pub fn of_board(definition: &Definition, codec: &Codec) -> ScriptKind {
         let is_packed = definition.layout == Layout::Packed;
-        ScriptKind::default()
+        let none = ScriptKind::default();
+        let of_format = match definition.format {
+            Format::Plain | Format::Span => none,
+            Format::Ladder => none.with(Flag::Ladder, true),
+            Format::League(_) => none.with(Flag::League, true),
+            Format::Teams(teams) => none
+                .with(Flag::Teams, true)
+                .with(Flag::TeamsTop, teams.top.is_some())
+                .with(Flag::TimesTeams, codec.stamp_sign != 0),
+        };
+        of_format
             .with(Flag::Packed, is_packed)
             .with(Flag::Descending, codec.descending)
             .with(Flag::SharesRanks, definition.numbering != Numbering::Ordinal)
@@ -124,17 +135,12 @@ impl ScriptKind {
             .with(Flag::LoneNumber, is_packed && definition.fields[0].kind == Kind::Number)
             .with(Flag::Capped, definition.max_entries.is_some())
             .with(Flag::Rounds, definition.fields[0].rounds)
-            .with(Flag::Qualifies, definition.rules.qualifying.is_some())
-            .with(Flag::Attempts, definition.rules.max_attempts.is_some())
-            .with(Flag::Versions, definition.rules.has_versions)
-            .with(Flag::Idles, definition.rules.idle_s.is_some())
+            .with(Flag::Qualifies, definition.qualifying.is_some())
+            .with(Flag::Attempts, definition.max_attempts.is_some())
+            .with(Flag::Versions, definition.has_versions)
+            .with(Flag::Idles, definition.idle_s.is_some())
             .with(Flag::Profiles, definition.has_profiles)
             .with(Flag::Journals, definition.journal_s.is_some())
-            .with(Flag::Ladder, definition.is_ladder)
-            .with(Flag::League, definition.league.is_some())
-            .with(Flag::Teams, definition.teams.is_some())
-            .with(Flag::TeamsTop, definition.teams.is_some_and(|teams| teams.top.is_some()))
-            .with(Flag::TimesTeams, definition.teams.is_some() && codec.stamp_sign != 0)
             .with(Flag::FirstIsNumber, definition.fields[0].kind == Kind::Number)
             .with(Flag::HasSnapshots, definition.snapshots.is_some())
             .with(Flag::Saves, definition.snapshots.is_some())

@@ -84,14 +84,14 @@ impl Board {
         if board.lacks_times_of_teams() {
             board.kind = board.kind.without(Flag::TimesTeams);
         }
-        if board.definition.teams.is_some() {
+        if board.definition.format.teams().is_some() {
             board.teams = Some(
                 board
                     .view(board.definition.of_teams(board.kind.has(Flag::TimesTeams)), board.partitions[0].of_teams())
                     .into(),
             );
         }
-        if board.definition.league.is_some() && board.is_sharded() {
+        if board.definition.format.seats_players() && board.is_sharded() {
             let view = |partition: &Partition| board.view(board.definition.clone(), partition.clone());
             board.single_shards = board.partitions.iter().map(view).collect();
         }
@@ -153,7 +153,7 @@ impl Board {
     /// Format 2 ordered tied teams by their scopes, whatever the tiebreak. A rebuild mends that.
     pub fn lacks_times_of_teams(&self) -> bool {
         let is_older = matches!(self.origin, Origin::Stored { has_older_generation: true, .. });
-        is_older && self.definition.teams.is_some() && self.codec.stamp_sign != 0
+        is_older && self.definition.format.teams().is_some() && self.codec.stamp_sign != 0
     }
 
     pub fn is_stored(&self) -> bool {
@@ -221,7 +221,7 @@ impl Board {
     }
 
     pub fn league(&self) -> Result<&League> {
-        self.definition.league.as_deref().ok_or_else(|| {
+        self.definition.format.league().ok_or_else(|| {
             Code::Unsupported.error(format!("board {} is not a league; define it with league", quote(&self.name)))
         })
     }

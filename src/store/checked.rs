@@ -25,7 +25,7 @@ impl Board {
 
     /// See `Context::consult_redis_clock`. Only a board whose periods end by the time has a use for it.
     pub async fn consult_redis_clock(&self, ctx: &Context) -> Result<()> {
-        if self.definition.calendar.is_some() || self.definition.rules.closes_at.is_some() {
+        if self.definition.calendar.is_some() || self.definition.closes_at.is_some() {
             ctx.consult_redis_clock(self.partitions[0].slot).await
         } else {
             Ok(())

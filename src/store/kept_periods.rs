@@ -32,7 +32,7 @@ pub async fn last_safe_ms(ctx: &Context, board: &Board, definition: &Definition)
             needed_ms.extend(owed.requested.iter().copied().chain(owed.next_scheduled(board)).map(|moment| moment.0));
         }
     }
-    if board.definition.league.is_some() {
+    if board.definition.format.seats_players() {
         for unfixed in board.read_each(ctx, league_state::read_unfixed).await? {
             let expiry_ms = |(id, _): (String, i64)| {
                 let calendar = definition.calendar.as_ref()?;

@@ -22,7 +22,7 @@ pub struct FixedSoFar(Vec<u64>);
 impl FixedSoFar {
     /// `None` on a board that is no league.
     pub async fn read(ctx: &Context, board: &Board) -> Result<Option<FixedSoFar>> {
-        if board.definition.league.is_none() {
+        if !board.definition.format.seats_players() {
             return Ok(None);
         }
         let counts = board.read_each(ctx, |p| Command::read(p.slot, "HGET").arg(&p.state).arg(CHANGES)).await?;
@@ -92,7 +92,7 @@ pub fn parse_seat(seat: Value) -> Result<Option<Scope>> {
 /// attempts and versions, and the total, so that even a player with no seat left is visited.
 pub async fn rankings_of(ctx: &Context, board: &Board, player: &[u8]) -> Result<Vec<RankingId>> {
     let (shard, mut groups) = (board.shard_of(player), vec![RankingId::total()]);
-    let has_counters = board.definition.rules.max_attempts.is_some() || board.definition.rules.has_versions;
+    let has_counters = board.definition.max_attempts.is_some() || board.definition.has_versions;
     let partition = &board.partitions[shard];
     for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(PAGE) {
         let reads = periods.iter().map(|period| (shard, read_seat(partition, period, player)));

@@ -107,7 +107,7 @@ impl Marks {
     async fn of(ctx: &Context, ranking: &Ranking<'_>, id: &LoadId) -> Result<Marks> {
         let (board, mut target) = (ranking.whole_board, ranking.id.clone());
         // A league's rows go to many groups, so its marks go by the period alone.
-        if board.definition.league.is_some() {
+        if board.definition.format.seats_players() {
             target.scope = Scope::new();
         }
         let clearing = clearings::read(ctx, board, &target).await?;

@@ -42,7 +42,7 @@ impl<'a> Ranking<'a> {
         match selector.subject {
             Subject::Scope => Ok(ranking),
             // Only Redis knows which group that is; see `ranking::groups`.
-            Subject::GroupOf(_) if board.definition.league.is_some() => Ok(ranking),
+            Subject::GroupOf(_) if board.definition.format.seats_players() => Ok(ranking),
             Subject::GroupOf(_) => Err(Error::invalid(format!(
                 "board {} is not a league, so no player picks a ranking",
                 quote(&board.name)
@@ -118,13 +118,13 @@ impl<'a> Ranking<'a> {
     /// Another scope of the period. A league's group is read from its own shard alone.
     pub fn of_scope(&self, scope: Scope) -> Ranking<'a> {
         let whole = self.whole_board;
-        let group = whole.definition.league.as_ref().and_then(|league| league.group(&scope));
+        let group = whole.definition.format.league().and_then(|league| league.group(&scope));
         let board = whole.single_shard(group.map_or(0, |group| group.shard(whole.partitions.len())));
         Ranking { board, id: RankingId { period: self.id.period.clone(), scope }, ..self.clone() }
     }
 
     pub fn is_of_teams(&self) -> bool {
-        self.whole_board.definition.teams.is_some() && self.board.definition.teams.is_none()
+        self.whole_board.definition.format.teams().is_some() && self.board.definition.format.teams().is_none()
     }
 
     pub fn check_can_change(&self) -> Result<()> {
@@ -267,7 +267,7 @@ impl<'a> Ranking<'a> {
 
     /// `size`, with the entries that a snapshot's `top` has left out, or that were banned after a group was fixed.
     pub async fn size_before_top(&self, ctx: &Context) -> Result<u64> {
-        if self.board.definition.league.is_some() {
+        if self.board.definition.format.seats_players() {
             let fixed = self.board.read_one(ctx, 0, self.read_command(0, "HLEN", Part::RESULT));
             let (size, fixed) = try_join(self.size(ctx), fixed).await?;
             return Ok(size.max(reply::count(&fixed)?));

@@ -1,13 +1,18 @@
 //! How a request id is stored: the player, the scope, a letter that says whose id it is, and the id.
 
 use crate::board::definition::Definition;
+use crate::board::format::Format;
 
 /// The player comes first, so that a rebuild can tell which shard the request goes to.
 ///
 /// Among teams a caller's id goes by the player alone, so that a match which is retried after a move counts once. In a
 /// league any id does, since naming the group is optional.
 pub fn request_member(definition: &Definition, player: &[u8], scope: &[u8], id: &[u8]) -> Vec<u8> {
-    let goes_by_player = definition.league.is_some() || definition.teams.is_some() && !is_of_bulk_load(id);
+    let goes_by_player = match definition.format {
+        Format::Plain | Format::Span | Format::Ladder => false,
+        Format::League(_) => true,
+        Format::Teams(_) => !is_of_bulk_load(id),
+    };
     let scope = if goes_by_player { &[] } else { scope };
     [&(player.len() as u16).to_be_bytes(), player, &(scope.len() as u16).to_be_bytes(), scope, id].concat()
 }

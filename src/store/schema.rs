@@ -136,7 +136,7 @@ const ENTRIES: Worth = Worth::Standing("entries");
 
 #[rustfmt::skip]
 mod rows {
-    use super::{ENTRIES, Erasure::*, Flag, Home, Home::*, OWN, Part, Role::*, Routing::*, Shape::*, Swept, Turn::*, Worth::*};
+    use crate::store::schema::{ENTRIES, Erasure::*, Flag, Home, Home::*, OWN, Part, Role::*, Routing::*, Shape::*, Swept, Turn::*, Worth::*};
 
     /// Declares each row as a constant, and lists them all.
     macro_rules! table {

@@ -101,7 +101,7 @@ impl Owed {
 
     /// The first scheduled moment from this one on is the last.
     pub fn ends_ms(&self, board: &Board) -> Option<i64> {
-        board.definition.rules.closes_at.map(|closes_at| closes_at * 1000).into_iter().chain(self.closed_ms).min()
+        board.definition.closes_at.map(|closes_at| closes_at * 1000).into_iter().chain(self.closed_ms).min()
     }
 
     /// After which millisecond a copy of the board goes on with the schedule. `None` if that has ended with `closes_at`,

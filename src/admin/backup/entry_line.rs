@@ -76,7 +76,7 @@ impl EntryLine {
             ))
         });
         let values = accepted(definition, &named.collect::<Result<_>>()?)?;
-        if definition.is_ladder && !(1.0..=EXACT as f64 / 2.0).contains(&values[0].as_f64()) {
+        if !definition.format.has_scores() && !(1.0..=EXACT as f64 / 2.0).contains(&values[0].as_f64()) {
             return Err(Error::invalid("place is not one that a ladder gives out"));
         }
         // A backup in format 1 may give an entry of another board a stamp that means nothing.
@@ -86,7 +86,7 @@ impl EntryLine {
         }
         for (part, json) in &self.attachments {
             if *part == Part::RESULT
-                && (definition.league.is_none() || GroupResult::parse(json.get().as_bytes()).is_err())
+                && (!definition.format.seats_players() || GroupResult::parse(json.get().as_bytes()).is_err())
             {
                 return Err(Error::invalid("result is for a league's entries, as [rank, zone]"));
             }

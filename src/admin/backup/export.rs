@@ -85,7 +85,7 @@ impl Export<'_> {
         let loads_before = self.count_changes_by_loads().await?;
         bans::each_page(ctx, board, async |players| self.write(Item::Bans(players)).await).await?;
         members::scan_periods(ctx, board, snapshots, &mut async |item| self.write(item).await).await?;
-        if board.definition.league.is_some() {
+        if board.definition.format.seats_players() {
             // An import must know first which periods outlast `keep`.
             self.write_parts(&[Part::LEAGUE_UNFIXED]).await?;
         }

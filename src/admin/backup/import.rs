@@ -121,9 +121,7 @@ async fn load_file(
     let tie_stamp = item::tie_stamp(ctx, board).await?;
     let now_ms = board.upkeep_time_ms(ctx).await?;
     let exported_at_ms = match backup.header.exported_at_ms {
-        None if board.definition.rules.idle_s.is_some() => {
-            last_write_ms(ctx, transition, backup.path, tie_stamp).await?
-        }
+        None if board.definition.idle_s.is_some() => last_write_ms(ctx, transition, backup.path, tie_stamp).await?,
         known => known.unwrap_or(now_ms),
     };
     let (mut since_ms, mut so_far) = (backup.header.snapshots_since_ms, SoFar::now(ctx, board).await?);

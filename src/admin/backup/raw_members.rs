@@ -34,7 +34,7 @@ pub fn can_hold(part: &Part, definition: &Definition, codec: &Codec, member: &[u
 }
 
 fn league_can_hold(part: &Part, definition: &Definition, field: &[u8], text: &str) -> bool {
-    let (Some(league), Some(calendar)) = (&definition.league, &definition.calendar) else { return false };
+    let (Some(league), Some(calendar)) = (definition.format.league(), &definition.calendar) else { return false };
     let is_number = |text: &str| text.parse::<u32>().is_ok();
     let is_tier = |text: &str| text.parse().is_ok_and(|tier| (1..=league.tiers.len()).contains(&tier));
     let is_record = |text: &str| match text.split(' ').collect::<Vec<_>>()[..] {

@@ -120,7 +120,7 @@ impl Copier<'_, '_> {
         self.transition.steps.send(ctx, changes).await?;
 
         let mut entries = Vec::new();
-        if old.definition.league.is_some() {
+        if old.definition.format.seats_players() {
             for &player in &players {
                 let groups = league_state::rankings_of(ctx, old, player).await?.into_iter();
                 let copied = groups.filter(|group| !group.is_total() && self.snapshots.admits(&group.period));
@@ -151,7 +151,7 @@ impl Copier<'_, '_> {
         let clear = |(shard, partition): (usize, &Partition)| {
             Ok(new.change(shard)?.unlink(partition.keys_of_ranking(id).collect()))
         };
-        let command = |change: Guarded| match new.definition.teams {
+        let command = |change: Guarded| match new.definition.format.teams() {
             Some(_) => change.into_command_disbanding(new, id),
             None => change.into_command(),
         };

@@ -43,8 +43,9 @@ impl<'a> Conversion<'a> {
         };
         let (sources, keeps_order) =
             (new.definition.fields.iter().map(source).collect(), renamed.orders_like(&new.definition));
-        let keeps_totals_of_teams = renamed.teams.is_none()
-            || (renamed.teams, &renamed.fields[0].name) == (new.definition.teams, &new.definition.fields[0].name);
+        let keeps_totals_of_teams = renamed.format.teams().is_none()
+            || (renamed.format.teams(), &renamed.fields[0].name)
+                == (new.definition.format.teams(), &new.definition.fields[0].name);
         Conversion { old, new, sources, keeps_order, keeps_totals_of_teams, tie_stamp, journal_from_ms: 0 }
     }
 
@@ -116,7 +117,7 @@ impl<'a> Conversion<'a> {
 
     /// A payout goes on after the last entry that it ranked, which means the same only if the order stays.
     fn payout(&self, period: &str, (scope, record): &mut Pair) -> Result<()> {
-        if self.old.definition.teams.is_some() && !self.keeps_order {
+        if self.old.definition.format.teams().is_some() && !self.keeps_order {
             return Err(half_paid(period, b""));
         }
         if scope == NOTE_FIELD || record == DONE {

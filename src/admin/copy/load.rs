@@ -73,7 +73,7 @@ async fn load_entries(
                 .check_team_member(&id.scope, &entry.values)
                 .map_err(|error| error.at(format!("player {}", quote(&entry.player))))?;
         }
-        if board.definition.league.as_ref().is_some_and(|league| league.group(&id.scope).is_none()) {
+        if board.definition.format.league().is_some_and(|league| league.group(&id.scope).is_none()) {
             return Err(Error::invalid(format!("scope {} is no group of this league", quote(&id.scope))));
         }
         if !ranking.is_expired() {

@@ -44,7 +44,7 @@ pub async fn copy_board(
     if !conversion.keeps_order || !conversion.keeps_totals_of_teams {
         refuse_if_unpaid(&snapshots)?;
     }
-    if !conversion.keeps_order && old.definition.league.is_some() && conversion.keeps_periods() {
+    if !conversion.keeps_order && old.definition.format.seats_players() && conversion.keeps_periods() {
         refuse_if_results_are_fixed(ctx, old).await?;
     }
     if progress.reports {

@@ -59,7 +59,7 @@ pub async fn import(ctx: &Context, import: Arc<Import>) -> Result<Response> {
     board.definition.check_has_scores("take an import")?;
     let (own_import, own_board) = (import.clone(), board.clone());
     let Checked { file, rows, import_id } = ctx.aside(move || own_import.check_file(&own_board)).await?;
-    let uses_attempts = board.definition.rules.max_attempts.is_some();
+    let uses_attempts = board.definition.max_attempts.is_some();
     let adds = uses_attempts || board.definition.operators(import.operator).any(|operator| operator == Operator::Add);
     let mut ignored = Vec::new();
     if rows > 0 {

@@ -46,7 +46,7 @@ pub async fn merge(ctx: &Context, merge: &Merge) -> Result<Response> {
     let adds = operators().any(|operator| operator == Operator::Add);
     // A sum or a best value loses nothing by coming late.
     let wants_versions =
-        target.definition.rules.has_versions && !adds && operators().any(|operator| operator != Operator::Best);
+        target.definition.has_versions && !adds && operators().any(|operator| operator != Operator::Best);
     let Some(source) = source::read(ctx, &merge.from, wants_versions, |from| merge.check(from, &to)).await? else {
         return Ok(Response::count(0));
     };
@@ -67,7 +67,7 @@ impl Merge {
         if source.name == target.name && from.id == to.id {
             return Ok(false);
         }
-        if source.name == target.name && source.definition.league.is_some() && from.id.period == to.id.period {
+        if source.name == target.name && source.definition.format.seats_players() && from.id.period == to.id.period {
             return Err(Error::invalid("a league's group cannot be merged into its own period"));
         }
         source.definition.check_has_scores("be merged")?;

@@ -59,7 +59,7 @@ pub async fn read(
             return Ok(None);
         }
         ranking.check_is_there()?;
-        let source = read_ranking(ctx, &ranking, wants_versions && board.definition.rules.has_versions).await?;
+        let source = read_ranking(ctx, &ranking, wants_versions && board.definition.has_versions).await?;
         if Ranking::select(ctx, board, selector)?.is_expired() {
             let period = &ranking.id.period;
             return Err(Code::PeriodClosed
@@ -126,7 +126,7 @@ async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool)
 /// The entries are read again after their versions, since an old value must never pass for a newer version.
 async fn read_with_versions(ctx: &Context, ranking: &Ranking<'_>, pages: &mut Pages) -> Result<()> {
     let players: Vec<&[u8]> = pages.iter().flat_map(|(_, page)| page).map(|entry| &entry.position.player[..]).collect();
-    let scope = if ranking.board.definition.league.is_some() { Scope::new() } else { ranking.id.scope.clone() };
+    let scope = if ranking.board.definition.format.seats_players() { Scope::new() } else { ranking.id.scope.clone() };
     let holder = Ranking { id: RankingId { period: ranking.id.period.clone(), scope }, ..ranking.clone() };
     let mut versions = players.iter().zip(data::fetch(ctx, &holder, Part::VERSIONS, &players).await?);
     let (id, mut page) = entries::of_players(ctx, ranking, &players).await?;

@@ -9,7 +9,6 @@ use crate::api::method::Call;
 use crate::api::request::Action;
 use crate::api::value::Value;
 use crate::board::selector::{Selector, Subject};
-use crate::board::write_rules::MOST_ATTEMPTS;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::features::{profiles, teams};
@@ -144,7 +143,7 @@ fn conditions(
     Ok(Some(Box::new(Conditions {
         version: optional(version, read_version)?,
         expect: optional(expect, read_expected)?,
-        max_attempts: optional(max_attempts, |most| check::whole("max_attempts", most, 0..=MOST_ATTEMPTS))?,
+        max_attempts: optional(max_attempts, |most| check::whole("max_attempts", most, 0..=limits::ATTEMPTS))?,
         mark: None,
     })))
 }

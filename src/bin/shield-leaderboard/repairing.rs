@@ -31,19 +31,19 @@ pub fn correct(
     let described = plain(client.call("describe_board", &[client.board(board)?])?);
     let definition =
         if described.is_null() { Definition::default() } else { Definition::parse(&described["definition"])? };
-    if definition.teams.is_some() {
+    if definition.format.teams().is_some() {
         teams::check_scope(place.scope.as_deref().unwrap_or_default().as_bytes())?;
     }
     let scope = place.scope.as_ref().map_or(Json::Null, |scope| text(scope.as_bytes()));
     let is_meant = |entry: &Json| {
-        entry["period"] == period && (entry["scope"] == scope || scope.is_null() && definition.league.is_some())
+        entry["period"] == period && (entry["scope"] == scope || scope.is_null() && definition.format.seats_players())
     };
     let found = client.find_player(player, &[board.into()])?.into_iter().find(is_meant).unwrap_or_default();
     let shown = quote(player.as_bytes());
     if found.is_null() {
         let message = format!("player {shown} has no entry there{}", elsewhere(client, board, player));
         values.ok_or_else(|| Failure::NotFound(message.clone()))?;
-        if definition.league.is_some() {
+        if definition.format.seats_players() {
             check_seat(client, board, &period, &scope, player)?;
         }
         eprintln!("{}", printable(message.as_bytes()));

@@ -38,7 +38,7 @@ pub async fn revert(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) ->
         steps::counting(ctx, async |steps| {
             let mut reverter = Reverter::begin(ctx, board, player, since_ms).await?;
             let rankings = reverter.rankings().await?;
-            let is_of_teams = board.definition.teams.is_some();
+            let is_of_teams = board.definition.format.teams().is_some();
             let returns = if is_of_teams { reverter.check_teams_take(&rankings).await? } else { Vec::new() };
             for ranking in rankings {
                 ctx.next_page();

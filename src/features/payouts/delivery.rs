@@ -87,10 +87,10 @@ impl<'a> Delivery<'a> {
         if !self.ranking.id.scope.is_empty() {
             about.push(("scope", Response::text(&self.ranking.id.scope[..])));
         }
-        if self.ranking.board.definition.league.is_some() {
+        if self.ranking.board.definition.format.seats_players() {
             about.push(("tier", groups::tier(self.ranking)));
         }
-        if self.ranking.board.definition.teams.is_some() {
+        if self.ranking.board.definition.format.teams().is_some() {
             let Some(team) = teams::fixed_result(self.ctx, self.ranking).await? else { return Ok(None) };
             about.extend([("team_rank", Response::count(team.rank)), ("team_total", Response::Integer(team.total))]);
         }
@@ -98,7 +98,7 @@ impl<'a> Delivery<'a> {
     }
 
     fn has_fixed_results(&self) -> bool {
-        self.ranking.board.definition.league.is_some() && self.snapshot.is_none()
+        self.ranking.board.definition.format.seats_players() && self.snapshot.is_none()
     }
 
     /// The entries that were offered before, with the ranks that they had then. Those banned since are left out.

@@ -13,6 +13,7 @@ use super::backlog::{Backlog, payouts_of};
 use super::delivery::Delivery;
 use super::lasting;
 use super::unsettled::Ended;
+use crate::board::format::Format;
 use crate::board::league::League;
 use crate::board::selector::{Name, RankingId, Scope};
 use crate::error::{Code, Error, FailedRanking, Result, quote};
@@ -174,16 +175,13 @@ impl Settler<'_> {
         }
         let witness = self.witnesses.get(&period.id.period).cloned();
         index::mark_paying(ctx, board, &period.id.period).await?;
-        if board.definition.teams.is_some() {
-            teams::fix_results(ctx, period).await?;
-        }
-        let is_league = board.definition.league.is_some();
-        if is_league && moment.is_none() {
-            fixing::fix_period(ctx, period).await?;
+        match board.definition.format {
+            Format::Teams(_) => teams::fix_results(ctx, period).await?,
+            Format::League(_) if moment.is_none() => fixing::fix_period(ctx, period).await?,
+            Format::Plain | Format::Span | Format::Ladder | Format::League(_) => {}
         }
         let fits_a_page = |league: &League| league.size + league.overflow < self.options.page_size as u64;
-        let most_together =
-            if board.definition.league.as_deref().is_some_and(fits_a_page) { GROUPS_TOGETHER } else { 1 };
+        let most_together = if board.definition.format.league().is_some_and(fits_a_page) { GROUPS_TOGETHER } else { 1 };
         let mut together = 1;
         let mut backlog = Backlog::load(ctx, period, witness.as_deref()).await?;
         while let Some(scopes) = backlog.next(ctx).await? {
@@ -223,7 +221,7 @@ impl Settler<'_> {
             }
         }
         // A group's scope names other players in each period.
-        if !is_league {
+        if !board.definition.format.seats_players() {
             pass.blocked.extend(backlog.unpaid);
         }
         Ok(())

@@ -31,7 +31,7 @@ impl Ended {
     /// The periods that are closed, or ended `delay_s` ago. With none, it takes one round trip.
     pub async fn read(ctx: &Context, board: &Board, delay_s: u64) -> Result<Ended> {
         let definition = &board.definition;
-        let ends_by_time = definition.calendar.is_none() && definition.rules.closes_at.is_some();
+        let ends_by_time = definition.calendar.is_none() && definition.closes_at.is_some();
         let listed = index::periods(ctx, board, if ends_by_time { Status::Settled } else { Status::Closed });
         let (mut listed, oldest) = try_join(listed, oldest_ranking(ctx, board)).await?;
         keep_these_unpaid(ctx, board, &listed);

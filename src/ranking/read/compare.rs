@@ -47,7 +47,7 @@ pub async fn with_previous_ranks(
         let (mut entries, mut ranks) = try_join(read(), expected_ranks(ctx, ranking, &other, listed)).await?;
         let players = entries.iter().map(|entry| &entry.player[..]);
         let missing: Vec<&[u8]> = players.filter(|&player| !ranks.contains_key(player)).collect();
-        if ranking.board.definition.league.is_some() {
+        if ranking.board.definition.format.seats_players() {
             // Each player was in a group of their own.
             let rank = async |&player: &&[u8]| {
                 locate::ranks(ctx, &groups::of_player(ctx, &other, player).await?, &[player]).await
@@ -85,7 +85,7 @@ async fn expected_ranks(
     listed: Listed<'_>,
 ) -> Result<RanksByPlayer> {
     match listed {
-        _ if ranking.board.definition.league.is_some() => Ok(RanksByPlayer::default()),
+        _ if ranking.board.definition.format.seats_players() => Ok(RanksByPlayer::default()),
         Listed::Players(players) => {
             locate::ranks(ctx, other, &players.iter().map(Vec::as_slice).collect::<Vec<_>>()).await
         }

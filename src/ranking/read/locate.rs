@@ -19,7 +19,10 @@ const PLAYERS_PER_SCRIPT: usize = 256;
 
 pub async fn rank(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Option<u64>> {
     let definition = &ranking.board.definition;
-    if definition.layout == Layout::Wide || definition.numbering != Numbering::Ordinal || definition.league.is_some() {
+    if definition.layout == Layout::Wide
+        || definition.numbering != Numbering::Ordinal
+        || definition.format.seats_players()
+    {
         return Ok(Box::pin(standings(ctx, ranking, &[player], Detail::Nothing))
             .await?
             .first()

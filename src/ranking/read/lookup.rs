@@ -31,7 +31,7 @@ pub async fn positions(
     // An entry that is ranked between the looks is seen by the last.
     let mut looks = vec![ranked];
     if hidden == Hidden::Included {
-        looks.extend(ranking.board.definition.rules.qualifying.map(|_| ("HMGET", Part::UNQUALIFIED)));
+        looks.extend(ranking.board.definition.qualifying.map(|_| ("HMGET", Part::UNQUALIFIED)));
         looks.extend([("HMGET", Part::HIDDEN), ranked]);
     }
     let mut keys = vec![None; players.len()];

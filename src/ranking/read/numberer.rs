@@ -19,7 +19,8 @@ pub fn entry(board: &Board, row: Row) -> Result<Entry> {
     let profile = row.profile.map(parse).transpose()?;
     let extra = profile.map(|profile| ("profile", Response::Json(profile))).into_iter().collect();
     let data = row.data.map(parse).transpose()?;
-    let values = if board.definition.is_ladder { Values::new() } else { board.codec.decode(&key, &player)? };
+    let values =
+        if !board.definition.format.has_scores() { Values::new() } else { board.codec.decode(&key, &player)? };
     Ok(Entry { values, player, rank: 0, data, extra })
 }
 

@@ -43,7 +43,7 @@ pub async fn rank_for(ctx: &Context, ranking: &Ranking<'_>, values: &Values) -> 
         return Ok(0);
     }
     let counted = levels.first().unwrap_or(&entries[0]) + 1;
-    if ranking.board.definition.league.is_none() {
+    if !ranking.board.definition.format.seats_players() {
         return Ok(counted);
     }
     // In a group that is fixed, a ban leaves a gap in the ranks. So the neighbours' own ranks decide.

@@ -20,7 +20,7 @@ pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit
     }
     if let Anchor::Index(first) = *anchor
         && (first == 0 || board.definition.numbering == Numbering::Ordinal)
-        && board.definition.league.is_none()
+        && !board.definition.format.seats_players()
         && !board.definition.has_profiles
         && !(board.has_data.load(Relaxed) || ctx.precedes_writes)
         && let Some(window) = without_data(ctx, ranking, first, limit).await?

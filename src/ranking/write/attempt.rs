@@ -92,7 +92,7 @@ impl<'a> Attempt<'a> {
     pub fn plan(&mut self, at: usize) -> Result<Planned<'a>> {
         let (write, definition) = (self.writes[at], &self.board.definition);
         let removes = definition.span().is_some() && matches!(write.change, Change::Remove { .. });
-        let follows_a_move = definition.teams.is_some() && self.new_teams.borrow().contains_key(&at);
+        let follows_a_move = definition.format.teams().is_some() && self.new_teams.borrow().contains_key(&at);
         let differs = |last: &Target| *last.selector != write.ranking || last.removes != removes || last.follows_a_move;
         if follows_a_move || self.targets.last().is_none_or(differs) {
             let (selector, mut ranking) = (&write.ranking, Ranking::select(self.ctx, self.board, &write.ranking)?);
@@ -108,10 +108,10 @@ impl<'a> Attempt<'a> {
             self.targets.push(Target { selector, removes, follows_a_move, ranking, later, untimely });
         }
         let (target, mut row) = (self.targets.len() - 1, plan::row(self.board, write)?);
-        if definition.rules.has_versions && self.job.is_none() {
+        if definition.has_versions && self.job.is_none() {
             plan::check_has_version(self.board, &row)?;
         }
-        if let Some(league) = &definition.league {
+        if let Some(league) = definition.format.league() {
             row.seating = plan::seating(league, self.targets[target].ranking.bounds(), write);
         }
         if row.data.is_some() {
@@ -221,12 +221,12 @@ impl<'a> Attempt<'a> {
         let most_chunks = (self.ctx.timeout().div_duration_f32(TIME_PER_CHUNK) as usize / shards).max(1);
         // Ties between teams go by the order of writes to different rankings.
         let times_teams = self.board.kind.has(Flag::TimesTeams);
-        waves::next_wave(rest, definition.teams.is_some() || definition.league.is_some(), most_chunks, |one| {
+        waves::next_wave(rest, definition.format.joins_its_scopes(), most_chunks, |one| {
             let Target { ranking, later, untimely, .. } = &self.targets[one.target];
             Route {
                 ranking: &ranking.id,
                 // On a ladder each move depends on all before it, as if they were one player's.
-                player: if definition.is_ladder { &[] } else { one.row.player },
+                player: if !definition.format.has_scores() { &[] } else { one.row.player },
                 // With a span, the rankings of different periods overlap.
                 variant: (
                     *untimely,

@@ -8,6 +8,7 @@ use futures_util::future::try_join_all;
 use super::change::{Change, Update, Write};
 use super::{outcome, plan};
 use crate::board::field::Operator;
+use crate::board::format::Format;
 use crate::board::selector::{Scope, Selector};
 use crate::board::teams;
 use crate::codec::position::Position;
@@ -35,16 +36,14 @@ impl Move {
     pub async fn run(&self, ctx: &Context) -> Result<bool> {
         with_ranking(ctx, &self.from, Intent::Write, async |source| {
             source.check_can_change()?;
-            if source.board.definition.league.is_some() {
-                return Err(
-                    Code::Unsupported.error("a league chooses each player's group, so move_entry cannot; see set_tier")
-                );
-            }
-            if source.is_expired() {
-                return Err(source.closed());
-            }
-            if source.board.definition.teams.is_some() {
-                teams::check_scope(&source.id.scope).and(teams::check_scope(&self.to))?;
+            match source.board.definition.format {
+                Format::League(_) => {
+                    return Err(Code::Unsupported
+                        .error("a league chooses each player's group, so move_entry cannot; see set_tier"));
+                }
+                _ if source.is_expired() => return Err(source.closed()),
+                Format::Teams(_) => teams::check_scope(&source.id.scope).and(teams::check_scope(&self.to))?,
+                Format::Plain | Format::Span | Format::Ladder => {}
             }
             let mut sources = vec![source.clone()];
             sources.extend(source.later_periods(ctx, self.from.called_at_s, true)?);
@@ -94,7 +93,7 @@ impl Move {
     /// What the entry is to the target.
     fn as_write(&self, board: &Board, found: Option<&Position>) -> Result<Write> {
         let change = match found {
-            Some(Position { key, player }) if !board.definition.is_ladder => {
+            Some(Position { key, player }) if board.definition.format.has_scores() => {
                 let names = board.definition.fields.iter().map(|field| field.name.as_bytes().into());
                 let values = names.zip(board.codec.decode(key, player)?.into_iter().map(Into::into)).collect();
                 let (operator, stamp) = (self.operator, board.codec.stamp(key));

@@ -49,7 +49,7 @@ pub fn check(ranking: &Ranking, write: &Write, status: RowStatus) -> Result<&'st
 }
 
 fn closed(ranking: &Ranking, selector: &Selector) -> Error {
-    match (ranking.board.definition.rules.closes_at, &selector.when) {
+    match (ranking.board.definition.closes_at, &selector.when) {
         (Some(closes_at), When::At(time)) if *time >= closes_at => Code::PeriodClosed.error(format!(
             "board {} is closed at the write's at, from {closes_at} on; give the time of the match, or leave at out",
             quote(&ranking.board.name)
@@ -60,7 +60,7 @@ fn closed(ranking: &Ranking, selector: &Selector) -> Error {
 
 fn not_open(ranking: &Ranking, selector: &Selector) -> Error {
     let (name, now_s) = (quote(&ranking.board.name), selector.called_at_s);
-    let (opens_at, period) = (ranking.board.definition.rules.opens_at, ranking.period.as_ref());
+    let (opens_at, period) = (ranking.board.definition.opens_at, ranking.period.as_ref());
     Code::NotOpen.error(match (opens_at, period) {
         (Some(opens_at), _) if now_s < opens_at => {
             format!("board {name} opens in {} s, at {opens_at}", opens_at - now_s)

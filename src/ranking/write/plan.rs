@@ -37,7 +37,7 @@ pub fn row<'a>(board: &Board, write: &'a Write) -> Result<WriteRow<'a>> {
     let request = |id: &Option<Vec<u8>>| {
         id.as_ref().map(|id| request_member(&board.definition, &write.player, &write.ranking.scope, id))
     };
-    if board.definition.teams.is_some() {
+    if board.definition.format.teams().is_some() {
         teams::check_scope(&write.ranking.scope)?;
     }
     if matches!(&write.ranking.subject, Subject::GroupOf(other) if **other != *write.player) {
@@ -50,7 +50,7 @@ pub fn row<'a>(board: &Board, write: &'a Write) -> Result<WriteRow<'a>> {
             let mark = update.conditions.as_ref().and_then(|conditions| conditions.mark.clone());
             row.request = mark.or_else(|| request(&update.request_id));
         }
-        _ if !board.definition.is_ladder => {
+        _ if board.definition.format.has_scores() => {
             let name = quote(&board.name);
             return Err(Code::Unsupported.error(format!("board {name} is not a ladder; create it with ladder = true")));
         }
@@ -87,7 +87,7 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
             field.check_demands(given[index].map(|_| values[index]))?;
         }
     }
-    if definition.teams.is_some() {
+    if definition.format.teams().is_some() {
         teams::check_points(&definition.fields[0], values[0], operators[0] == Some(FieldOperator::Add))?;
     }
     if operators[..given.len()].iter().any(|&operator| operator != Some(FieldOperator::Set)) {
@@ -99,12 +99,12 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
     let ranked_places = definition.max_entries.unwrap_or(u64::MAX);
     row.overtaken_among = update
         .overtaken
-        .filter(|_| !board.is_sharded() || definition.league.is_some())
+        .filter(|_| !board.is_sharded() || definition.format.seats_players())
         .map(|n| ranked_places.min(n.into()));
     if update.bracket.is_some() {
         board.league().map_err(|error| error.at("bracket"))?;
     }
-    row.conditions.max_attempts = definition.rules.max_attempts.filter(|_| !update.is_copy);
+    row.conditions.max_attempts = definition.max_attempts.filter(|_| !update.is_copy);
     if let Some(conditions) = &update.conditions {
         plan_conditions(board, conditions, &mut row.conditions)?;
         row.conditions.is_version_copied = update.is_copy;
@@ -136,7 +136,7 @@ fn plan_conditions(board: &Board, wanted: &Conditions, planned: &mut RowConditio
 }
 
 fn checked_version(board: &Board, version: Option<i64>) -> Result<Option<i64>> {
-    if version.is_some() && !board.definition.rules.has_versions {
+    if version.is_some() && !board.definition.has_versions {
         return Err(board.lacks("versions = true", "a write cannot have a version without it"));
     }
     Ok(version)

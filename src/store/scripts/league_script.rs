@@ -35,7 +35,7 @@ pub fn pack_of_period(ctx: &Context, period: &Ranking, shard: usize, name: &str,
             let by_redis_clock = bounds.filter(|_| !ctx.memory.clock.is_set());
             out.optional(by_redis_clock.map(|period| period.starts_at * 1000), Packer::integer);
         }
-        "rules" => out.optional(board.definition.league.as_deref(), |out, league| {
+        "rules" => out.optional(board.definition.format.league(), |out, league| {
             out.text(pack_rules(league, board.partitions.len()).bytes());
         }),
         _ => pack_of_ranking(ctx, period, name, out),

@@ -5,6 +5,7 @@ use foldhash::{HashSet, HashSetExt};
 use super::board_args::{pack_marker, pack_periods, pack_untimely};
 use super::league_script;
 use super::write_row::{WriteRow, pack_conditions, pack_program, pack_row, pack_run};
+use crate::board::format::Format;
 use crate::board::opening::Untimely;
 use crate::command::Command;
 use crate::error::Result;
@@ -62,14 +63,15 @@ impl Chunk<'_> {
             .with(Flag::InLoad, self.job.is_some())
             .with(Flag::HasMarks, marks.is_some())
             .with(Flag::CountsSteps, self.job.is_some());
-        let source = match self.rows {
-            _ if board.definition.league.is_some() => &WRITE_LEAGUE,
-            _ if !self.later.is_empty() => &WRITE_SPAN,
-            _ if board.definition.is_ladder => &WRITE_LADDER,
-            [_] if self.reports && self.job.is_none() => &WRITE_ONE,
-            _ => &WRITE_MANY,
+        let source = match board.definition.format {
+            Format::League(_) => &WRITE_LEAGUE,
+            Format::Ladder => &WRITE_LADDER,
+            Format::Span if !self.later.is_empty() => &WRITE_SPAN,
+            Format::Plain | Format::Span | Format::Teams(_) => {
+                if self.rows.len() == 1 && self.reports && self.job.is_none() { &WRITE_ONE } else { &WRITE_MANY }
+            }
         };
-        let mut call = if board.definition.league.is_some() {
+        let mut call = if board.definition.format.seats_players() {
             league_script::call(source, kind, ranking, self.shard)
         } else {
             let may_empty_a_key = kind.has(Flag::Removes) || kind.has(Flag::Capped) || kind.has(Flag::Qualifies);
