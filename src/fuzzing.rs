@@ -6,25 +6,25 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use crate::admin::backup::reader::Reader;
-use crate::admin::ban_list::BanCursor;
 use crate::admin::copy::item::Item;
 use crate::admin::csv::reader::Dialect;
 use crate::admin::csv::{self, cells};
+use crate::admin::moderation::ban_list::BanCursor;
 use crate::board::definition::Definition;
-use crate::board::league::GroupResult;
 use crate::board::selector::{Name, RankingId};
 use crate::error::Code;
+use crate::features::journal::stored_lines::Line;
+use crate::features::leagues::league_rules::GroupResult;
+use crate::features::payouts::stored_progress::PayoutProgress;
+use crate::features::snapshots::stored_list::SnapshotList;
+use crate::features::teams::teams_script::TeamResult;
 use crate::limits::ID_BYTES;
 use crate::ranking::read::page;
+use crate::ranking::read::window_script::Anchor;
+use crate::store::agreement::change_log::Written;
+use crate::store::agreement::root::parse_record;
 use crate::store::board::{Board, Origin};
-use crate::store::change_log::Written;
-use crate::store::job::JobCursor;
-use crate::store::journal::Line;
-use crate::store::payout_record::PayoutProgress;
-use crate::store::root::parse_record;
-use crate::store::scripts::teams_script::TeamResult;
-use crate::store::scripts::window_script::Anchor;
-use crate::store::snapshot_list::SnapshotList;
+use crate::store::jobs::job::JobCursor;
 
 type Check = fn(&[u8]);
 

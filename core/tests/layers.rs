@@ -108,18 +108,19 @@ fn graph() -> BTreeMap<Module, BTreeSet<Module>> {
 #[test]
 fn imports_are_found() {
     let module = |path: &str| path.split("::").map(str::to_owned).collect::<Module>();
-    let imported = &graph()[&module("store::tracker")];
-    assert!(imported.contains(&module("store::recovery")) && imported.contains(&module("error")));
+    let imported = &graph()[&module("store::agreement::current_board")];
+    assert!(imported.contains(&module("store::agreement::recovery")) && imported.contains(&module("error")));
 }
 
 #[test]
 fn imports_point_down() {
+    let mut upward = Vec::new();
     for (module, imported) in graph() {
         assert!(module.len() == 1 || layer(&module).is_some(), "{module:?} is in no layer");
-        for other in imported {
-            assert!(layer(&other) <= layer(&module), "{module:?} imports {other:?}, which is above it");
-        }
+        let above = imported.iter().filter(|other| layer(other) > layer(&module));
+        upward.extend(above.map(|other| format!("{} imports {}", module.join("::"), other.join("::"))));
     }
+    assert!(upward.is_empty(), "these point up: {upward:#?}");
 }
 
 #[test]

@@ -15,15 +15,15 @@ use crate::features::payouts::grants;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::upkeep::finish_owed;
 use crate::settings::Word;
-use crate::store::adoption::conflict_advice;
-use crate::store::catalogue::register;
+use crate::store::agreement::adoption::conflict_advice;
+use crate::store::agreement::catalogue::register;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::first_definition::store_definition;
+use crate::store::agreement::from_root::{Intent, declare, learn, not_found};
+use crate::store::agreement::recovery;
+use crate::store::agreement::root::Root;
+use crate::store::agreement::transition::{self, Goal, Writes};
 use crate::store::context::Context;
-use crate::store::first_definition::store_definition;
-use crate::store::learning::{Intent, declare, learn, not_found};
-use crate::store::recovery;
-use crate::store::root::Root;
-use crate::store::tracker::with_board;
-use crate::store::transition::{self, Goal, Writes};
 
 /// It answers "outdated" if the stored revision is higher.
 pub async fn create(ctx: &Context, name: &Name, alteration: &Alteration) -> Result<Response> {

@@ -6,15 +6,15 @@ use crate::board::selector::{Selector, When};
 use crate::error::{Code, Error, Result, quote};
 use crate::ranking::write::bulk;
 use crate::ranking::write::change::{Change, Update, Write};
+use crate::ranking::write::write_script::LoadJob;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
-use crate::store::clearings;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::ledger::{self, Ledger, LoadId, LoadKind};
-use crate::store::ranking::Ranking;
-use crate::store::scripts::write_script::LoadJob;
-use crate::store::steps::{self, StepCounter};
-use crate::store::tracker::with_board;
+use crate::store::jobs::steps::{self, StepCounter};
+use crate::store::rankings::clearings;
+use crate::store::rankings::ledger::{self, Ledger, LoadId, LoadKind};
+use crate::store::rankings::ranking::Ranking;
 
 pub struct Row {
     pub player: Vec<u8>,

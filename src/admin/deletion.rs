@@ -3,15 +3,15 @@
 use crate::board::selector::Name;
 use crate::error::Result;
 use crate::features::payouts::owed;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::root::Root;
+use crate::store::agreement::transition::{self, Goal};
+use crate::store::agreement::{catalogue, recovery};
 use crate::store::board::Origin;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::removal::ALL_PAGES;
-use crate::store::root::Root;
-use crate::store::steps::lost_writes;
-use crate::store::tracker::with_board;
-use crate::store::transition::{self, Goal};
-use crate::store::{catalogue, recovery};
+use crate::store::jobs::steps::lost_writes;
+use crate::store::rankings::removal::ALL_PAGES;
 
 pub async fn delete(ctx: &Context, name: &Name, drops_unpaid: bool) -> Result<()> {
     let deleted_epoch = with_board(ctx, name, Intent::Redefine, async |board| {

@@ -6,19 +6,20 @@ use super::moderation::read_ban;
 use crate::board::selector::{Name, RankingId};
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
+use crate::features::leagues::stored_league;
 use crate::ranking::read::lookup::{self, Hidden};
+use crate::ranking::read::window_script::Row;
 use crate::ranking::read::{data, locate, numberer};
+use crate::store::agreement::catalogue;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::PAGE;
-use crate::store::kept_periods::keep_unpaid_periods;
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::index::PAGE;
+use crate::store::rankings::kept_periods::keep_unpaid_periods;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::walk::Walk;
 use crate::store::schema::Part;
-use crate::store::scripts::window_script::Row;
-use crate::store::tracker::with_board;
-use crate::store::walk::Walk;
-use crate::store::{catalogue, league_state};
 
 pub async fn find_player(ctx: &Context, player: &[u8], boards: Option<&[Name]>) -> Result<Response> {
     let mut names = match boards {
@@ -51,7 +52,7 @@ async fn search_board(ctx: &Context, board: &Board, player: &[u8]) -> Result<Vec
         Ok::<_, Error>(())
     };
     if board.definition.format.seats_players() {
-        let mut groups = league_state::rankings_of(ctx, board, player).await?;
+        let mut groups = stored_league::rankings_of(ctx, board, player).await?;
         groups.retain(|group| !group.is_snapshot() && !group.scope.is_empty());
         for page in groups.chunks(PAGE) {
             search(page.to_vec()).await?;

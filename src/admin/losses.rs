@@ -5,8 +5,8 @@ use crate::board::alteration::{Alteration, LeftOut};
 use crate::error::{Code, Error, Result, quote};
 use crate::features::payouts::{owed, unsettled};
 use crate::store::board::Board;
-use crate::store::contents::Contents;
 use crate::store::context::Context;
+use crate::store::rankings::contents::Contents;
 use crate::store::schema::Part;
 
 pub struct LossCheck<'a> {

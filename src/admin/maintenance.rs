@@ -8,10 +8,10 @@ use crate::error::Result;
 use crate::features::maintenance::do_what_is_due;
 use crate::features::requests;
 use crate::features::snapshots::overview::Urgency;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::{catalogue, recovery};
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::tracker::with_board;
-use crate::store::{catalogue, recovery};
 
 /// On one board or on all. Returns how many pieces of work it did.
 pub async fn maintain(ctx: &Context, name: Option<&Name>) -> Result<u64> {

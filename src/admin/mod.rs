@@ -1,7 +1,6 @@
 //! Work on whole boards and rankings: their lifecycle, copies, backups and moderation.
 
 pub mod backup;
-pub mod ban_list;
 pub mod boards;
 pub mod bulk_load;
 pub mod copy;

@@ -5,24 +5,24 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 
 use crate::board::selector::{RankingId, Scope, Selector, When};
-use crate::board::teams;
 use crate::error::{Code, Result};
 use crate::exec::reply;
+use crate::features::leagues::stored_seats;
 use crate::features::payouts::owed::NotHalfPaid;
 use crate::features::snapshots::overview::Urgency;
+use crate::features::snapshots::stored_snapshots::{end_schedule, read_owed};
 use crate::features::snapshots::upkeep::finish_owed;
-use crate::ranking::groups;
+use crate::features::teams::team_rules;
+use crate::store::agreement::current_board::with_ranking;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
-use crate::store::index::{self, Status};
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
+use crate::store::jobs::steps::{StepCounter, lost_writes};
+use crate::store::rankings::index::{self, Status};
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::{clearings, ledger};
 use crate::store::schema::Part;
-use crate::store::snapshot_state::{end_schedule, read_owed};
-use crate::store::steps::{StepCounter, lost_writes};
-use crate::store::tracker::with_ranking;
-use crate::store::{clearings, ledger};
 
 pub async fn close(ctx: &Context, selector: &Selector) -> Result<()> {
     with_ranking(ctx, selector, Intent::Write, async |ranking| {
@@ -98,10 +98,10 @@ async fn clear_selected(
         return Ok(Cleared::default());
     }
     if board.definition.format.teams().is_some() {
-        teams::check_scope(&ranking.id.scope)?;
+        team_rules::check_scope(&ranking.id.scope)?;
     }
     check_clocks_agree(ctx, ranking, selector).await?;
-    let mut rankings = vec![groups::choose(ctx, ranking, selector, None).await?];
+    let mut rankings = vec![stored_seats::choose(ctx, ranking, selector, None).await?];
     rankings.extend(rankings[0].later_periods(ctx, selector.called_at_s, true)?);
     let clearings = try_join_all(rankings.iter().map(|ranking| clearings::read(ctx, board, &ranking.id))).await?;
     loop {

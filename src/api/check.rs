@@ -12,9 +12,9 @@ use super::value::{Table, Value};
 use crate::board::calendar::LATEST_TIME_S;
 use crate::board::field::{Given, Number};
 use crate::board::selector::{Name, Selector, Subject, When, check_length};
-use crate::board::snapshots::SnapshotChoice;
 use crate::board::values::Named;
 use crate::error::{Code, Error, Result, quote, unknown};
+use crate::features::snapshots::snapshot_rules::SnapshotChoice;
 use crate::limits::{self, EXACT};
 use crate::settings::Word;
 

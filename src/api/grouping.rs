@@ -4,8 +4,8 @@ use foldhash::HashSet;
 
 use super::request::{Action, Request};
 use crate::limits::{BATCH_DATA_BYTES, DATA_BYTES};
-use crate::store::memory::Memory;
-use crate::store::ranking::COMMANDS_PER_ROUND;
+use crate::store::caches::memory::Memory;
+use crate::store::rankings::ranking::COMMANDS_PER_ROUND;
 
 /// What the reads of a board are portioned for, before its definition is known.
 const SHARDS_UNTIL_KNOWN: usize = 64;

@@ -11,7 +11,7 @@ use crate::exec::response::Response;
 use crate::ranking::read::data::ROWS_PER_COMMAND;
 use crate::ranking::write::change::Write;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 
 pub struct Request {
     pub action: Action,

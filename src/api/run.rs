@@ -11,13 +11,13 @@ use crate::admin::boards;
 use crate::board::selector::Name;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
-use crate::ranking::groups;
+use crate::features::leagues::stored_seats;
 use crate::ranking::read::ties;
 use crate::ranking::write::change::Deliver;
 use crate::ranking::write::{apply, bulk};
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
-use crate::store::replica_reads;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::replica_reads;
 
 impl Request {
     pub async fn run(&self, ctx: &Context) -> Result<Response> {
@@ -32,7 +32,8 @@ impl Request {
                     if !ranking.board.definition.format.seats_players() {
                         return query.read.run(ctx, ranking).await;
                     }
-                    let group = Box::pin(groups::choose(ctx, ranking, &query.ranking, query.player.as_deref())).await?;
+                    let group =
+                        Box::pin(stored_seats::choose(ctx, ranking, &query.ranking, query.player.as_deref())).await?;
                     query.read.run(ctx, &group).await
                 };
                 replica_reads::with_ranking(ctx, &query.ranking, !query.uses_cache, read).await

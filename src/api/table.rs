@@ -1,11 +1,16 @@
 //! Every method. The proxy, the batch, the queue, the command line and the C interface all go by this table.
 
 use super::method::{Effect, Method, Queueing};
-use super::methods::{
-    backups, batch, boards, csv, instance, ladders, leagues, moderation, payouts, periods, reads, snapshots, support,
-    writes,
-};
+use super::methods::{backups, batch, boards, csv, instance, moderation, periods, reads, support, writes};
 use crate::exec::callback::Callback;
+use crate::features::bands::band_methods;
+use crate::features::corrections::correction_methods;
+use crate::features::journal::journal_methods;
+use crate::features::ladders::ladder_methods;
+use crate::features::leagues::league_methods;
+use crate::features::payouts::payout_methods;
+use crate::features::profiles::profile_methods;
+use crate::features::snapshots::snapshot_methods;
 
 #[rustfmt::skip]
 pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
@@ -21,11 +26,11 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
     Method::new("set_entries", &["board", "rows", "options"], Writes, QueueAndBatch, writes::set_entries),
     Method::new("remove_entry", &["board", "player_id", "options"], Writes, QueueAndBatch, writes::remove_entry),
     Method::new("set_data", &["name", "player_id", "data"], Writes, QueueAndBatch, writes::set_data),
-    Method::new("set_profile", &["name", "player_id", "values", "options"], Writes, QueueAndBatch, writes::set_profile),
+    Method::new("set_profile", &["name", "player_id", "values", "options"], Writes, QueueAndBatch, profile_methods::set_profile),
     Method::new("move_entry", &["board", "player_id", "to_scope", "options"],
         Writes, QueueAndBatch, writes::move_entry),
-    Method::new("join_ladder", &["board", "player_id", "options"], Writes, QueueAndBatch, ladders::join),
-    Method::new("swap_places", &["board", "winner", "loser", "options"], Writes, QueueAndBatch, ladders::swap),
+    Method::new("join_ladder", &["board", "player_id", "options"], Writes, QueueAndBatch, ladder_methods::join),
+    Method::new("swap_places", &["board", "winner", "loser", "options"], Writes, QueueAndBatch, ladder_methods::swap),
     Method::new("batch", &["calls"], Writes, Neither, batch::batch),
 
     Method::new("get_entry", &["board", "player_id", "options"], Reads, QueueAndBatch, reads::get_entry),
@@ -38,7 +43,7 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
     Method::new("sample", &["board", "options"], Reads, QueueAndBatch, reads::sample),
     Method::new("count", &["board", "options"], Reads, QueueAndBatch, reads::count),
     Method::new("percentile", &["board", "player_id", "options"], Reads, QueueAndBatch, reads::percentile),
-    Method::new("get_band", &["board", "player_id"], Reads, QueueAndBatch, reads::get_band),
+    Method::new("get_band", &["board", "player_id"], Reads, QueueAndBatch, band_methods::get_band),
     Method::new("rank_for_fields", &["board", "fields"], Reads, QueueAndBatch, reads::rank_for_fields),
     Method::new("estimate_rank", &["board", "player_id", "fields", "total_players"],
         Reads, QueueAndBatch, reads::estimate_rank),
@@ -49,16 +54,16 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
     Method::new("close_board", &["board"], WritesWhole, Neither, periods::close),
     Method::new("merge_boards", &["from", "to", "options"], WritesWhole, Neither, periods::merge_boards)
         .calling(&[Callback::MapIds, Callback::MapFields, Callback::OnProgress]),
-    Method::new("settle", &["name", "handler", "options"], WritesWhole, Neither, payouts::settle)
+    Method::new("settle", &["name", "handler", "options"], WritesWhole, Neither, payout_methods::settle)
         .calling(&[Callback::Handler]),
-    Method::new("list_unsettled", &["name"], Reads, Neither, payouts::list_unsettled),
+    Method::new("list_unsettled", &["name"], Reads, Neither, payout_methods::list_unsettled),
 
-    Method::new("get_league", &["board", "player_id"], Reads, QueueAndBatch, leagues::get),
-    Method::new("set_tier", &["name", "player_id", "tier"], WritesWhole, Neither, leagues::set_tier),
+    Method::new("get_league", &["board", "player_id"], Reads, QueueAndBatch, league_methods::get),
+    Method::new("set_tier", &["name", "player_id", "tier"], WritesWhole, Neither, league_methods::set_tier),
 
-    Method::new("take_snapshot", &["name", "id", "options"], WritesWhole, Neither, snapshots::take),
-    Method::new("list_snapshots", &["name"], Reads, Neither, snapshots::list),
-    Method::new("maintain", &["name"], WritesWhole, Neither, snapshots::maintain),
+    Method::new("take_snapshot", &["name", "id", "options"], WritesWhole, Neither, snapshot_methods::take),
+    Method::new("list_snapshots", &["name"], Reads, Neither, snapshot_methods::list),
+    Method::new("maintain", &["name"], WritesWhole, Neither, boards::maintain),
 
     Method::new("ban_player", &["name", "player_id"], WritesWhole, Neither, moderation::ban),
     Method::new("unban_player", &["name", "player_id"], WritesWhole, Neither, moderation::unban),
@@ -67,10 +72,10 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
 
     Method::new("find_player", &["player_id", "options"], Reads, Neither, support::find_player),
     Method::new("list_bans", &["name", "options"], Reads, Neither, support::list_bans),
-    Method::new("correct_entry", &["board", "player_id", "fields"], WritesWhole, Neither, support::correct_entry),
-    Method::new("history", &["name", "player_id", "options"], Reads, Neither, support::history),
+    Method::new("correct_entry", &["board", "player_id", "fields"], WritesWhole, Neither, correction_methods::correct_entry),
+    Method::new("history", &["name", "player_id", "options"], Reads, Neither, journal_methods::history),
     Method::new("revert_player", &["name", "player_id", "since", "options"],
-        WritesWhole, Neither, support::revert_player),
+        WritesWhole, Neither, journal_methods::revert_player),
 
     Method::new("export_board", &["name", "path", "options"], ReadsWhole, Neither, backups::export_board)
         .calling(&[Callback::OnProgress]),

@@ -1,10 +1,10 @@
 //! The keys of a definition that do not go together. `docs/boards.md` has the same table.
 
-use super::bands::Rule;
 use super::definition::{Definition, Numbering};
 use super::field::Order;
-use crate::board::format::Format;
+use super::format::Format;
 use crate::error::{Code, Result};
+use crate::features::bands::band_rules::Rule;
 
 impl Definition {
     pub(super) fn check_combinations(&self) -> Result<()> {

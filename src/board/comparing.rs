@@ -5,10 +5,10 @@ use std::mem::discriminant;
 use serde_json::Value;
 
 use super::definition::{Definition, Tiebreak};
+use super::format::Format;
 use super::selector::Name;
-use crate::board::bands::Band;
-use crate::board::format::Format;
 use crate::error::{Code, Error, Result, quote};
+use crate::features::bands::band_rules::Band;
 use crate::settings::Word;
 
 impl Definition {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::bands::{Bands, Rule};
 use super::calendar::Calendar;
 use super::field::{Demands, Field, Kind, Number, Operator, Order};
 use super::field_list::{SHIELD_BITS, packed_kinds, parse_fields};
@@ -12,8 +11,9 @@ use super::format::Format;
 pub use super::keys::Definition;
 use super::keys::KEYS;
 pub use super::ordering::{Layout, Numbering, Tiebreak};
-use super::teams;
 use crate::error::{Code, Result, unknown};
+use crate::features::bands::band_rules::{Bands, Rule};
+use crate::features::teams::team_rules;
 use crate::settings::{Settings, Word};
 
 /// The keys that say how scores are kept and ordered. A ladder has no scores.
@@ -78,7 +78,7 @@ impl Definition {
         if self.format.teams().is_none() {
             return Ok(());
         }
-        teams::check_scope(scope).and_then(|()| teams::check_points(&self.fields[0], values[0], false))
+        team_rules::check_scope(scope).and_then(|()| team_rules::check_points(&self.fields[0], values[0], false))
     }
 
     /// That of the teams' ranking. Its one field is a team's total.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::calendar::Calendar;
-use crate::board::league::League;
-use crate::board::teams::Teams;
 use crate::error::{Code, Result};
+use crate::features::leagues::league_rules::League;
+use crate::features::teams::team_rules::Teams;
 use crate::settings::Settings;
 
 #[derive(Clone, Debug)]

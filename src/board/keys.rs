@@ -9,9 +9,9 @@ use super::calendar::{Calendar, LATEST_TIME_S};
 use super::field::{Field, Number, Operator, Order};
 use super::format::Format;
 use super::ordering::{Layout, Numbering, Tiebreak};
-use crate::board::bands::{self, Band};
-use crate::board::snapshots::SnapshotRules;
 use crate::error::{Result, quote};
+use crate::features::bands::band_rules::{self, Band};
+use crate::features::snapshots::snapshot_rules::SnapshotRules;
 use crate::limits::{self, EXACT, YEAR_S};
 use crate::settings::{Settings, Word};
 
@@ -73,7 +73,7 @@ definition! {
     cache_ms: u64 = 300_000 => Key::plain("cache_ms", |given, key, _| given.integer(key, 0..=YEAR_S * 1000));
     request_ttl_s: u64 = 3600 => Key::plain("request_ttl_s", |given, key, _| given.integer(key, 1..=YEAR_S));
     bands: Vec<Band> = Vec::new()
-        => Key::new("bands", |given, _, board| bands::parse(given, &board.fields[0]).map(Some), show_bands).after_fields();
+        => Key::new("bands", |given, _, board| band_rules::parse(given, &board.fields[0]).map(Some), show_bands).after_fields();
     snapshots: Option<SnapshotRules> = None
         => Key::<Option<SnapshotRules>>::new("snapshots", |given, key, _| given.get(key).map(SnapshotRules::parse).transpose(), |one| one.as_ref().map(SnapshotRules::to_json).into())
             .copied_if(comes_or_goes);

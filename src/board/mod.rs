@@ -1,7 +1,6 @@
 //! What a board is: its definition, its calendar, and how a call names one of its rankings. Nothing here does I/O.
 
 pub mod alteration;
-pub mod bands;
 pub mod calendar;
 mod combinations;
 mod comparing;
@@ -10,10 +9,6 @@ pub mod field;
 pub mod field_list;
 pub mod format;
 mod keys;
-pub mod league;
-pub mod opening;
 mod ordering;
 pub mod selector;
-pub mod snapshots;
-pub mod teams;
 pub mod values;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::calendar::{Calendar, Period, TOTAL};
-use super::snapshots::SnapshotChoice;
 use crate::error::{Error, Result, quote};
+use crate::features::snapshots::snapshot_rules::SnapshotChoice;
 use crate::limits;
 
 /// What the library's own keys start with.

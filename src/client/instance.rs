@@ -9,7 +9,7 @@ use super::config::Config;
 use super::queue::Queue;
 use super::resources::Resources;
 use crate::exec::response::Response;
-use crate::store::memory::Memory;
+use crate::store::caches::memory::Memory;
 
 pub struct Instance(ArcSwap<Runtime>);
 

@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::exec::executor::Executor;
 use crate::exec::io::Io;
 use crate::process_id::process_id;
+use crate::store::caches::memory::Memory;
 use crate::store::context::Context;
-use crate::store::memory::Memory;
 use crate::transport::Transport;
 
 /// A forked child may use none of its sockets, threads and locks.

@@ -8,11 +8,11 @@ use super::idleness;
 use super::journal::trimming;
 use super::leagues::fixing::Due;
 use super::snapshots::overview::Urgency;
+use super::snapshots::stored_list::SnapshotList;
 use super::snapshots::upkeep::catch_up;
 use crate::error::Result;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::snapshot_list::SnapshotList;
 
 /// Adds the pieces of work to `pieces`, and returns the snapshots as they last stood.
 pub async fn do_what_is_due(

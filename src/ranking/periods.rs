@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 
 use crate::board::calendar::TOTAL;
-use crate::board::opening::Bounds;
 use crate::board::selector::{RankingId, Scope, Selector, Subject, is_snapshot};
 use crate::error::{Error, Result, quote};
 use crate::exec::response::Response;
+use crate::features::events::opening_rules::Bounds;
+use crate::store::agreement::current_board::{with_board, with_ranking};
+use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
-use crate::store::index::{self, Status};
-use crate::store::kept_periods::keep_unpaid_periods;
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::index::{self, Status};
+use crate::store::rankings::kept_periods::keep_unpaid_periods;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::walk::Walk;
 use crate::store::schema::Part;
-use crate::store::tracker::{with_board, with_ranking};
-use crate::store::walk::Walk;
 
 /// The period's id and its bounds, as far as it has any.
 pub fn describe(ranking: &Ranking) -> Vec<(&'static str, Response)> {

@@ -8,15 +8,15 @@ use std::time::Instant;
 
 use arc_swap::ArcSwap;
 
-use super::grants::Grants;
 use super::keys::{self, Partition};
-use super::snapshot_list::SnapshotList;
 use crate::board::definition::Definition;
-use crate::board::league::League;
 use crate::board::selector::Name;
-use crate::board::snapshots::SnapshotRules;
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
+use crate::features::leagues::league_rules::League;
+use crate::features::payouts::stored_grants::Grants;
+use crate::features::snapshots::snapshot_rules::SnapshotRules;
+use crate::features::snapshots::stored_list::SnapshotList;
 use crate::script::kind::{Flag, ScriptKind};
 
 #[derive(Clone, Debug)]

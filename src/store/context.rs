@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use futures_util::lock::Mutex;
 
+use super::caches::memory::Memory;
+use super::jobs::step_counter::StepCounter;
 use super::keys::Key;
-use super::memory::Memory;
-use super::step_counter::StepCounter;
 use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::{Error, Result};

@@ -6,7 +6,7 @@ use super::board::Board;
 use super::context::Context;
 use super::keys::{Key, Partition};
 use super::schema::Part;
-use super::scripts::board_args::pack_marker;
+use super::script_args::pack_marker;
 use super::state;
 use crate::board::selector::RankingId;
 use crate::command::Command;

@@ -10,8 +10,8 @@ use crate::board::calendar::LATEST_TIME_S;
 use crate::board::definition::Definition;
 use crate::board::selector::RankingId;
 use crate::error::{Error, Result};
+use crate::features::journal::stored_lines::{Cause, Line};
 use crate::limits::{EXACT, ID_BYTES};
-use crate::store::journal::{Cause, Line};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -14,10 +14,10 @@ use super::text::Text;
 use crate::admin::copy::stored::Stored;
 use crate::board::definition::{Definition, Tiebreak};
 use crate::board::field::{Given, Kind, Number};
-use crate::board::league::GroupResult;
 use crate::board::selector::check_length;
 use crate::board::values::accepted;
 use crate::error::{Error, Result, quote};
+use crate::features::leagues::league_rules::GroupResult;
 use crate::limits::{self, EXACT};
 use crate::store::schema::{Part, Role};
 

@@ -16,20 +16,20 @@ use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::features::leagues::stored_league::{FixedSoFar, parse_seat, read_mark, read_seat};
 use crate::features::maintenance::do_what_is_due;
 use crate::features::snapshots::overview::Urgency;
+use crate::features::snapshots::stored_list::SnapshotList;
+use crate::features::snapshots::stored_snapshots::{read_list, read_owed_and_list};
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::{Intent, not_found};
+use crate::store::agreement::root::{FORMAT, Root};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kept_periods::last_safe_ms;
 use crate::store::keys::Partition;
-use crate::store::league_state::{FixedSoFar, parse_seat, read_mark, read_seat};
-use crate::store::learning::{Intent, not_found};
-use crate::store::root::{FORMAT, Root};
+use crate::store::rankings::kept_periods::last_safe_ms;
+use crate::store::rankings::{bans, ledger};
 use crate::store::schema::{Part, Turn};
-use crate::store::snapshot_list::SnapshotList;
-use crate::store::snapshot_state::{read_list, read_owed_and_list};
-use crate::store::tracker::with_board;
-use crate::store::{bans, ledger};
 
 /// Returns how many entries were written.
 pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> Result<u64> {

@@ -8,10 +8,10 @@ use super::entry_line::EntryLine;
 use super::text::Text;
 use crate::board::selector::RankingId;
 use crate::error::Result;
+use crate::features::payouts::stored_grants::Grants;
+use crate::features::snapshots::stored_list::Snapshot;
 use crate::limits;
-use crate::store::grants::Grants;
-use crate::store::index::Status;
-use crate::store::snapshot_list::Snapshot;
+use crate::store::rankings::index::Status;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]

@@ -13,22 +13,22 @@ use crate::board::definition::Definition;
 use crate::board::selector::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
+use crate::features::idleness::stored_times::IdleTime;
 use crate::features::payouts::grants::SoFar;
+use crate::features::snapshots::stored_snapshots::NEVER_AGAIN_MS;
 use crate::limits;
-use crate::store::adoption::not_adopted;
-use crate::store::bans;
+use crate::store::agreement::adoption::not_adopted;
+use crate::store::agreement::catalogue::{self, register};
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::root::Root;
+use crate::store::agreement::transition::{self, Goal, Transition, Writes};
 use crate::store::board::Board;
-use crate::store::catalogue::{self, register};
-use crate::store::contents::Contents;
 use crate::store::context::Context;
-use crate::store::idle_times::IdleTime;
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
-use crate::store::root::Root;
+use crate::store::rankings::bans;
+use crate::store::rankings::contents::Contents;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::snapshot_state::NEVER_AGAIN_MS;
-use crate::store::tracker::with_board;
-use crate::store::transition::{self, Goal, Transition, Writes};
 
 struct Backup<'a> {
     path: &'a Path,

@@ -16,15 +16,15 @@ use crate::board::selector::{RankingId, Scope};
 use crate::codec::Codec;
 use crate::error::{Error, Result, quote};
 use crate::exec::reply;
+use crate::features::idleness::stored_times::IdleTime;
+use crate::features::payouts::stored_progress::{NOTE_FIELD, without_holder};
+use crate::features::profiles::profile_script;
 use crate::limits;
 use crate::script::kind::ScriptKind;
 use crate::store::board::Board;
-use crate::store::idle_times::IdleTime;
-use crate::store::job::DONE;
-use crate::store::payout_record::{NOTE_FIELD, without_holder};
-use crate::store::scan::Pair;
+use crate::store::jobs::job::DONE;
+use crate::store::jobs::scan::Pair;
 use crate::store::schema::{Home, Part};
-use crate::store::scripts::profile_script;
 
 pub fn to_line(board: &Board, Address { part, shard, ranking }: &Address, (member, mut value): Pair) -> Result<Line> {
     let counter = |name, count: i64, player| {

@@ -5,7 +5,7 @@ use crate::board::calendar::TOTAL;
 use crate::board::definition::Definition;
 use crate::board::selector::{RankingId, is_snapshot};
 use crate::error::{Error, Result, quote};
-use crate::store::snapshot_list::SnapshotList;
+use crate::features::snapshots::stored_list::SnapshotList;
 
 pub struct Places<'a> {
     pub definition: &'a Definition,

@@ -4,12 +4,12 @@ use crate::board::calendar::LATEST_TIME_S;
 use crate::board::definition::Definition;
 use crate::board::selector::check_length;
 use crate::codec::Codec;
+use crate::features::payouts::stored_progress::{NOTE_FIELD, split_record};
+use crate::features::teams::teams_script::TeamResult;
 use crate::limits;
-use crate::store::ledger;
-use crate::store::payout_record::{NOTE_FIELD, split_record};
-use crate::store::request_ids::convert_request;
+use crate::store::rankings::ledger;
+use crate::store::rankings::request_ids::convert_request;
 use crate::store::schema::Part;
-use crate::store::scripts::teams_script::TeamResult;
 
 pub fn can_hold(part: &Part, definition: &Definition, codec: &Codec, member: &[u8], value: &[u8]) -> bool {
     let text = str::from_utf8(value).unwrap_or("?");

@@ -11,12 +11,12 @@ use crate::board::definition::Definition;
 use crate::board::selector::{Name, RankingId, check_length};
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result};
+use crate::features::payouts::stored_grants::Grants;
+use crate::features::snapshots::stored_list::{Snapshot, SnapshotList};
 use crate::limits;
-use crate::store::grants::Grants;
-use crate::store::index::Status;
-use crate::store::root::{FORMAT, Past};
-use crate::store::scan::PAGE;
-use crate::store::snapshot_list::{Snapshot, SnapshotList};
+use crate::store::agreement::root::{FORMAT, Past};
+use crate::store::jobs::scan::PAGE;
+use crate::store::rankings::index::Status;
 
 /// Several times the longest entry, even with every character escaped.
 const LONGEST_LINE: u64 = 1 << 20;

@@ -7,27 +7,27 @@ use std::time::Instant;
 
 use futures_util::future::{try_join, try_join_all};
 
-use super::backlog::{Backlog, Verdict};
 use super::copier::Copier;
 use super::item::{Address, Item};
 use super::load::{MEMBERS_PER_SCRIPT, by_shard};
+use super::pace::{Backlog, Verdict};
 use super::stale::{Members, Stale};
 use super::{entries, members, sources};
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Code, Result, quote};
 use crate::exec::reply;
+use crate::features::leagues::stored_league;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::store::guarded::Guarded;
-use crate::store::index::{self, Status};
+use crate::store::jobs::scan::PAGE;
 use crate::store::keys::Partition;
-use crate::store::league_state;
-use crate::store::ranking::Ranking;
-use crate::store::scan::PAGE;
+use crate::store::rankings::index::{self, Status};
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::restore_script;
+use crate::store::rankings::walk::Walk;
 use crate::store::schema::{Home, Part, Role};
-use crate::store::scripts::restore;
 use crate::store::state::ban_field;
-use crate::store::walk::Walk;
 
 /// How often writes are let in again, because the last changes turn out to take long.
 const MOST_RELEASES: u32 = 3;
@@ -122,7 +122,7 @@ impl Copier<'_, '_> {
         let mut entries = Vec::new();
         if old.definition.format.seats_players() {
             for &player in &players {
-                let groups = league_state::rankings_of(ctx, old, player).await?.into_iter();
+                let groups = stored_league::rankings_of(ctx, old, player).await?.into_iter();
                 let copied = groups.filter(|group| !group.is_total() && self.snapshots.admits(&group.period));
                 entries.extend(copied.map(|group| (group, player.to_vec())));
                 self.transition.keep_alive(ctx).await?;
@@ -181,7 +181,7 @@ impl Copier<'_, '_> {
             };
             let in_copy = pages.iter().map(|(id, players)| Ok((Ranking::named(ctx, new, id)?, &players[..])));
             let in_copy = in_copy.collect::<Result<Vec<_>>>()?;
-            let forget = restore::forget(ctx, self.transition.steps, &in_copy);
+            let forget = restore_script::forget(ctx, self.transition.steps, &in_copy);
             let (found, ()) = try_join(try_join_all(pages.iter().map(read)), forget).await?;
             self.put_entries(found).await?;
         }

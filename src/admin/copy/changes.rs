@@ -4,9 +4,9 @@ use super::stored::Stored;
 use crate::codec::Codec;
 use crate::codec::position::Position;
 use crate::error::Result;
+use crate::features::journal::stored_lines::{self, Line};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::journal::{self, Line};
 
 pub struct Change {
     /// Its keys mean nothing here.
@@ -32,8 +32,8 @@ impl Change {
 /// The millisecond from which no line is missing.
 pub async fn complete_from_ms(ctx: &Context, board: &Board) -> Result<i64> {
     let mut complete_from_ms = 0;
-    for stored in board.read_each(ctx, journal::read_complete_from).await? {
-        complete_from_ms = complete_from_ms.max(journal::parse_complete_from(stored)?);
+    for stored in board.read_each(ctx, stored_lines::read_complete_from).await? {
+        complete_from_ms = complete_from_ms.max(stored_lines::parse_complete_from(stored)?);
     }
     Ok(complete_from_ms)
 }

@@ -8,12 +8,12 @@ use crate::board::definition::Definition;
 use crate::board::field::{Field, Number};
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
+use crate::features::payouts::stored_progress::{NOTE_FIELD, split_record};
 use crate::script::kind::ScriptKind;
 use crate::store::board::Board;
-use crate::store::job::{DONE, JobCursor};
-use crate::store::payout_record::{NOTE_FIELD, split_record};
-use crate::store::request_ids::convert_request;
-use crate::store::scan::Pair;
+use crate::store::jobs::job::{DONE, JobCursor};
+use crate::store::jobs::scan::Pair;
+use crate::store::rankings::request_ids::convert_request;
 use crate::store::schema::Part;
 
 pub struct Conversion<'a> {

@@ -7,9 +7,9 @@ use super::item::Item;
 use super::load::load;
 use super::stored::{self, Pages};
 use crate::error::Result;
+use crate::features::snapshots::stored_list::SnapshotList;
+use crate::store::agreement::transition::Transition;
 use crate::store::context::Context;
-use crate::store::snapshot_list::SnapshotList;
-use crate::store::transition::Transition;
 
 pub struct Copier<'a, 't> {
     pub ctx: &'a Context,

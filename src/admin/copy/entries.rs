@@ -9,14 +9,14 @@ use super::stored::Pages;
 use crate::board::selector::RankingId;
 use crate::codec::position::Position;
 use crate::error::Result;
+use crate::features::snapshots::stored_list::SnapshotList;
 use crate::ranking::read::data;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::restore_script::Restored;
 use crate::store::schema::Part;
-use crate::store::scripts::restore::Restored;
-use crate::store::snapshot_list::SnapshotList;
 
 /// Takes keys of `Part::entries_by_id`. An entry may come twice.
 pub async fn scan(

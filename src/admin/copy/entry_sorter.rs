@@ -12,10 +12,10 @@ use crate::codec::Codec;
 use crate::codec::position::Position;
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::store::jobs::scan::PAGE;
 use crate::store::prefixed::{put_text, take_text};
-use crate::store::scan::PAGE;
+use crate::store::rankings::restore_script::Restored;
 use crate::store::schema::Part;
-use crate::store::scripts::restore::Restored;
 
 /// A record's key is the ranking, what orders it there, and the player's id. Its value is the sort key, and the name
 /// and the text of each attachment. All but the id come after their lengths. An empty value stands for no entry.

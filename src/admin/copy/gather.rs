@@ -15,13 +15,13 @@ use super::{entries, sources};
 use crate::admin::files::Aside;
 use crate::board::selector::RankingId;
 use crate::error::Result;
+use crate::features::snapshots::stored_list::SnapshotList;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::moves::MoveWatch;
-use crate::store::ranking::Ranking;
-use crate::store::scan::PAGE;
+use crate::store::jobs::scan::PAGE;
+use crate::store::rankings::moves::MoveWatch;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::snapshot_list::SnapshotList;
 
 /// Much less than it takes to make as many notes as a partition keeps.
 const LOOKS_EVERY: Duration = Duration::from_millis(50);

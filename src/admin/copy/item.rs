@@ -7,13 +7,13 @@ use crate::error::Result;
 use crate::exec::callback::Callback;
 use crate::exec::reply;
 use crate::exec::response::Response;
+use crate::features::snapshots::stored_list::SnapshotList;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::Status;
+use crate::store::jobs::scan::Pair;
 use crate::store::keys::Key;
-use crate::store::scan::Pair;
+use crate::store::rankings::index::Status;
 use crate::store::schema::Part;
-use crate::store::snapshot_list::SnapshotList;
 
 /// One key of a board.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

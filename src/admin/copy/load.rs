@@ -8,19 +8,20 @@ use crate::board::selector::RankingId;
 use crate::codec::position::Position;
 use crate::error::{Error, Result, quote};
 use crate::exec::reply;
+use crate::features::idleness::stored_times::IdleTime;
+use crate::features::journal::stored_lines::{COMPLETE_FROM, Line};
+use crate::features::leagues::stored_league;
+use crate::features::snapshots::stored_snapshots::store_list;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::{Guarded, slices};
-use crate::store::idle_times::IdleTime;
-use crate::store::journal::{COMPLETE_FROM, Line};
+use crate::store::jobs::scan::Pair;
+use crate::store::jobs::steps::StepCounter;
 use crate::store::prefixed::take_text;
-use crate::store::ranking::Ranking;
-use crate::store::scan::Pair;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::restore_script::{self, Restored};
+use crate::store::rankings::{index, ledger};
 use crate::store::schema::{Home, Part, Role, Routing, Shape};
-use crate::store::scripts::restore::{self, Restored};
-use crate::store::snapshot_state::store_list;
-use crate::store::steps::StepCounter;
-use crate::store::{index, league_state, ledger};
 
 pub const MEMBERS_PER_SCRIPT: usize = 128;
 
@@ -80,7 +81,7 @@ async fn load_entries(
             restored.push((ranking, page.into_iter().map(encode).collect()));
         }
     }
-    restore::restore(ctx, steps, &restored).await
+    restore_script::restore(ctx, steps, &restored).await
 }
 
 fn bans(board: &Board, players: &[Vec<u8>]) -> Result<Vec<Guarded>> {
@@ -162,7 +163,7 @@ fn store(board: &Board, address: &Address, pairs: &[&Pair]) -> Result<Guarded> {
         // A new generation counts its fixed groups anew.
         _ if address.part == Part::GROUPS => {
             let words =
-                pairs.flat_map(|(field, value)| [&field[..], if league_state::is_mark(field) { b"1" } else { value }]);
+                pairs.flat_map(|(field, value)| [&field[..], if stored_league::is_mark(field) { b"1" } else { value }]);
             change.run("HSET", &key, &words.collect::<Vec<_>>())
         }
         (_, Shape::Hash) => {

@@ -5,12 +5,12 @@ use super::sources::{self, Source};
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
+use crate::features::snapshots::stored_list::SnapshotList;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::{self, Status};
-use crate::store::scan::{PAGE, Pair};
+use crate::store::jobs::scan::{PAGE, Pair};
+use crate::store::rankings::index::{self, Status};
 use crate::store::schema::{Part, Role, Turn};
-use crate::store::snapshot_list::SnapshotList;
 
 /// The parts that are carried in this turn.
 pub fn parts(board: &Board, turn: Turn) -> Vec<&'static Part> {

@@ -1,6 +1,5 @@
 //! Moving what a board stores in bulk. A rebuild, a merge, an export and an import share one way to read and one to load.
 
-mod backlog;
 mod catch_up;
 pub mod changes;
 pub mod conversion;
@@ -11,6 +10,7 @@ pub mod gather;
 pub mod item;
 pub mod load;
 pub mod members;
+pub mod pace;
 pub mod rebuild;
 mod sorter;
 pub mod sources;

@@ -11,15 +11,15 @@ use crate::board::definition::Definition;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
-use crate::store::bans;
+use crate::features::snapshots::stored_list::{Moment, Payout, SnapshotList};
+use crate::features::snapshots::stored_snapshots::{NEVER_AGAIN_MS, Owed, read_list, read_owed};
+use crate::store::agreement::transition::Transition;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kept_periods::{keep_owed_periods, last_safe_ms};
+use crate::store::rankings::bans;
+use crate::store::rankings::kept_periods::{keep_owed_periods, last_safe_ms};
+use crate::store::rankings::walk::Walk;
 use crate::store::schema::{Part, Turn};
-use crate::store::snapshot_list::{Moment, Payout, SnapshotList};
-use crate::store::snapshot_state::{NEVER_AGAIN_MS, Owed, read_list, read_owed};
-use crate::store::transition::Transition;
-use crate::store::walk::Walk;
 
 /// Copies nothing if there is no new generation.
 pub async fn copy_board(

@@ -9,13 +9,13 @@ use crate::board::selector::{RankingId, Scope};
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
+use crate::features::snapshots::stored_list::SnapshotList;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::{self, Status};
-use crate::store::scan::{PAGE, Pair, Scan};
+use crate::store::jobs::scan::{PAGE, Pair, Scan};
+use crate::store::rankings::index::{self, Status};
+use crate::store::rankings::walk::Walk;
 use crate::store::schema::{Home, Part, Role, Routing};
-use crate::store::snapshot_list::SnapshotList;
-use crate::store::walk::Walk;
 
 /// How many ordinary members a large one counts as.
 const LARGE_MEMBER_WEIGHT: usize = 8;

@@ -7,7 +7,7 @@ use super::item::Address;
 use crate::board::selector::RankingId;
 use crate::error::{Error, Result, quote};
 use crate::exec::reply;
-use crate::store::change_log::Written;
+use crate::store::agreement::change_log::Written;
 use crate::store::schema::{Erasure, Part, Role, StateRole, state_role};
 use crate::store::state::{BAN_PREFIX, CLOSED_PREFIX};
 

@@ -5,7 +5,7 @@ use crate::board::selector::RankingId;
 use crate::codec::Codec;
 use crate::codec::position::Position;
 use crate::error::Result;
-use crate::store::scripts::restore::{Attachments, Restored};
+use crate::store::rankings::restore_script::{Attachments, Restored};
 
 /// An entry, free of any layout.
 pub struct Stored {

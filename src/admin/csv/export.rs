@@ -19,20 +19,21 @@ use crate::admin::copy::item::Progress;
 use crate::admin::copy::stored::Pages;
 use crate::admin::files::{self, Aside, io_failed};
 use crate::board::field::Field;
-use crate::board::league::GroupResult;
 use crate::board::selector::Selector;
 use crate::error::Result;
 use crate::exec::response::Entry;
+use crate::features::leagues::league_rules::GroupResult;
+use crate::features::leagues::stored_seats;
+use crate::ranking::periods;
 use crate::ranking::read::numberer::{self, Numberer};
 use crate::ranking::read::ties;
-use crate::ranking::{groups, periods};
+use crate::ranking::read::window_script::Row;
+use crate::store::agreement::current_board::with_ranking;
+use crate::store::agreement::from_root::{Intent, not_found};
 use crate::store::context::Context;
-use crate::store::learning::{Intent, not_found};
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::restore_script::{Restored, take_attachment};
 use crate::store::schema::Part;
-use crate::store::scripts::restore::{Restored, take_attachment};
-use crate::store::scripts::window_script::Row;
-use crate::store::tracker::with_ranking;
 
 /// Returns how many rows were written.
 pub async fn export(ctx: &Context, selector: &Selector, path: &Path, reports: bool) -> Result<u64> {
@@ -40,7 +41,7 @@ pub async fn export(ctx: &Context, selector: &Selector, path: &Path, reports: bo
         if selected.board.is_absent() {
             return Err(not_found(&selector.name));
         }
-        let ranking = groups::choose(ctx, selected, selector, None).await?;
+        let ranking = stored_seats::choose(ctx, selected, selector, None).await?;
         let written = write_rows(ctx, &ties::kept_whole(ctx, &ranking).await?, path, reports).await?;
         if written.1 == 0 {
             periods::refuse_if_all_have_scopes(ctx, &ranking, selector).await?;

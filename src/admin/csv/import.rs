@@ -25,13 +25,13 @@ use crate::exec::response::Response;
 use crate::ranking::write::change::{Change, Update, Write};
 use crate::ranking::write::plan;
 use crate::settings::Word;
+use crate::store::agreement::current_board::Tracker;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::ledger::{LoadId, LoadKind};
-use crate::store::ranking::Ranking;
-use crate::store::scan::PAGE;
-use crate::store::tracker::Tracker;
+use crate::store::jobs::scan::PAGE;
+use crate::store::rankings::ledger::{LoadId, LoadKind};
+use crate::store::rankings::ranking::Ranking;
 
 pub struct Import {
     pub to: Selector,

@@ -19,13 +19,13 @@ use crate::exec::callback::{Callback, MappedFields};
 use crate::exec::reply;
 use crate::exec::response::{Entries, Entry, Response};
 use crate::ranking::write::change::{Conditions, Update};
+use crate::store::agreement::current_board::Tracker;
+use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::ledger::{LoadId, LoadKind};
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ledger::{LoadId, LoadKind};
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::restore_script::take_attachment;
 use crate::store::schema::Part;
-use crate::store::scripts::restore::take_attachment;
-use crate::store::tracker::Tracker;
 
 pub struct Merge {
     pub from: Selector,

@@ -11,19 +11,20 @@ use crate::admin::copy::stored::Pages;
 use crate::board::definition::Definition;
 use crate::board::selector::{RankingId, Scope, Selector};
 use crate::error::{Code, Error, Result, quote};
+use crate::features::leagues::stored_seats;
+use crate::features::snapshots::stored_snapshots::read_list;
+use crate::ranking::periods;
 use crate::ranking::read::data;
-use crate::ranking::{groups, periods};
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::{Intent, check_exists};
+use crate::store::agreement::root::Root;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kept_periods::keep_unpaid_periods;
-use crate::store::learning::{Intent, check_exists};
-use crate::store::ledger::LoadId;
-use crate::store::ranking::Ranking;
-use crate::store::root::Root;
+use crate::store::rankings::kept_periods::keep_unpaid_periods;
+use crate::store::rankings::ledger::LoadId;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::{bans, clearings};
 use crate::store::schema::Part;
-use crate::store::snapshot_state::read_list;
-use crate::store::tracker::with_board;
-use crate::store::{bans, clearings};
 
 pub struct Source {
     pub definition: Definition,
@@ -91,7 +92,7 @@ async fn choose<'a>(
     if selector.is_snapshot() {
         chosen = chosen.in_period(ctx, snapshot.get_or_insert(chosen.id.clone()).period.clone())?;
     }
-    groups::choose(ctx, &chosen, selector, None).await
+    stored_seats::choose(ctx, &chosen, selector, None).await
 }
 
 async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool) -> Result<Source> {

@@ -1,6 +1,6 @@
 //! Defining, describing and removing boards.
 
-use crate::admin::{boards, deletion, rankings};
+use crate::admin::{boards, deletion, maintenance, rankings};
 use crate::api::check::{self, optional};
 use crate::api::json;
 use crate::api::method::Call;
@@ -11,7 +11,7 @@ use crate::board::selector::Name;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::limits;
-use crate::store::catalogue;
+use crate::store::agreement::catalogue;
 
 pub fn create(call: &Call) -> Result<Action> {
     let [name, definition, options, ..] = call.arguments;
@@ -89,4 +89,9 @@ fn drops_unpaid(option: Option<Value>) -> Result<bool> {
         Some(word) if word.as_text() == Some(b"drop") => Ok(true),
         Some(_) => Err(Error::invalid("the option unpaid takes only \"drop\"")),
     }
+}
+
+pub fn maintain(call: &Call) -> Result<Action> {
+    let name = optional(call.arguments[0].present(), check::name)?;
+    Ok(Action::other(async move |ctx| maintenance::maintain(ctx, name.as_ref()).await.map(Response::count)))
 }

@@ -9,14 +9,13 @@ use crate::board::selector::{Selector, When};
 use crate::board::values::accepted;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
-use crate::features::bands;
 use crate::limits::{self, EXACT};
 use crate::ranking::read::compare::{Listed, with_previous_ranks};
 use crate::ranking::read::numberer::{self, listing};
 use crate::ranking::read::sample::{self, Sample};
 use crate::ranking::read::window::window;
+use crate::ranking::read::window_script::Anchor;
 use crate::ranking::read::{approximate, cache, locate, page, tally};
-use crate::store::scripts::window_script::Anchor;
 
 const DEFAULT_PAGE: usize = 20;
 
@@ -158,16 +157,6 @@ pub fn percentile(call: &Call) -> Result<Action> {
         };
         Ok(percent.map(Response::Float).into())
     }))
-}
-
-pub fn get_band(call: &Call) -> Result<Action> {
-    let [board, player_id, ..] = call.arguments;
-    let player = check::player(player_id)?;
-    Ok(Action::read(
-        check::selector(board, call.now_s)?,
-        ReadCost { listed: 1, players: 1, has_steps: true },
-        async move |ctx, ranking| bands::get(ctx, ranking, &player).await,
-    ))
 }
 
 pub fn rank_for_fields(call: &Call) -> Result<Action> {

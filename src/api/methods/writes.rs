@@ -11,11 +11,11 @@ use crate::api::value::Value;
 use crate::board::selector::{Selector, Subject};
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
-use crate::features::{profiles, teams};
+use crate::features::teams;
 use crate::limits;
 use crate::ranking::write::change::{Change, Conditions, Expected, Update, Write};
 use crate::ranking::write::move_entry::Move;
-use crate::store::request_ids;
+use crate::store::rankings::request_ids;
 
 pub fn set_entry(call: &Call) -> Result<Action> {
     let [board, player_id, fields, options, ..] = call.arguments;
@@ -116,15 +116,6 @@ pub fn set_data(call: &Call) -> Result<Action> {
     }
     let (name, player) = (check::whole_board(board)?, check::player(id)?);
     Ok(Action::without_result(async move |ctx| moderation::set_data(ctx, &name, &player, data.as_deref()).await))
-}
-
-pub fn set_profile(call: &Call) -> Result<Action> {
-    let [name, player_id, values, options, ..] = call.arguments;
-    let (name, player, [replace]) =
-        (check::name(name)?, check::player(player_id)?, check::options(options, ["replace"])?);
-    let replaces = optional(replace, |replace| flag("replace", replace))?.unwrap_or(false) || values.is_absent();
-    let values = optional(values.present(), json::profile)?.unwrap_or_default();
-    Ok(Action::without_result(async move |ctx| profiles::set(ctx, &name, &player, &values, replaces).await))
 }
 
 fn conditions(

@@ -8,8 +8,9 @@ use leaderboard::admin::csv::cells::read_value;
 use leaderboard::api::value::Value;
 use leaderboard::board::definition::Definition;
 use leaderboard::board::field::{Field, Number};
-use leaderboard::board::teams;
+use leaderboard::board::values::{can_start_at_zero, missing};
 use leaderboard::error::{Error, quote};
+use leaderboard::features::teams::team_rules;
 use serde_json::{Value as Json, json};
 
 use crate::arguments::{Ban, Place};
@@ -17,7 +18,6 @@ use crate::client::{Client, id, option};
 use crate::failure::{Failure, Result};
 use crate::looking::elsewhere;
 use crate::output::{Report, fields_text, plain, printable, records, text};
-use leaderboard::board::values::{can_start_at_zero, missing};
 
 /// With no values, it removes the entry.
 pub fn correct(
@@ -32,7 +32,7 @@ pub fn correct(
     let definition =
         if described.is_null() { Definition::default() } else { Definition::parse(&described["definition"])? };
     if definition.format.teams().is_some() {
-        teams::check_scope(place.scope.as_deref().unwrap_or_default().as_bytes())?;
+        team_rules::check_scope(place.scope.as_deref().unwrap_or_default().as_bytes())?;
     }
     let scope = place.scope.as_ref().map_or(Json::Null, |scope| text(scope.as_bytes()));
     let is_meant = |entry: &Json| {

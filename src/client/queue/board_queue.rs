@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::call::{QueuedCall, never_sent};
 use crate::api::grouping::{group_length, known_shards};
-use crate::store::memory::Memory;
+use crate::store::caches::memory::Memory;
 
 const LARGEST_GROUP: usize = 2048;
 /// The calls of a group share its deadline, so theirs must be close.

@@ -26,7 +26,7 @@ use super::resources::Resources;
 use crate::api::request::{Action, Request};
 use crate::board::selector::Name;
 use crate::error::Result;
-use crate::store::learning::declare;
+use crate::store::agreement::from_root::declare;
 use crate::threads::{self, lock, wait_until};
 
 pub struct Queue {

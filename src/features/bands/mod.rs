@@ -1,18 +1,21 @@
 //! A player's reward band, and what it takes to reach the next.
 
+pub mod band_methods;
+pub mod band_rules;
+
 use futures_util::future::try_join;
 
-use crate::board::bands::{Bands, Rule};
+use self::band_rules::{Bands, Rule};
 use crate::board::definition::Numbering;
 use crate::board::field::{Number, Values};
 use crate::error::{Code, Result, quote};
 use crate::exec::response::Response;
 use crate::ranking::read::window::window;
+use crate::ranking::read::window_script::{Anchor, parse_rows};
 use crate::ranking::read::{locate, numberer, tally};
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::window_script::{Anchor, parse_rows};
 
 pub async fn get(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Response> {
     let definition = &ranking.board.definition;

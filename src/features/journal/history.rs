@@ -1,18 +1,18 @@
 //! Reads a player's lines.
 
+use super::stored_lines::{self, LINES_PER_READ, Line};
 use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::exec::response::Response;
 use crate::settings::Word;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::journal::{self, LINES_PER_READ, Line};
-use crate::store::learning::Intent;
-use crate::store::ledger::LoadKind;
-use crate::store::request_ids::callers_id;
-use crate::store::tracker::with_board;
+use crate::store::rankings::ledger::LoadKind;
+use crate::store::rankings::request_ids::callers_id;
 
 pub async fn history(ctx: &Context, name: &Name, player: &[u8], limit: usize) -> Result<Response> {
     with_board(ctx, name, Intent::Read, async |board| {
@@ -44,7 +44,7 @@ pub async fn read_lines(
     loop {
         let past = lines.last().map_or(u64::MAX, |line| line.number);
         let wanted = if lines.len() < limit { LINES_PER_READ.min(limit - lines.len()) } else { LINES_PER_READ };
-        let read = journal::read_newest(&board.partitions[shard], player, first..past, wanted);
+        let read = stored_lines::read_newest(&board.partitions[shard], player, first..past, wanted);
         let page = reply::strings(board.read_one(ctx, shard, read).await?)?;
         for line in &page {
             lines.push(Line::parse(line)?);

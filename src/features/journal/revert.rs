@@ -5,31 +5,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::history::fields;
 use super::trail::{EntryState, Trail};
 use crate::board::selector::{Name, RankingId, Selector, When};
-use crate::board::teams;
 use crate::command::Command;
 use crate::error::{Code, Error, Result};
 use crate::exec::reply;
 use crate::exec::response::Response;
+use crate::features::corrections::correct_script::Correction;
 use crate::features::corrections::has_payout_records;
+use crate::features::leagues::stored_league;
 use crate::features::snapshots::overview::Urgency;
+use crate::features::snapshots::stored_list::Payout;
 use crate::features::snapshots::upkeep::finish_owed;
-use crate::features::teams::check_has_room;
+use crate::features::teams::{check_has_room, team_rules};
 use crate::ranking::read::data;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::ranking::write::move_entry::Move;
+use crate::ranking::write::write_reply::RowStatus;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::{Intent, check_exists};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::Status;
-use crate::store::kept_periods::keep_unpaid_periods;
-use crate::store::league_state;
-use crate::store::learning::{Intent, check_exists};
-use crate::store::ranking::Ranking;
+use crate::store::jobs::steps::{self, StepCounter};
+use crate::store::rankings::index::Status;
+use crate::store::rankings::kept_periods::keep_unpaid_periods;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::correct_script::Correction;
-use crate::store::scripts::write_reply::RowStatus;
-use crate::store::snapshot_list::Payout;
-use crate::store::steps::{self, StepCounter};
-use crate::store::tracker::with_board;
 
 /// Returns how many entries have changed, those of snapshots aside.
 pub async fn revert(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) -> Result<u64> {
@@ -171,7 +170,7 @@ impl<'a> Reverter<'a> {
                 Correction::Revert { key: key.as_deref(), found: found.as_deref(), data: data.as_deref(), steps };
             match correction.apply(self.ctx, ranking, &[], self.player).await? {
                 RowStatus::Stale => {}
-                RowStatus::TeamOverflow => return Err(teams::sum_overflows(&ranking.id.scope)),
+                RowStatus::TeamOverflow => return Err(team_rules::sum_overflows(&ranking.id.scope)),
                 status => return Ok(status == RowStatus::Updated),
             }
         }
@@ -203,7 +202,7 @@ async fn is_final(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result
     let partition = &ranking.board.partitions[shard];
     let status = Command::read(partition.slot, "ZSCORE").arg(partition.own(Part::PERIODS)).arg(period);
     let has = |part| ranking.read_command(shard, "HEXISTS", part).arg(player);
-    let reads = [status, league_state::read_mark(partition, &ranking.id), has(Part::HIDDEN), has(Part::RESULT)];
+    let reads = [status, stored_league::read_mark(partition, &ranking.id), has(Part::HIDDEN), has(Part::RESULT)];
     let [status, mark, is_hidden, has_result] = ranking.board.read_shard(ctx, shard, reads).await?;
     let is_settled = reply::optional(status)?.is_some_and(|score| Status::from_score(&score) == Status::Settled);
     let awaits_result = reply::count(&is_hidden)? > reply::count(&has_result)?;

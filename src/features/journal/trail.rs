@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::history::{kept_from_ms, read_lines};
+use super::stored_lines::{Cause, Line, parse_complete_from, read_complete_from, window_of};
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
@@ -15,7 +16,6 @@ use crate::exec::reply;
 use crate::limits::JOURNAL_LINES;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::journal::{Cause, Line, parse_complete_from, read_complete_from, window_of};
 use crate::store::schema::Part;
 
 pub struct Trail<'a> {

@@ -1,11 +1,11 @@
 //! Forgets the lines that are older than `journal_s`.
 
+use super::journal_script;
 use crate::error::Result;
 use crate::features::overdue;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::schema::Part;
-use crate::store::scripts::journal_script;
 
 /// The shards that may have such lines, each with the time from which lines are kept.
 pub struct Due(Vec<(usize, i64)>);

@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
+use super::league_script;
+use super::stored_league::{parse_unfixed, read_unfixed};
 use crate::board::selector::{RankingId, Scope};
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::{self, list_rankings};
-use crate::store::league_state::{parse_unfixed, read_unfixed};
-use crate::store::ranking::Ranking;
-use crate::store::removal::{self, ALL_PAGES};
-use crate::store::scripts::league_script;
+use crate::store::rankings::index::{self, list_rankings};
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::removal::{self, ALL_PAGES};
 use crate::store::token::token;
 
 /// For late writes.

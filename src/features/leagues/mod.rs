@@ -1,20 +1,23 @@
 //! Leagues: a player's own view, and setting a tier. The seating itself is part of the write script.
 
 pub mod fixing;
+pub mod league_methods;
+pub mod league_rules;
+pub mod league_script;
+pub mod stored_league;
+pub mod stored_seats;
 
-use crate::board::league::GroupResult;
+use self::league_rules::GroupResult;
 use crate::board::selector::{Name, Selector, Subject};
 use crate::error::{Error, Result};
 use crate::exec::response::{Entry, Response};
-use crate::ranking::groups;
 use crate::ranking::read::numberer;
 use crate::ranking::read::window::fill_rest;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::league_script;
-use crate::store::tracker::with_board;
-use crate::store::{league_state, replica_reads};
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::replica_reads;
 
 pub async fn get(ctx: &Context, selector: &Selector, player: &[u8]) -> Result<Response> {
     if !selector.scope.is_empty() || selector.subject != Subject::Scope {
@@ -36,7 +39,7 @@ pub async fn get(ctx: &Context, selector: &Selector, player: &[u8]) -> Result<Re
                 for (entry, GroupResult(_, zone)) in entries.iter_mut().zip(results) {
                     entry.extra.push(("zone", Response::Word(zone.word())));
                 }
-                record.extend(groups::describe(&group));
+                record.extend(stored_seats::describe(&group));
             }
             None => record.push(("tier", Response::text(found.tier.name.as_str()))),
         }
@@ -59,7 +62,7 @@ pub async fn set_tier(ctx: &Context, name: &Name, player: &[u8], tier: &[u8]) ->
     with_board(ctx, name, Intent::Write, async |board| {
         let (number, shard) = ((board.league()?.tier_index(tier)? + 1).to_string(), board.shard_of(player));
         let partition = &board.partitions[shard];
-        let change = board.change(shard)?.run("HSET", &league_state::tiers(partition), &[player, number.as_bytes()]);
+        let change = board.change(shard)?.run("HSET", &stored_league::tiers(partition), &[player, number.as_bytes()]);
         change.send_once(ctx, partition).await.map(drop)
     })
     .await

@@ -3,24 +3,25 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use crate::board::league::GroupResult;
+use super::stored_grants::Occasion;
+use super::stored_progress::{Cursor, PayoutProgress};
 use crate::error::Result;
 use crate::exec::callback::Callback;
 use crate::exec::response::{Entry, Response};
-use crate::features::{leagues, snapshots, teams};
+use crate::features::leagues::league_rules::GroupResult;
+use crate::features::leagues::{self, stored_seats};
+use crate::features::snapshots::stored_list::Snapshot;
+use crate::features::{snapshots, teams};
+use crate::ranking::periods;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::ranking::read::numberer::{Numberer, entry, listing};
 use crate::ranking::read::window::window;
+use crate::ranking::read::window_script::{Anchor, Cut, Row};
 use crate::ranking::read::{data, ties};
-use crate::ranking::{groups, periods};
 use crate::store::context::Context;
-use crate::store::grants::Occasion;
-use crate::store::job::Work;
-use crate::store::payout_record::{Cursor, PayoutProgress};
-use crate::store::ranking::Ranking;
+use crate::store::jobs::job::Work;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::window_script::{Anchor, Cut, Row};
-use crate::store::snapshot_list::Snapshot;
 
 pub struct Delivery<'a> {
     ctx: &'a Context,
@@ -88,7 +89,7 @@ impl<'a> Delivery<'a> {
             about.push(("scope", Response::text(&self.ranking.id.scope[..])));
         }
         if self.ranking.board.definition.format.seats_players() {
-            about.push(("tier", groups::tier(self.ranking)));
+            about.push(("tier", stored_seats::tier(self.ranking)));
         }
         if self.ranking.board.definition.format.teams().is_some() {
             let Some(team) = teams::fixed_result(self.ctx, self.ranking).await? else { return Ok(None) };

@@ -1,15 +1,15 @@
 //! The grant ids of a board that gets another name, or that forgets what it has paid.
 
+use super::stored_grants::Grants;
 use crate::board::calendar::TOTAL;
 use crate::board::definition::Definition;
 use crate::board::selector::{Name, is_snapshot};
 use crate::error::Result;
+use crate::features::snapshots::stored_list::{Moment, Payout};
+use crate::features::snapshots::stored_snapshots::read_list;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::grants::Grants;
-use crate::store::index::{self, Status};
-use crate::store::snapshot_list::{Moment, Payout};
-use crate::store::snapshot_state::read_list;
+use crate::store::rankings::index::{self, Status};
 use crate::store::token::token;
 
 /// New ones, if an id that was paid could come again under this definition, and nothing would remember it.

@@ -5,18 +5,19 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::{Error, Result};
+use crate::store::agreement::from_root::{Intent, learn};
+use crate::store::agreement::recovery;
+use crate::store::agreement::root::{Paying, Root, Zset};
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
+use crate::store::jobs::steps::{self, StepCounter};
 use crate::store::keys::Key;
-use crate::store::learning::{Intent, learn};
-use crate::store::removal::{self, ALL_PAGES};
-use crate::store::root::{Paying, Root, Zset};
+use crate::store::rankings::index;
+use crate::store::rankings::removal::{self, ALL_PAGES};
+use crate::store::rankings::walk::Walk;
 use crate::store::schema::{Home, Part};
-use crate::store::steps::{self, StepCounter};
 use crate::store::token::token;
-use crate::store::walk::Walk;
-use crate::store::{index, recovery};
 
 const KEYS_PER_SCRIPT: usize = 128;
 

@@ -1,20 +1,20 @@
 //! What a board owes, which must not be deleted unless the caller says so.
 
-use super::backlog::payouts_of;
+use super::unpaid_scopes::payouts_of;
 use super::unsettled;
 use crate::board::selector::is_snapshot;
 use crate::command::Command;
 use crate::error::{Code, Result, quote};
 use crate::exec::reply;
 use crate::features::corrections::has_payout_records;
+use crate::store::agreement::root::Root;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
-use crate::store::index::{self, Status};
-use crate::store::job::Tried;
+use crate::store::jobs::job::Tried;
 use crate::store::keys::Partition;
-use crate::store::ranking::Ranking;
-use crate::store::root::Root;
+use crate::store::rankings::index::{self, Status};
+use crate::store::rankings::ranking::Ranking;
 use crate::store::state::{PAYING, closed_field};
 
 const ADVICE: &str = "let settle pay first, or pass the option unpaid = \"drop\" (--unpaid drop)";

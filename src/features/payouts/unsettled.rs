@@ -2,23 +2,23 @@
 
 use futures_util::future::try_join;
 
-use super::backlog::Backlog;
+use super::unpaid_scopes::Backlog;
 use crate::board::calendar::TOTAL;
-use crate::board::opening::Bounds;
 use crate::board::selector::{Name, RankingId, Scope, is_snapshot};
 use crate::error::{Result, quote};
 use crate::exec::reply;
 use crate::exec::response::Response;
 use crate::features::corrections::has_payout_records;
+use crate::features::events::opening_rules::Bounds;
 use crate::features::snapshots::overview::Overview;
+use crate::features::snapshots::stored_list::Payout;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::{self, Status};
-use crate::store::kept_periods::{keep_owed_periods, keep_these_unpaid, keep_unpaid_periods};
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
-use crate::store::snapshot_list::Payout;
-use crate::store::tracker::with_board;
+use crate::store::rankings::index::{self, Status};
+use crate::store::rankings::kept_periods::{keep_owed_periods, keep_these_unpaid, keep_unpaid_periods};
+use crate::store::rankings::ranking::Ranking;
 
 pub struct Ended {
     /// Those that are not settled, oldest first.

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use super::snapshot_script::{Copied, CopyStep};
+use super::stored_list::Snapshot;
 use crate::board::calendar::TOTAL;
 use crate::board::selector::{RankingId, Scope};
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::list_rankings;
-use crate::store::scripts::snapshot_script::{Copied, CopyStep};
-use crate::store::snapshot_list::Snapshot;
+use crate::store::rankings::index::list_rankings;
 
 const SCOPES_PER_SCRIPT: usize = 32;
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(10);

@@ -7,17 +7,22 @@
 mod copy;
 pub mod overview;
 pub mod paying;
+pub mod snapshot_methods;
+pub mod snapshot_rules;
+pub mod snapshot_script;
+pub mod stored_list;
+pub mod stored_snapshots;
 pub mod take;
 pub mod upkeep;
 
+use self::stored_list::Snapshot;
+use self::stored_snapshots::{parse_first_partition, read_first_partition};
 use crate::board::selector::Name;
 use crate::error::Result;
 use crate::exec::response::Response;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::snapshot_list::Snapshot;
-use crate::store::snapshot_state::{parse_first_partition, read_first_partition};
-use crate::store::tracker::with_board;
 
 pub fn describe(snapshot: &Snapshot) -> Vec<(&'static str, Response)> {
     vec![("id", Response::text(snapshot.id.as_str())), ("taken_at", Response::Integer(snapshot.taken_at))]

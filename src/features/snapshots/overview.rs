@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
+use super::snapshot_rules::{SnapshotChoice, SnapshotRules};
+use super::stored_list::{Moment, Payout, Snapshot, SnapshotList};
+use super::stored_snapshots::{Owed, parse_first_partition, read_first_partition};
 use crate::board::calendar::TOTAL;
-use crate::board::snapshots::{SnapshotChoice, SnapshotRules};
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::limits::KEPT_SNAPSHOTS;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::index::{self, list_rankings};
+use crate::store::rankings::index::{self, list_rankings};
 use crate::store::schema::Part;
-use crate::store::snapshot_list::{Moment, Payout, Snapshot, SnapshotList};
-use crate::store::snapshot_state::{Owed, parse_first_partition, read_first_partition};
 
 /// A request that has not made it into the list after this long was left by a process that died.
 const ABANDONED_AFTER_MS: u64 = 60_000;

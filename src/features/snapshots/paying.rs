@@ -3,15 +3,15 @@
 //! If Redis goes back to before a snapshot was whole, its rankings read as empty, and would be recorded as paid. So the
 //! payout first stores a random witness beside the listed snapshot, and records nothing once that has gone.
 
+use super::stored_list::{Moment, Payout, SnapshotList};
+use super::stored_snapshots::{if_list_is, paying_field, read_list, store_list};
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
-use crate::store::job::Witness;
-use crate::store::snapshot_list::{Moment, Payout, SnapshotList};
-use crate::store::snapshot_state::{if_list_is, paying_field, read_list, store_list};
+use crate::store::jobs::job::Witness;
 use crate::store::token::token;
 
 /// `None` if the snapshot is no longer due.

@@ -6,16 +6,16 @@
 use std::time::{Duration, Instant};
 
 use super::overview::{Overview, Urgency};
+use super::stored_list::{Moment, Payout, Snapshot, SnapshotList};
+use super::stored_snapshots::store_list;
 use super::upkeep::catch_up;
 use crate::board::selector::Name;
 use crate::error::{Code, Error, Result, quote};
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
-use crate::store::learning::Intent;
-use crate::store::snapshot_list::{Moment, Payout, Snapshot, SnapshotList};
-use crate::store::snapshot_state::store_list;
-use crate::store::tracker::with_board;
 
 const FIRST_LEAD: Duration = Duration::from_millis(10);
 const LONGEST_LEAD: Duration = Duration::from_secs(5);

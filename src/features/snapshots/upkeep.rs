@@ -7,20 +7,21 @@ use std::sync::Arc;
 
 use super::copy::{Copier, Ending};
 use super::overview::{Overview, Release, Task, Urgency};
+use super::snapshot_script::COPIED;
+use super::stored_list::{Moment, Snapshot, SnapshotList};
+use super::stored_snapshots::{end_schedule, paying_field, progress_field, store_list};
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::store::agreement::replication;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
-use crate::store::index::PAGE;
 use crate::store::keys::Partition;
+use crate::store::rankings::index::PAGE;
+use crate::store::rankings::removal;
 use crate::store::schema::Part;
-use crate::store::scripts::snapshot_script::COPIED;
-use crate::store::snapshot_list::{Moment, Snapshot, SnapshotList};
-use crate::store::snapshot_state::{end_schedule, paying_field, progress_field, store_list};
 use crate::store::token::token;
-use crate::store::{removal, replication};
 
 /// Adds the snapshots that it completes to `built`. Returns the list as it last stood.
 pub async fn catch_up(

@@ -1,18 +1,21 @@
 //! What teams need beside their totals, which `teams.lua` keeps: their data, and their ranks for a payout.
 
+pub mod team_rules;
+pub mod teams_script;
+
+use self::team_rules::sum_overflows;
+use self::teams_script::TeamResult;
 use crate::board::field::Number;
 use crate::board::selector::Name;
-use crate::board::teams::sum_overflows;
 use crate::codec::Codec;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::teams_script::{self, TeamResult};
-use crate::store::tracker::with_board;
 
 /// Only bans and erasure change a closed period, so this many in one call mean a wave of them.
 const MOST_RESTARTS: u32 = 20;

@@ -10,15 +10,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::locate;
+use super::locate_script::{self, Detail, Standing};
 use crate::board::definition::Numbering;
 use crate::codec::position::{Position, Span};
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::locate_script::{self, Detail, Standing};
 
 /// 2.6 would give 99 answers in 100 over all boards. But neighbours share their samples, and so miss together.
 const DEVIATIONS: f64 = 3.1;

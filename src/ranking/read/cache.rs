@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use super::numberer;
 use super::window::window;
+use super::window_script::{Anchor, Row};
 use crate::error::{Code, Result};
 use crate::exec::response::{Entries, Entry};
+use crate::store::caches::tops::{CachedTop, Look};
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::window_script::{Anchor, Row};
-use crate::store::top_cache::{CachedTop, Look};
+use crate::store::rankings::ranking::Ranking;
 
 /// A cached top holds at least this many entries, so that one serves every common `n`.
 const LEAST_DEPTH: usize = 100;

@@ -2,17 +2,16 @@
 
 use futures_util::future::{try_join, try_join_all};
 
-use super::locate;
-use super::ties;
+use super::window_script::{Anchor, RanksByPlayer, WindowQuery};
+use super::{locate, ties};
 use crate::board::selector::{Selector, When};
 use crate::error::Result;
 use crate::exec::response::{Entry, Response};
-use crate::ranking::groups;
+use crate::features::leagues::stored_seats;
+use crate::features::snapshots::stored_snapshots::with_current_list;
 use crate::store::context::Context;
-use crate::store::kept_periods::keep_unpaid_periods;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::window_script::{Anchor, RanksByPlayer, WindowQuery};
-use crate::store::snapshot_state::with_current_list;
+use crate::store::rankings::kept_periods::keep_unpaid_periods;
+use crate::store::rankings::ranking::Ranking;
 
 /// So that one script holds Redis for about a millisecond.
 const LONGEST_WINDOW: usize = 256;
@@ -50,7 +49,7 @@ pub async fn with_previous_ranks(
         if ranking.board.definition.format.seats_players() {
             // Each player was in a group of their own.
             let rank = async |&player: &&[u8]| {
-                locate::ranks(ctx, &groups::of_player(ctx, &other, player).await?, &[player]).await
+                locate::ranks(ctx, &stored_seats::of_player(ctx, &other, player).await?, &[player]).await
             };
             ranks.extend(try_join_all(missing.iter().map(rank)).await?.into_iter().flatten());
         } else {

@@ -2,15 +2,15 @@
 
 use futures_util::future::try_join;
 
+use super::window_script::Row;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::keys::Key;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::window_script::Row;
 
 /// As many as a script or a command fetches at once: 2 MiB at the most.
 pub const ROWS_PER_COMMAND: usize = 128;

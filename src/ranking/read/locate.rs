@@ -4,16 +4,16 @@ use futures_util::future::try_join;
 use redis::Value;
 
 use super::data;
+use super::locate_script::{self, Detail, Standing};
 use super::numberer::{Numberer, entry};
+use super::window_script::{RanksByPlayer, Row};
 use crate::board::definition::{Layout, Numbering};
 use crate::error::Result;
 use crate::exec::reply;
 use crate::exec::response::{Entry, Response};
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::locate_script::{self, Detail, Standing};
-use crate::store::scripts::window_script::{RanksByPlayer, Row};
 
 const PLAYERS_PER_SCRIPT: usize = 256;
 

@@ -5,7 +5,7 @@ use crate::codec::position::Position;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
 
 const PLAYERS_PER_COMMAND: usize = 256;

@@ -1,13 +1,13 @@
 //! Turns rows into entries with ranks.
 
+use super::window_script::{Row, Window};
 use crate::board::definition::Numbering;
 use crate::board::field::Values;
-use crate::board::league::GroupResult;
 use crate::codec::position::Position;
 use crate::error::{Error, Result, quote};
 use crate::exec::response::{Entries, Entry, Response};
+use crate::features::leagues::league_rules::GroupResult;
 use crate::store::board::Board;
-use crate::store::scripts::window_script::{Row, Window};
 
 /// The row as an entry that has no rank yet.
 pub fn entry(board: &Board, row: Row) -> Result<Entry> {

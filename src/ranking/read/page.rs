@@ -3,16 +3,16 @@
 use super::compare::{Listed, with_previous_ranks};
 use super::numberer;
 use super::window::window;
+use super::window_script::{Anchor, Cut, Window};
 use crate::board::selector::{RankingId, Selector, Subject, When};
-use crate::board::snapshots::SnapshotChoice;
 use crate::codec::position::Position;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
-use crate::ranking::groups;
+use crate::features::leagues::stored_seats;
+use crate::features::snapshots::snapshot_rules::SnapshotChoice;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::window_script::{Anchor, Cut, Window};
+use crate::store::rankings::ranking::Ranking;
 
 const BACKWARD: u8 = 1;
 const PAST: u8 = 2;
@@ -33,7 +33,7 @@ pub async fn page(
         && let Ok(period) = ranking.in_period(ctx, period)
         && period.id.is_snapshot() == ranking.id.is_snapshot()
     {
-        ranking = groups::of_player(ctx, &period, player).await?;
+        ranking = stored_seats::of_player(ctx, &period, player).await?;
     }
     let board = ranking.board;
     let mut anchor = Anchor::Index(0);

@@ -8,11 +8,11 @@ use futures_util::future::try_join_all;
 
 use super::numberer;
 use super::window::window;
+use super::window_script::Anchor;
 use crate::error::Result;
 use crate::exec::response::Entry;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::window_script::Anchor;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::token::random_bits;
 
 /// Up to this many places are read whole, which is one round trip and one moment of the ranking.

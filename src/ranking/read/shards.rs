@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use futures_util::future::{try_join, try_join3};
 
 use super::data;
+use super::window_script::{Anchor, Cut, Row, Window};
 use crate::board::definition::Numbering;
 use crate::codec::position::{Position, Span};
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::window_script::{Anchor, Cut, Row, Window};
 
 /// Far more than a seek takes, even while the board is written.
 const MOST_PIVOTS: usize = 200;

@@ -3,16 +3,16 @@
 use futures_util::future::try_join;
 
 use super::window::window;
+use super::window_script::Anchor;
 use super::{locate, numberer};
 use crate::board::definition::Numbering;
 use crate::board::field::{Number, Values};
-use crate::board::league::GroupResult;
 use crate::error::Result;
 use crate::exec::response::Response;
+use crate::features::leagues::league_rules::GroupResult;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::window_script::Anchor;
 
 /// How many ranked entries have a first field within these inclusive bounds.
 pub async fn count(ctx: &Context, ranking: &Ranking<'_>, min: Option<Number>, max: Option<Number>) -> Result<u64> {

@@ -1,11 +1,11 @@
 //! A snapshot's `top` takes in everyone who shares the rank at its last place.
 
 use super::window::window;
+use super::window_script::Anchor;
 use crate::error::Result;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::window_script::Anchor;
 
 /// The ranking with the cap that does so. A ban moves the cut, so it cannot be stored.
 pub async fn kept_whole<'a>(ctx: &Context, ranking: &Ranking<'a>) -> Result<Ranking<'a>> {

@@ -4,13 +4,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use redis::Value;
 
+use super::window_script::{Anchor, Window, WindowQuery, parse_rows};
 use super::{data, shards};
 use crate::board::definition::Numbering;
 use crate::error::Result;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
+use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use crate::store::scripts::window_script::{Anchor, Window, WindowQuery, parse_rows};
 
 pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit: usize) -> Result<Window> {
     let board = ranking.board;

@@ -6,15 +6,15 @@ use smallvec::SmallVec;
 
 use super::attempt::Attempt;
 use super::change::{Deliver, Mode, Write};
+use super::write_script::LoadJob;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
+use crate::store::agreement::current_board::Tracker;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::kept_periods::keep_unpaid_periods;
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::write_script::LoadJob;
-use crate::store::tracker::Tracker;
+use crate::store::rankings::kept_periods::keep_unpaid_periods;
+use crate::store::rankings::ranking::Ranking;
 
 pub async fn one(ctx: &Context, write: &Write) -> Result<Response> {
     let result = Cell::new(None);

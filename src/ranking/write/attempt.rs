@@ -10,21 +10,22 @@ use smallvec::SmallVec;
 
 use super::change::{Change, Deliver, Mode, Write};
 use super::waves::{self, Route};
+use super::write_reply::{Applied, RowResult, RowStatus};
+use super::write_row::{RowAction, WriteRow};
+use super::write_script::{Chunk, LoadJob};
 use super::{outcome, plan};
-use crate::board::opening::Untimely;
 use crate::board::selector::{Scope, Selector};
 use crate::command::Command;
 use crate::error::{Code, Error, Result};
 use crate::exec::reply;
 use crate::exec::response::Response;
+use crate::features::events::opening_rules::Untimely;
 use crate::script::kind::Flag;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::write_reply::{Applied, RowResult, RowStatus};
-use crate::store::scripts::write_row::{RowAction, WriteRow};
-use crate::store::scripts::write_script::{CHUNK_ROWS, Chunk, LoadJob};
-use crate::store::{index, removal};
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::{index, removal};
+use crate::store::script_args::CHUNK_ROWS;
 
 /// How much of the timeout a chunk is allowed. The slowest kinds take a fifth of that.
 const TIME_PER_CHUNK: Duration = Duration::from_millis(25);

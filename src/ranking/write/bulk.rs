@@ -6,11 +6,11 @@ use std::collections::{BTreeSet, HashMap};
 use super::apply::apply;
 use super::change::{Change, Mode, Write};
 use super::plan;
+use super::write_script::LoadJob;
 use crate::error::{Error, FailedRows, Result};
 use crate::exec::response::Response;
 use crate::store::context::Context;
-use crate::store::request_ids::callers_id;
-use crate::store::scripts::write_script::LoadJob;
+use crate::store::rankings::request_ids::callers_id;
 
 /// Writes to one board, of which none is sent unless all are valid. `name_row` says which one an error is about.
 ///

@@ -1,11 +1,11 @@
 //! A write as its caller gave it.
 
+use super::write_row::Loser;
 use crate::board::field::Operator;
 use crate::board::selector::Selector;
 use crate::board::values::Named;
 use crate::error::Result;
 use crate::exec::response::Response;
-use crate::store::scripts::write_row::Loser;
 
 pub struct Write {
     pub ranking: Selector,

@@ -6,22 +6,22 @@
 use futures_util::future::try_join_all;
 
 use super::change::{Change, Update, Write};
+use super::move_script::{MoveScript, Step};
+use super::write_reply::RowStatus;
 use super::{outcome, plan};
 use crate::board::field::Operator;
 use crate::board::format::Format;
 use crate::board::selector::{Scope, Selector};
-use crate::board::teams;
 use crate::codec::position::Position;
 use crate::error::{Code, Error, Result};
+use crate::features::teams::team_rules;
 use crate::ranking::read::lookup::{self, Hidden};
+use crate::store::agreement::current_board::with_ranking;
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::learning::Intent;
-use crate::store::ranking::Ranking;
-use crate::store::request_ids::request_member;
-use crate::store::scripts::move_script::{MoveScript, Step};
-use crate::store::scripts::write_reply::RowStatus;
-use crate::store::tracker::with_ranking;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::rankings::request_ids::request_member;
 
 pub struct Move {
     pub from: Selector,
@@ -42,7 +42,7 @@ impl Move {
                         .error("a league chooses each player's group, so move_entry cannot; see set_tier"));
                 }
                 _ if source.is_expired() => return Err(source.closed()),
-                Format::Teams(_) => teams::check_scope(&source.id.scope).and(teams::check_scope(&self.to))?,
+                Format::Teams(_) => team_rules::check_scope(&source.id.scope).and(team_rules::check_scope(&self.to))?,
                 Format::Plain | Format::Span | Format::Ladder => {}
             }
             let mut sources = vec![source.clone()];

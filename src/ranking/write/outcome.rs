@@ -3,21 +3,21 @@
 use redis::Value;
 
 use super::change::{Change, Write};
+use super::write_reply::{RanksInShard, RowResult, RowStatus};
+use super::write_row::{RowAction, WriteRow};
 use super::{overtaken, plan};
 use crate::board::calendar::TOTAL;
 use crate::board::selector::{Selector, When};
-use crate::board::teams;
 use crate::codec::position::Position;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::exec::response::Response;
-use crate::ranking::groups;
+use crate::features::leagues::stored_seats;
+use crate::features::teams::team_rules;
+use crate::ranking::read::locate_script::Standing;
 use crate::ranking::read::{locate, numberer};
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::locate_script::Standing;
-use crate::store::scripts::write_reply::{RanksInShard, RowResult, RowStatus};
-use crate::store::scripts::write_row::{RowAction, WriteRow};
+use crate::store::rankings::ranking::Ranking;
 
 /// The status as the caller sees it, unless the row was refused.
 pub fn check(ranking: &Ranking, write: &Write, status: RowStatus) -> Result<&'static str> {
@@ -30,8 +30,8 @@ pub fn check(ranking: &Ranking, write: &Write, status: RowStatus) -> Result<&'st
         RowStatus::NoAttempts => Ok("no_attempts"),
         RowStatus::NotOpen => Err(not_open(ranking, &write.ranking)),
         RowStatus::Closed => Err(closed(ranking, &write.ranking)),
-        RowStatus::NotPoints => Err(teams::not_points(&ranking.board.definition.fields[0], "the sum")),
-        RowStatus::TeamOverflow => Err(teams::sum_overflows(&ranking.id.scope)),
+        RowStatus::NotPoints => Err(team_rules::not_points(&ranking.board.definition.fields[0], "the sum")),
+        RowStatus::TeamOverflow => Err(team_rules::sum_overflows(&ranking.id.scope)),
         RowStatus::OtherGroup => Err(Error::invalid(format!(
             "player {} has no seat in group {}; leave the scope out, and the league finds their group",
             quote(&write.player),
@@ -122,7 +122,7 @@ pub async fn response(
     }
     let group = result.group.map(|scope| ranking.of_scope(scope.into()));
     if let Some(group) = &group {
-        record.extend(groups::describe(group));
+        record.extend(stored_seats::describe(group));
     }
     if row.action == RowAction::WriteAndRank {
         let ranking = group.as_ref().unwrap_or(ranking);

@@ -6,12 +6,12 @@ use crate::board::definition::Numbering;
 use crate::codec::position::Position;
 use crate::error::Result;
 use crate::exec::response::{Entry, Response};
+use crate::ranking::read::locate_script::Standing;
 use crate::ranking::read::numberer;
 use crate::ranking::read::window::{fill_rest, window};
+use crate::ranking::read::window_script::{Anchor, Cut, Window};
 use crate::store::context::Context;
-use crate::store::ranking::Ranking;
-use crate::store::scripts::locate_script::Standing;
-use crate::store::scripts::window_script::{Anchor, Cut, Window};
+use crate::store::rankings::ranking::Ranking;
 
 /// On an unsharded board, the write script has listed them.
 pub async fn from_script(ctx: &Context, ranking: &Ranking<'_>, listed: Value) -> Result<Vec<Entry>> {

@@ -3,19 +3,19 @@
 use smallvec::smallvec;
 
 use super::change::{Change, Conditions, Expected, Update, Write};
+use super::write_row::{RowAction, RowConditions, WriteRow};
 use crate::board::definition::Definition;
 use crate::board::field::{Field, Given, Number, Operator, Order, Values};
-use crate::board::league::League;
-use crate::board::opening::Bounds;
 use crate::board::selector::Subject;
-use crate::board::teams;
 use crate::board::values::{by_index, can_start_at_zero, missing};
 use crate::error::{Code, Error, Result, quote};
+use crate::features::events::opening_rules::Bounds;
+use crate::features::leagues::league_rules::League;
+use crate::features::teams::team_rules;
 use crate::limits::FIELDS;
 use crate::store::board::Board;
-use crate::store::request_ids::request_member;
-use crate::store::scripts::program::{self, FieldOperator, FieldStep, Program};
-use crate::store::scripts::write_row::{RowAction, RowConditions, WriteRow};
+use crate::store::program::{self, FieldOperator, FieldStep, Program};
+use crate::store::rankings::request_ids::request_member;
 
 /// For each field what the write does to it, or `None` if it stays as it is.
 type Operators = [Option<FieldOperator>; FIELDS];
@@ -38,7 +38,7 @@ pub fn row<'a>(board: &Board, write: &'a Write) -> Result<WriteRow<'a>> {
         id.as_ref().map(|id| request_member(&board.definition, &write.player, &write.ranking.scope, id))
     };
     if board.definition.format.teams().is_some() {
-        teams::check_scope(&write.ranking.scope)?;
+        team_rules::check_scope(&write.ranking.scope)?;
     }
     if matches!(&write.ranking.subject, Subject::GroupOf(other) if **other != *write.player) {
         return Err(Error::invalid("a write goes to its own player's group; leave player out of the board"));
@@ -88,7 +88,7 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
         }
     }
     if definition.format.teams().is_some() {
-        teams::check_points(&definition.fields[0], values[0], operators[0] == Some(FieldOperator::Add))?;
+        team_rules::check_points(&definition.fields[0], values[0], operators[0] == Some(FieldOperator::Add))?;
     }
     if operators[..given.len()].iter().any(|&operator| operator != Some(FieldOperator::Set)) {
         let step = |index: usize| Some(FieldStep { index, operator: operators[index]?, value: values[index] });

@@ -1,0 +1,17 @@
+//! A player's band.
+
+use crate::api::check::{self};
+use crate::api::method::Call;
+use crate::api::request::{Action, ReadCost};
+use crate::error::Result;
+use crate::features::bands;
+
+pub fn get_band(call: &Call) -> Result<Action> {
+    let [board, player_id, ..] = call.arguments;
+    let player = check::player(player_id)?;
+    Ok(Action::read(
+        check::selector(board, call.now_s)?,
+        ReadCost { listed: 1, players: 1, has_steps: true },
+        async move |ctx, ranking| bands::get(ctx, ranking, &player).await,
+    ))
+}

@@ -1,0 +1,192 @@
+//! Sets or removes an entry outright, until its period's payout has begun.
+
+pub mod correct_script;
+pub mod correction_methods;
+
+use self::correct_script::Correction;
+use super::leagues::stored_seats;
+use super::snapshots::stored_list::Payout;
+use super::teams::team_rules;
+use crate::board::definition::Definition;
+use crate::board::field::{Field, Given, Number, Operator, Order, Values};
+use crate::board::format::Format;
+use crate::board::selector::{RankingId, Selector};
+use crate::board::values::{Named, accepted, by_index};
+use crate::command::Command;
+use crate::error::{Code, Error, Result, quote};
+use crate::exec::reply;
+use crate::ranking::read::lookup::{self, Hidden};
+use crate::ranking::write::write_reply::RowStatus;
+use crate::store::agreement::current_board::with_ranking;
+use crate::store::agreement::from_root::Intent;
+use crate::store::context::Context;
+use crate::store::rankings::ranking::Ranking;
+use crate::store::schema::Part;
+
+/// `None` removes it. Returns whether anything has changed.
+pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: Option<&Named>) -> Result<bool> {
+    with_ranking(ctx, selector, Intent::Write, async |selected| {
+        let board = selected.board;
+        selected.check_is_there()?;
+        if !is_unpaid_snapshot(selected) {
+            selected.check_can_change()?;
+        }
+        if let Some(fields) = fields {
+            check_fields(&board.definition, fields)?;
+        }
+        let own = own_ranking(ctx, selected, player).await?;
+        if fields.is_none() && (own.is_none() || board.is_absent()) {
+            return Ok(false);
+        }
+        let ranking = own.ok_or_else(|| {
+            Error::invalid(format!("player {} has no seat there, so they have no entry to correct", quote(player)))
+        })?;
+        let later = if selector.is_snapshot() {
+            Vec::new()
+        } else {
+            ranking.later_periods(ctx, selector.called_at_s, fields.is_none())?
+        };
+        let status = match fields {
+            _ if has_payout_records(ctx, &ranking).await? => RowStatus::Closed,
+            Some(fields) => set(ctx, &ranking, &later, player, fields).await?,
+            None => Correction::Remove.apply(ctx, &ranking, &later, player).await?,
+        };
+        match status {
+            RowStatus::Closed => Err(Code::PeriodClosed.error(format!(
+                "the results of period {} of board {} are final, since its payout has begun or its group is fixed",
+                ranking.id.period,
+                quote(&board.name)
+            ))),
+            RowStatus::TeamOverflow => Err(team_rules::sum_overflows(&ranking.id.scope)),
+            status => Ok(status == RowStatus::Updated),
+        }
+    })
+    .await
+}
+
+fn is_unpaid_snapshot(ranking: &Ranking) -> bool {
+    let list = ranking.board.snapshots.load();
+    !ranking.is_of_teams() && list.stored_as(&ranking.id.period).is_some_and(|snapshot| snapshot.payout == Payout::Due)
+}
+
+fn check_fields(definition: &Definition, fields: &Named) -> Result<()> {
+    definition.check_has_scores("take a corrected score")?;
+    if fields.is_empty() {
+        return Err(Error::invalid("fields is empty; is a value nil? To remove the entry, pass false"));
+    }
+    by_index(definition, fields).map(drop)
+}
+
+/// A span's `later` periods hold the wrong value too, so those that are better than the correction become it. But once the
+/// period has ended, they also hold what was won since, and that stays.
+async fn set(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    later: &[Ranking<'_>],
+    player: &[u8],
+    fields: &Named,
+) -> Result<RowStatus> {
+    let (definition, mut corrected) = (&ranking.board.definition, Values::new());
+    let (has_ended, mut wrong) = (ranking.period.as_ref().is_some_and(|period| period.ends_at <= ctx.now_s()), None);
+    let correct = |old: Option<Values>| {
+        wrong.clone_from(&old);
+        corrected = with_fields(definition, old, fields)?;
+        Ok(Some(corrected.clone()))
+    };
+    let mut status = replace(ctx, ranking, player, correct).await?;
+    let is_lowered = wrong.as_ref().is_some_and(|wrong| is_better(definition, wrong, &corrected));
+    for period in later.iter().filter(|_| is_lowered || !has_ended) {
+        if !matches!(status, RowStatus::Updated | RowStatus::Unchanged) {
+            break;
+        }
+        ctx.next_page();
+        let lower = |old: Option<Values>| {
+            let Some(old) = old.filter(|old| is_better(definition, old, &corrected)) else { return Ok(None) };
+            match wrong.as_ref().filter(|wrong| has_ended && is_better(definition, &old, wrong)) {
+                Some(wrong) => with_sums_corrected(definition, old, wrong, &corrected).map(Some),
+                None => Ok(Some(corrected.clone())),
+            }
+        };
+        if replace(ctx, period, player, lower).await? == RowStatus::Updated {
+            status = RowStatus::Updated;
+        }
+    }
+    Ok(status)
+}
+
+fn with_sums_corrected(definition: &Definition, mut values: Values, wrong: &Values, right: &Values) -> Result<Values> {
+    for (at, _) in definition.operators(None).enumerate().filter(|(_, operator)| *operator == Operator::Add) {
+        let sum = match (values[at], wrong[at], right[at]) {
+            (Number::Int(sum), Number::Int(wrong), Number::Int(right)) => {
+                Number::Int(sum.saturating_sub(wrong).saturating_add(right))
+            }
+            (sum, wrong, right) => Number::from_f64(sum.as_f64() - wrong.as_f64() + right.as_f64()),
+        };
+        values[at] = definition.fields[at].accept(sum.into())?;
+    }
+    Ok(values)
+}
+
+/// Gives the entry the values that `choose` makes of those it has, if it makes any.
+async fn replace(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    player: &[u8],
+    mut choose: impl FnMut(Option<Values>) -> Result<Option<Values>>,
+) -> Result<RowStatus> {
+    let codec = &ranking.board.codec;
+    loop {
+        let found = lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop().map(|found| found.key);
+        let old = found.as_ref().map(|key| codec.decode(key, player)).transpose()?;
+        let Some(values) = choose(old)? else { return Ok(RowStatus::Unchanged) };
+        let correction = Correction::Set { key: &codec.encode(&values), found: found.as_deref() };
+        match correction.apply(ctx, ranking, &[], player).await? {
+            RowStatus::Stale => {}
+            status => return Ok(status),
+        }
+    }
+}
+
+/// A field that is left out stays as it is.
+fn with_fields(definition: &Definition, old: Option<Values>, fields: &Named) -> Result<Values> {
+    let value =
+        |((field, given), old): ((&Field, Option<Given>), Number)| given.map_or(Ok(old), |given| field.accept(given));
+    let values: Values = match old {
+        Some(old) => {
+            definition.fields.iter().zip(by_index(definition, fields)?).zip(old).map(value).collect::<Result<_>>()?
+        }
+        None => accepted(definition, fields)?,
+    };
+    if definition.format.teams().is_some() {
+        team_rules::check_points(&definition.fields[0], values[0], false)?;
+    }
+    Ok(values)
+}
+
+fn is_better(definition: &Definition, one: &Values, other: &Values) -> bool {
+    let orders = definition.fields.iter().zip(one.iter().zip(other));
+    let mut orders = orders.map(|(field, (one, other))| (field.order, one.compare(*other)));
+    orders
+        .find(|(_, order)| order.is_ne())
+        .is_some_and(|(better, order)| order.is_gt() == (better == Order::Descending))
+}
+
+/// In a league, the player's group, or `None` if they have no seat in the one that is selected.
+async fn own_ranking<'a>(ctx: &Context, selected: &Ranking<'a>, player: &[u8]) -> Result<Option<Ranking<'a>>> {
+    match selected.board.definition.format {
+        Format::Plain | Format::Span | Format::Ladder => return Ok(Some(selected.clone())),
+        Format::Teams(_) => return team_rules::check_scope(&selected.id.scope).map(|()| Some(selected.clone())),
+        Format::League(_) => {}
+    }
+    let RankingId { scope, .. } = &stored_seats::of_player(ctx, selected, player).await?.id;
+    let is_meant = !scope.is_empty() && (selected.id.scope.is_empty() || selected.id.scope == *scope);
+    Ok(is_meant.then(|| Ranking { board: selected.board, ..selected.of_scope(scope.clone()) }))
+}
+
+/// The script goes by a mark, which a payout that was begun in format 1 lacks.
+pub async fn has_payout_records(ctx: &Context, ranking: &Ranking<'_>) -> Result<bool> {
+    let (partition, period) = (&ranking.board.partitions[0], &ranking.id.period);
+    let read = Command::read(partition.slot, "EXISTS")
+        .args([partition.of_period(Part::SETTLEMENT, period), partition.of_period(Part::TEAM_RESULTS, period)]);
+    Ok(reply::count(&ranking.board.read_one(ctx, 0, read).await?)? > 0)
+}

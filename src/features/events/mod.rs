@@ -1,0 +1,3 @@
+//! When a write counts: opening times, spans, `qualifying`, attempts and versions.
+
+pub mod opening_rules;

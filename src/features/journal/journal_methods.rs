@@ -1,0 +1,30 @@
+//! Looking back at a player's changes, and undoing them.
+
+use crate::api::check::{self, optional};
+use crate::api::method::Call;
+use crate::api::request::Action;
+use crate::error::Result;
+use crate::exec::response::Response;
+use crate::features::journal::{history, revert};
+use crate::limits::JOURNAL_LINES;
+
+const DEFAULT_LIMIT: usize = 100;
+
+pub fn history(call: &Call) -> Result<Action> {
+    let [name, player_id, options, ..] = call.arguments;
+    let (name, player, [limit]) = (check::name(name)?, check::player(player_id)?, check::options(options, ["limit"])?);
+    let limit = optional(limit, |limit| check::how_many("limit", limit))?.unwrap_or(DEFAULT_LIMIT);
+    let limit = limit.min(JOURNAL_LINES as usize);
+    Ok(Action::other(async move |ctx| history::history(ctx, &name, &player, limit).await))
+}
+
+pub fn revert_player(call: &Call) -> Result<Action> {
+    let [name, player_id, since, options, ..] = call.arguments;
+    let (name, player, [preview]) =
+        (check::name(name)?, check::player(player_id)?, check::options(options, ["preview"])?);
+    let since_ms = (check::unix_time("since", since)? * 1000.0).round() as i64;
+    if optional(preview, |preview| check::flag("preview", preview))?.unwrap_or(false) {
+        return Ok(Action::other(async move |ctx| revert::preview(ctx, &name, &player, since_ms).await));
+    }
+    Ok(Action::other(async move |ctx| revert::revert(ctx, &name, &player, since_ms).await.map(Response::count)))
+}

@@ -1,0 +1,3 @@
+//! Ladders: places that are taken by winning fights. `ladder.lua` does that.
+
+pub mod ladder_methods;

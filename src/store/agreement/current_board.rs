@@ -1,0 +1,154 @@
+//! Keeps an operation on the definition that Redis holds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::first_definition::store_definition;
+use super::from_root::{Intent, check_is_not_deleted, learn};
+use super::recovery::{self, SOME_PAGES};
+use super::root::Root;
+use crate::board::selector::{Name, Selector, When};
+use crate::error::{Code, Error, Result, quote};
+use crate::features::snapshots::stored_snapshots::with_current_list;
+use crate::store::board::{Board, Origin};
+use crate::store::context::Context;
+use crate::store::rankings::kept_periods::keep_unpaid_periods;
+use crate::store::rankings::ranking::Ranking;
+
+/// With `Context::back_off`, about a quarter of a second.
+const MOST_RETRIES: u32 = 18;
+/// How often a write looks whether `alter_board` still holds it.
+const HOLD_INTERVAL: Duration = Duration::from_millis(5);
+
+/// How often `create_board` looks whether another process is still altering the board.
+const REVISION_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Runs `operation` until it has done so under the stored definition.
+pub async fn with_board<T>(
+    ctx: &Context,
+    name: &Name,
+    intent: Intent,
+    mut operation: impl AsyncFnMut(&Arc<Board>) -> Result<T>,
+) -> Result<T> {
+    let mut tracker = Tracker::open(ctx, name, intent).await?;
+    loop {
+        match operation(&tracker.board).await {
+            Err(error) => tracker.recover(ctx, error, intent).await?,
+            done => return done,
+        }
+    }
+}
+
+pub struct Tracker {
+    pub board: Arc<Board>,
+    /// The definition was read during this call.
+    fresh: bool,
+    retries: u32,
+}
+
+impl Tracker {
+    pub async fn open(ctx: &Context, name: &Name, intent: Intent) -> Result<Tracker> {
+        let will_do =
+            |board: &Arc<Board>| board.is_ready() && !intent.redefines() && intent.check_clock(ctx, board).is_ok();
+        match ctx.memory.board(name).filter(will_do) {
+            Some(board) => Ok(Tracker { board, fresh: false, retries: 0 }),
+            None => Box::pin(Tracker::reload(ctx, name, intent)).await,
+        }
+    }
+
+    pub async fn reload(ctx: &Context, name: &Name, intent: Intent) -> Result<Tracker> {
+        Ok(Tracker { board: learn(ctx, &Root::load(ctx, name).await?, intent)?, fresh: true, retries: 0 })
+    }
+
+    /// `Ok` if the operation that failed with `error` should be tried again, on what is now `self.board`.
+    pub async fn recover(&mut self, ctx: &Context, error: Error, intent: Intent) -> Result<()> {
+        // A refusal that rests on a remembered definition stands only if that is still the stored one.
+        let is_refusal =
+            matches!(error.code, Code::InvalidArgs | Code::OutOfRange | Code::Unsupported | Code::PeriodClosed);
+        if error.code != Code::Outdated && (self.fresh || !is_refusal) {
+            return Err(error);
+        }
+        // Whatever goes unanswered from here on is not the caller's write.
+        Box::pin(self.catch_up(ctx, error, intent)).await.map_err(|error| Error { maybe_applied: false, ..error })
+    }
+
+    async fn catch_up(&mut self, ctx: &Context, error: Error, intent: Intent) -> Result<()> {
+        let mut root = Root::load(ctx, &self.board.name).await?;
+        let name = quote(&self.board.name);
+        let busy = || Code::BoardBusy.error(format!("board {name} is being rebuilt; retry"));
+        while intent == Intent::Revise && error.code == Code::Outdated && root.live_lease().is_some() {
+            if !ctx.pause(REVISION_INTERVAL).await {
+                return Err(busy());
+            }
+            root = Root::load(ctx, &self.board.name).await?;
+        }
+        let before = std::mem::replace(&mut self.board, learn(ctx, &root, intent)?);
+        self.fresh = true;
+        if error.code != Code::Outdated && root.epoch() == before.stored_epoch() {
+            return Err(error);
+        }
+        let has_changed = self.board.epoch_for_writes().ok() != before.epoch_for_writes().ok();
+        let can_go_on = has_changed || intent == Intent::Read && !self.board.is_stored();
+        let lease = root.live_lease().filter(|_| !can_go_on);
+        if !intent.redefines() && lease.is_some_and(|lease| lease.holds_writes) {
+            return if ctx.pause(HOLD_INTERVAL).await { Ok(()) } else { Err(busy()) };
+        }
+        self.retries += 1;
+        let is_hopeless = self.retries > MOST_RETRIES || lease.is_some_and(|lease| !lease.brief);
+        let must_wait = lease.is_some() || self.retries > 3;
+        if is_hopeless && !ctx.waits_out_faults() || must_wait && !ctx.back_off(self.retries).await {
+            return Err(busy());
+        }
+        if can_go_on || lease.is_some() {
+            return Ok(());
+        }
+        if root.record.lease.is_some() && !recovery::abort(ctx, &mut root).await? {
+            return Ok(());
+        }
+        match self.board.origin {
+            Origin::Unstored { may_adopt, .. } if intent == Intent::Write => {
+                check_is_not_deleted(ctx, &self.board, &root)?;
+                match Box::pin(store_definition(ctx, &mut root, &self.board.definition, may_adopt)).await {
+                    Err(error) if error.code != Code::Outdated => return Err(error),
+                    _ => self.board = learn(ctx, &root, intent)?,
+                }
+            }
+            Origin::Stored { is_in_older_format: true, .. } => {
+                root.upgrade(ctx).await?;
+                self.board = learn(ctx, &root, intent)?;
+                recovery::reopen(ctx, &self.board).await?;
+            }
+            _ => recovery::reopen(ctx, &self.board).await?,
+        }
+        recovery::sweep(ctx, &mut root, SOME_PAGES).await
+    }
+}
+
+/// `with_board`, for one ranking.
+pub async fn with_ranking<T>(
+    ctx: &Context,
+    selector: &Selector,
+    intent: Intent,
+    mut operation: impl AsyncFnMut(&Ranking) -> Result<T>,
+) -> Result<T> {
+    let on_board = async |board: &Arc<Board>| {
+        if selector.when != When::Current && board.keeps_unpaid_periods() {
+            Box::pin(keep_if_unpaid(ctx, board, selector)).await?;
+        }
+        let mut on_ranking = async || operation(&Ranking::select(ctx, board, selector)?).await;
+        if selector.is_snapshot() {
+            Box::pin(with_current_list(ctx, board, on_ranking)).await
+        } else {
+            on_ranking().await
+        }
+    };
+    with_board(ctx, &selector.name, intent, on_board).await
+}
+
+/// It takes a round trip only for a period that is past `keep`.
+pub async fn keep_if_unpaid(ctx: &Context, board: &Board, selector: &Selector) -> Result<()> {
+    if Ranking::select(ctx, board, selector)?.is_expired() {
+        keep_unpaid_periods(ctx, board).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! How all processes agree on a board's definition: the root, how a call stays on the stored one, and how it changes.
+
+pub mod adoption;
+pub mod catalogue;
+pub mod change_log;
+pub mod checked;
+pub mod current_board;
+pub mod first_definition;
+pub mod from_root;
+pub mod recovery;
+pub mod replication;
+pub mod root;
+pub mod root_script;
+pub mod transition;

@@ -1,0 +1,62 @@
+//! Reads a board's bans, which are fields of each partition's state.
+
+use std::collections::BTreeSet;
+
+use crate::command::Command;
+use crate::error::Result;
+use crate::exec::reply;
+use crate::store::board::Board;
+use crate::store::context::Context;
+use crate::store::jobs::scan::Scan;
+use crate::store::keys::Partition;
+use crate::store::schema::Part;
+use crate::store::state::{BAN_PREFIX, HAS_HAD_BANS};
+
+const FIELDS_PER_SCAN: usize = 512;
+
+/// The shards in which anyone was ever banned.
+pub async fn shards(ctx: &Context, board: &Board) -> Result<Vec<usize>> {
+    let read = |partition: &Partition| Command::read(partition.slot, "HEXISTS").arg(&partition.state).arg(HAS_HAD_BANS);
+    let mut shards = Vec::new();
+    for (shard, has_had_bans) in board.read_each(ctx, read).await?.iter().enumerate() {
+        if reply::count(has_had_bans)? > 0 {
+            shards.push(shard);
+        }
+    }
+    Ok(shards)
+}
+
+/// A scan of the shard's state, for `next` to take the bans from.
+pub fn scan(board: &Board, shard: usize) -> Scan {
+    let partition = &board.partitions[shard];
+    Scan::may_repeat(partition.slot, partition.state.clone(), Part::STATE.shape, FIELDS_PER_SCAN)
+}
+
+pub async fn next(ctx: &Context, board: &Board, shard: usize, scan: &mut Scan) -> Result<Vec<Vec<u8>>> {
+    let fields = scan.next(ctx, board, shard).await?;
+    Ok(fields.iter().filter_map(|(field, _)| Some(field.strip_prefix(BAN_PREFIX)?.to_vec())).collect())
+}
+
+/// Hands out the banned players. One may come twice.
+pub async fn each_page(
+    ctx: &Context,
+    board: &Board,
+    mut sink: impl AsyncFnMut(Vec<Vec<u8>>) -> Result<()>,
+) -> Result<()> {
+    for shard in shards(ctx, board).await? {
+        let mut scan = scan(board, shard);
+        while !scan.is_finished() {
+            sink(next(ctx, board, shard, &mut scan).await?).await?;
+        }
+    }
+    Ok(())
+}
+
+pub async fn all(ctx: &Context, board: &Board) -> Result<BTreeSet<Vec<u8>>> {
+    let mut banned = BTreeSet::new();
+    let collect = async |players| {
+        banned.extend(players);
+        Ok(())
+    };
+    each_page(ctx, board, collect).await.map(|()| banned)
+}
