@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::admin::backup::reader::Reader;
+use crate::admin::backup::reader::BackupReader;
 use crate::admin::copy::item::Item;
 use crate::admin::csv::reader::Dialect;
 use crate::admin::csv::{self, cells};
@@ -13,7 +13,7 @@ use crate::admin::moderation::ban_list::BanCursor;
 use crate::board::definition::Definition;
 use crate::board::selector::{Name, RankingId};
 use crate::error::Code;
-use crate::features::journal::stored_lines::Line;
+use crate::features::journal::stored_lines::JournalLine;
 use crate::features::leagues::league_rules::GroupResult;
 use crate::features::payouts::stored_progress::PayoutProgress;
 use crate::features::snapshots::stored_list::SnapshotList;
@@ -135,7 +135,7 @@ fn root(text: &[u8]) {
 /// Each entry can be stored, and a refusal names its line and is safe to print.
 fn backup(file: &[u8]) {
     let read = || {
-        let (header, mut reader) = Reader::open(file)?;
+        let (header, mut reader) = BackupReader::open(file)?;
         let board = board(header.definition);
         while let Some(item) = reader.next(1)? {
             let Item::Entries(pages) = item else { continue };
@@ -159,7 +159,7 @@ fn csv(file: &[u8]) {
     for (delimiter, encoding) in [(b',', encoding_rs::UTF_8), (b';', encoding_rs::GBK)] {
         let read = || {
             let dialect = Dialect { delimiter, encoding, ..Dialect::default() };
-            let mut reader = csv::reader::Reader::open(file, &dialect, BOARDS[3].definition.fields.clone())?;
+            let mut reader = csv::reader::CsvReader::open(file, &dialect, BOARDS[3].definition.fields.clone())?;
             while let Some(row) = reader.next_row()? {
                 assert!((1..=ID_BYTES).contains(&row.player.len()) && !row.values.is_empty());
                 assert!(row.data.is_none_or(|data| serde_json::from_slice::<serde_json::Value>(&data).is_ok()));
@@ -174,8 +174,8 @@ fn csv(file: &[u8]) {
 
 /// A line that is accepted is the same when stored again.
 fn journal_line(bytes: &[u8]) {
-    if let Ok(line) = Line::parse(bytes) {
-        assert_eq!(Line::parse(&line.to_bytes()).map(|again| again.to_bytes()), Ok(line.to_bytes()));
+    if let Ok(line) = JournalLine::parse(bytes) {
+        assert_eq!(JournalLine::parse(&line.to_bytes()).map(|again| again.to_bytes()), Ok(line.to_bytes()));
     }
 }
 

@@ -116,8 +116,7 @@ fn read_module(ast: &Ast, module: &str, layout: Option<&str>, marks: &mut Marks)
             }
         };
         let (name, is_packed) = (format!("{module}.{name}"), layout.map(|layout| layout == "packed"));
-        let rust =
-            format!("Member {{ name: {name:?}, is_packed: {is_packed:?}, definition: Definition::{definition} }}");
+        let rust = format!("Member {{ name: {name:?}, is_packed: {is_packed:?}, meaning: Meaning::{definition} }}");
         members.push(Member { name, role, line: marks.line_of(statement), uses: marks.take_uses(), rust });
     }
     Content::Module(members)
@@ -175,7 +174,7 @@ fn read_script(ast: &Ast, marks: &mut Marks) -> Content {
     let rust = match &declaration {
         Some((place, head)) => {
             let (code, body) = (marks.rust(whole.start..place.start), marks.rust(place.end..whole.end));
-            format!("Source {{ code: {code}, write: Some(Write {{ {head}, body: {body} }}) }}")
+            format!("Source {{ code: {code}, write: Some(WriteBody {{ {head}, body: {body} }}) }}")
         }
         None => format!("Source {{ code: {}, write: None }}", marks.rust(whole)),
     };

@@ -16,7 +16,7 @@ use crate::store::rankings::clearings;
 use crate::store::rankings::ledger::{self, Ledger, LoadId, LoadKind};
 use crate::store::rankings::ranking::Ranking;
 
-pub struct Row {
+pub struct LoadRow {
     pub player: Vec<u8>,
     /// Tells it from the player's other rows.
     pub which: Vec<u8>,
@@ -114,7 +114,7 @@ impl BulkLoad<'_> {
     /// Returns the rows, from 1, that were left out, each with the reason. `name_row` takes a row's place and its player.
     pub async fn write(
         &self,
-        rows: Vec<Row>,
+        rows: Vec<LoadRow>,
         name_row: impl Fn(usize, &[u8]) -> String,
     ) -> Result<Vec<(usize, &'static str)>> {
         let (ctx, selector, steps) = (self.ctx, self.selector, self.steps);
@@ -134,7 +134,7 @@ impl BulkLoad<'_> {
             .await?;
         }
         let marks = self.ledger.as_ref().map(|ledger| &ledger.marks);
-        let as_write = |Row { player, which, mut update }| {
+        let as_write = |LoadRow { player, which, mut update }| {
             if let Some(marks) = marks {
                 update.conditions.get_or_insert_default().mark = Some(marks.of_row(&player, &which));
             }

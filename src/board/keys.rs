@@ -33,13 +33,13 @@ macro_rules! definition {
             }
         }
 
-        pub const KEYS: &[&str] = &["fields", "sort", $({ const KEY: Key<$type> = $key; KEY.name },)* "ladder", "teams", "league"];
+        pub const KEYS: &[&str] = &["fields", "sort", $({ const KEY: DefinitionKey<$type> = $key; KEY.name },)* "ladder", "teams", "league"];
 
         impl Definition {
             /// Either those that need the fields, or the others.
             pub(super) fn read_keys(&mut self, settings: &Settings, need_fields: bool) -> Result<()> {
                 $({
-                    const KEY: Key<$type> = $key;
+                    const KEY: DefinitionKey<$type> = $key;
                     if KEY.needs_fields == need_fields && let Some(value) = (KEY.read)(settings, KEY.name, self)? {
                         self.$member = value;
                     }
@@ -48,57 +48,57 @@ macro_rules! definition {
             }
 
             pub(super) fn show_keys(&self) -> Map<String, Value> {
-                let shown = [$({ const KEY: Key<$type> = $key; (KEY.name, (KEY.show)(&self.$member)) },)*];
+                let shown = [$({ const KEY: DefinitionKey<$type> = $key; (KEY.name, (KEY.show)(&self.$member)) },)*];
                 shown.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.into(), value)).collect()
             }
 
             pub(super) fn has_key_that_needs_a_copy(&self, new: &Definition) -> bool {
-                $(({ const KEY: Key<$type> = $key; (KEY.needs_copy)(&self.$member, &new.$member) }))||*
+                $(({ const KEY: DefinitionKey<$type> = $key; (KEY.needs_copy)(&self.$member, &new.$member) }))||*
             }
         }
     };
 }
 
 definition! {
-    operator: Operator = Operator::Set => Key::word("operator");
-    tiebreak: Tiebreak = Tiebreak::PlayerId => Key::word("tiebreak").copied_if(differs);
+    operator: Operator = Operator::Set => DefinitionKey::word("operator");
+    tiebreak: Tiebreak = Tiebreak::PlayerId => DefinitionKey::word("tiebreak").copied_if(differs);
     numbering: Numbering = Numbering::Ordinal
-        => Key::word("ranking").copied_if(|old, new| (*old == Numbering::Dense) != (*new == Numbering::Dense));
+        => DefinitionKey::word("ranking").copied_if(|old, new| (*old == Numbering::Dense) != (*new == Numbering::Dense));
     calendar: Option<Calendar> = None
-        => Key::<Option<Calendar>>::new("period", |given, key, _| given.get(key).map(Calendar::parse).transpose(), |one| one.as_ref().map(Calendar::to_json).into())
+        => DefinitionKey::<Option<Calendar>>::new("period", |given, key, _| given.get(key).map(Calendar::parse).transpose(), |one| one.as_ref().map(Calendar::to_json).into())
             .copied_if(differs);
-    shards: u16 = 1 => Key::plain("shards", |given, key, _| given.integer(key, 1..=limits::SHARDS.into())).copied_if(differs);
-    max_entries: Option<u64> = None => Key::plain("max_entries", |given, key, _| some(given.integer(key, 1..=u32::MAX.into())));
-    spare_factor: f64 = 2.5 => Key::plain("spare_factor", |given, key, _| given.number(key, 2.0..=1000.0));
-    cache_ms: u64 = 300_000 => Key::plain("cache_ms", |given, key, _| given.integer(key, 0..=YEAR_S * 1000));
-    request_ttl_s: u64 = 3600 => Key::plain("request_ttl_s", |given, key, _| given.integer(key, 1..=YEAR_S));
+    shards: u16 = 1 => DefinitionKey::plain("shards", |given, key, _| given.integer(key, 1..=limits::SHARDS.into())).copied_if(differs);
+    max_entries: Option<u64> = None => DefinitionKey::plain("max_entries", |given, key, _| some(given.integer(key, 1..=u32::MAX.into())));
+    spare_factor: f64 = 2.5 => DefinitionKey::plain("spare_factor", |given, key, _| given.number(key, 2.0..=1000.0));
+    cache_ms: u64 = 300_000 => DefinitionKey::plain("cache_ms", |given, key, _| given.integer(key, 0..=YEAR_S * 1000));
+    request_ttl_s: u64 = 3600 => DefinitionKey::plain("request_ttl_s", |given, key, _| given.integer(key, 1..=YEAR_S));
     bands: Vec<Band> = Vec::new()
-        => Key::new("bands", |given, _, board| band_rules::parse(given, &board.fields[0]).map(Some), show_bands).after_fields();
+        => DefinitionKey::new("bands", |given, _, board| band_rules::parse(given, &board.fields[0]).map(Some), show_bands).after_fields();
     snapshots: Option<SnapshotRules> = None
-        => Key::<Option<SnapshotRules>>::new("snapshots", |given, key, _| given.get(key).map(SnapshotRules::parse).transpose(), |one| one.as_ref().map(SnapshotRules::to_json).into())
+        => DefinitionKey::<Option<SnapshotRules>>::new("snapshots", |given, key, _| given.get(key).map(SnapshotRules::parse).transpose(), |one| one.as_ref().map(SnapshotRules::to_json).into())
             .copied_if(comes_or_goes);
-    opens_at: Option<i64> = None => Key::plain("opens_at", |given, key, _| some(given.integer(key, 0..=LATEST_TIME_S as u64)));
-    closes_at: Option<i64> = None => Key::plain("closes_at", |given, key, _| some(given.integer(key, 0..=LATEST_TIME_S as u64)));
+    opens_at: Option<i64> = None => DefinitionKey::plain("opens_at", |given, key, _| some(given.integer(key, 0..=LATEST_TIME_S as u64)));
+    closes_at: Option<i64> = None => DefinitionKey::plain("closes_at", |given, key, _| some(given.integer(key, 0..=LATEST_TIME_S as u64)));
     /// The worst first field that is ranked, as the field holds it.
     qualifying: Option<Number> = None
-        => Key::<Option<Number>>::new("qualifying", read_qualifying, |least| least.map(Number::to_json).into()).after_fields().copied_if(differs);
+        => DefinitionKey::<Option<Number>>::new("qualifying", read_qualifying, |least| least.map(Number::to_json).into()).after_fields().copied_if(differs);
     // The next three start empty, so only taking one away needs a copy, which leaves it behind.
     max_attempts: Option<u64> = None
-        => Key::<Option<u64>>::plain("max_attempts", |given, key, _| some(given.integer(key, 1..=limits::ATTEMPTS))).copied_if(|old, new| old.is_some() && new.is_none());
-    has_versions: bool = false => Key::flag("versions").copied_if(|had, has| *had && !has);
-    has_profiles: bool = false => Key::flag("profiles").copied_if(|had, has| *had && !has);
-    idle_s: Option<i64> = None => Key::plain("idle_s", |given, key, _| some(given.integer(key, 1..=10 * YEAR_S))).copied_if(comes_or_goes);
+        => DefinitionKey::<Option<u64>>::plain("max_attempts", |given, key, _| some(given.integer(key, 1..=limits::ATTEMPTS))).copied_if(|old, new| old.is_some() && new.is_none());
+    has_versions: bool = false => DefinitionKey::flag("versions").copied_if(|had, has| *had && !has);
+    has_profiles: bool = false => DefinitionKey::flag("profiles").copied_if(|had, has| *had && !has);
+    idle_s: Option<i64> = None => DefinitionKey::plain("idle_s", |given, key, _| some(given.integer(key, 1..=10 * YEAR_S))).copied_if(comes_or_goes);
     /// How long changes are remembered.
-    journal_s: Option<i64> = None => Key::plain("journal_s", |given, key, _| some(given.integer(key, 1..=YEAR_S))).copied_if(comes_or_goes);
+    journal_s: Option<i64> = None => DefinitionKey::plain("journal_s", |given, key, _| some(given.integer(key, 1..=YEAR_S))).copied_if(comes_or_goes);
     /// Of two that `create_board` is given, the one with the higher stands.
     revision: u64 = 0
-        => Key::new("revision", |given, key, _| given.integer(key, 0..=EXACT as u64), |number| (*number > 0).then_some(*number).into());
+        => DefinitionKey::new("revision", |given, key, _| given.integer(key, 0..=EXACT as u64), |number| (*number > 0).then_some(*number).into());
 }
 
 /// It takes what was given, the key's name, and the definition so far. `None` leaves the default.
 type Read<T> = fn(&Settings, &str, &Definition) -> Result<Option<T>>;
 
-struct Key<T> {
+struct DefinitionKey<T> {
     name: &'static str,
     read: Read<T>,
     /// Null leaves the key out.
@@ -107,38 +107,38 @@ struct Key<T> {
     needs_fields: bool,
 }
 
-impl<T> Key<T> {
-    const fn new(name: &'static str, read: Read<T>, show: fn(&T) -> Value) -> Key<T> {
-        Key { name, read, show, needs_copy: |_, _| false, needs_fields: false }
+impl<T> DefinitionKey<T> {
+    const fn new(name: &'static str, read: Read<T>, show: fn(&T) -> Value) -> DefinitionKey<T> {
+        DefinitionKey { name, read, show, needs_copy: |_, _| false, needs_fields: false }
     }
 
     /// One that JSON has as it is.
-    const fn plain(name: &'static str, read: Read<T>) -> Key<T>
+    const fn plain(name: &'static str, read: Read<T>) -> DefinitionKey<T>
     where
         T: Copy + Into<Value>,
     {
-        Key::new(name, read, |value| (*value).into())
+        DefinitionKey::new(name, read, |value| (*value).into())
     }
 
-    const fn word(name: &'static str) -> Key<T>
+    const fn word(name: &'static str) -> DefinitionKey<T>
     where
         T: Word,
     {
-        Key::new(name, |given, key, _| given.word(key), |value| value.word().into())
+        DefinitionKey::new(name, |given, key, _| given.word(key), |value| value.word().into())
     }
 
-    const fn copied_if(self, needs_copy: fn(&T, &T) -> bool) -> Key<T> {
-        Key { needs_copy, ..self }
+    const fn copied_if(self, needs_copy: fn(&T, &T) -> bool) -> DefinitionKey<T> {
+        DefinitionKey { needs_copy, ..self }
     }
 
-    const fn after_fields(self) -> Key<T> {
-        Key { needs_fields: true, ..self }
+    const fn after_fields(self) -> DefinitionKey<T> {
+        DefinitionKey { needs_fields: true, ..self }
     }
 }
 
-impl Key<bool> {
-    const fn flag(name: &'static str) -> Key<bool> {
-        Key::new(name, |given, key, _| given.flag(key), |is_set| is_set.then_some(true).into())
+impl DefinitionKey<bool> {
+    const fn flag(name: &'static str) -> DefinitionKey<bool> {
+        DefinitionKey::new(name, |given, key, _| given.flag(key), |is_set| is_set.then_some(true).into())
     }
 }
 

@@ -21,7 +21,7 @@ use crate::transport;
 
 /// Where the names came from.
 #[derive(Clone, Default, PartialEq)]
-enum Source {
+enum ConfigSource {
     #[default]
     Unread,
     /// The environment could not be used. A process that no longer has its variables must not take the defaults.
@@ -33,7 +33,7 @@ enum Source {
 
 #[derive(Clone, Default)]
 struct Registry {
-    source: Source,
+    source: ConfigSource,
     host: Option<Host>,
     by_id: HashMap<String, Arc<Instance>>,
     by_binding: HashMap<String, Arc<Instance>>,
@@ -74,11 +74,11 @@ impl Registry {
     fn apply_environment(&mut self) -> Result<()> {
         let variable = environment::variable();
         match &self.source {
-            Source::Environment | Source::Program => return Ok(()),
-            Source::Refused(error) if variable.is_none() => return Err(error.clone()),
-            Source::Refused(_) | Source::Unread => self.apply(environment::app(variable)?)?,
+            ConfigSource::Environment | ConfigSource::Program => return Ok(()),
+            ConfigSource::Refused(error) if variable.is_none() => return Err(error.clone()),
+            ConfigSource::Refused(_) | ConfigSource::Unread => self.apply(environment::app(variable)?)?,
         }
-        self.source = Source::Environment;
+        self.source = ConfigSource::Environment;
         Ok(())
     }
 }
@@ -94,7 +94,7 @@ pub fn configure(document: &Value) -> Result<()> {
 fn configure_with(app: App) -> Result<()> {
     update(|registry| {
         registry.apply(app)?;
-        registry.source = Source::Program;
+        registry.source = ConfigSource::Program;
         Ok(())
     })
 }
@@ -104,11 +104,11 @@ fn configure_with(app: App) -> Result<()> {
 pub fn read_environment() {
     let Some(variable) = environment::variable() else { return };
     let read = |registry: &mut Registry| {
-        if registry.source != Source::Program {
+        if registry.source != ConfigSource::Program {
             // Loading must not fail. Opening a binding reports the error.
             registry.source = match environment::app(Some(variable)).and_then(|app| registry.apply(app)) {
-                Ok(()) => Source::Environment,
-                Err(error) => Source::Refused(error),
+                Ok(()) => ConfigSource::Environment,
+                Err(error) => ConfigSource::Refused(error),
             };
         }
         Ok(())
@@ -167,7 +167,7 @@ pub type Host = fn(&str) -> Option<Config>;
 pub fn set_host(host: Host) -> Result<()> {
     update(|registry| {
         registry.host = Some(host);
-        registry.source = Source::Program;
+        registry.source = ConfigSource::Program;
         Ok(())
     })
 }
@@ -189,7 +189,7 @@ impl Binding {
         if !is_bound && (text.contains(":/") || text.contains('@') || text.contains('=')) {
             return Binding::with_config(Config::from_url(text)?);
         }
-        if matches!(REGISTRY.load().source, Source::Unread | Source::Refused(_)) {
+        if matches!(REGISTRY.load().source, ConfigSource::Unread | ConfigSource::Refused(_)) {
             update(Registry::apply_environment)?;
         }
         let binding = Binding::Named(text.to_owned());

@@ -17,7 +17,7 @@ pub fn parse(text: &str) -> Result<Value, String> {
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
     };
     match serde_saphyr::from_str_with_options(text, options) {
-        Ok(Node(document)) => Ok(document),
+        Ok(YamlNode(document)) => Ok(document),
         Err(error) => Err(match error.original_error() {
             Error::DuplicateMappingKey { location, .. } => {
                 format!("a key is repeated at line {}, column {}", location.line(), location.column())
@@ -27,11 +27,11 @@ pub fn parse(text: &str) -> Result<Value, String> {
     }
 }
 
-struct Node(Value);
+struct YamlNode(Value);
 
-impl<'de> Deserialize<'de> for Node {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Node, D::Error> {
-        deserializer.deserialize_any(AnyValue).map(Node)
+impl<'de> Deserialize<'de> for YamlNode {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<YamlNode, D::Error> {
+        deserializer.deserialize_any(AnyValue).map(YamlNode)
     }
 }
 
@@ -83,7 +83,7 @@ impl<'de> Visitor<'de> for AnyValue {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
         let mut list = Vec::new();
-        while let Some(Node(item)) = items.next_element()? {
+        while let Some(YamlNode(item)) = items.next_element()? {
             list.push(item);
         }
         Ok(list.into())
@@ -91,7 +91,7 @@ impl<'de> Visitor<'de> for AnyValue {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
-        while let Some((Node(key), Node(value))) = entries.next_entry()? {
+        while let Some((YamlNode(key), YamlNode(value))) = entries.next_entry()? {
             let key = match key {
                 Value::String(text) => text,
                 // Not their JSON, whose escapes would double with each level of keys inside keys.

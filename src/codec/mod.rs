@@ -10,7 +10,7 @@ mod wide;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use self::position::{Group, Position, Span, is_inverted};
+use self::position::{Position, Span, TieBounds, is_inverted};
 use crate::board::definition::{Definition, Layout, Tiebreak};
 use crate::board::field::{Field, Number, Order, Values};
 use crate::error::{Error, Result, quote};
@@ -131,11 +131,11 @@ impl Codec {
         self.span(wide::single(position), !self.descending, or_equal)
     }
 
-    fn ahead(&self, group: Group, or_equal: bool) -> Span {
+    fn ahead(&self, group: TieBounds, or_equal: bool) -> Span {
         self.span(group, self.descending, or_equal)
     }
 
-    fn span(&self, group: Group, upward: bool, inclusive: bool) -> Span {
+    fn span(&self, group: TieBounds, upward: bool, inclusive: bool) -> Span {
         let Span { min, max } = self.everything();
         if upward {
             Span { min: if inclusive { group.from } else { group.above }, max }

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::position::{Group, is_inverted};
+use super::position::{TieBounds, is_inverted};
 use crate::board::field::{Field, Kind, Number, Values};
 use crate::digits::parse_digits;
 use crate::limits::EXACT;
@@ -61,9 +61,9 @@ pub fn decode(fields: &[Field], key: &[u8]) -> Option<Values> {
     (min..=max).contains(&rest).then_some(values)
 }
 
-pub fn group(fields: &[Field], leading: &[Number]) -> Group {
+pub fn group(fields: &[Field], leading: &[Number]) -> TieBounds {
     let (lowest, highest) = scores(fields, leading);
-    Group {
+    TieBounds {
         from: format!("{lowest}").into(),
         above: format!("({highest}").into(),
         below: format!("({lowest}").into(),

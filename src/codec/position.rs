@@ -24,7 +24,7 @@ pub struct Span {
 }
 
 /// The bounds of the entries that share some leading fields, each spelled to include and to exclude them.
-pub struct Group {
+pub struct TieBounds {
     pub from: Vec<u8>,
     pub above: Vec<u8>,
     pub below: Vec<u8>,

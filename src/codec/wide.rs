@@ -1,6 +1,6 @@
 //! The wide layout: eight order-preserving bytes for each field, at the start of the ZSET member.
 
-use super::position::{Group, Position, is_inverted};
+use super::position::{Position, TieBounds, is_inverted};
 use crate::board::field::{Field, Kind, Number, Values};
 use crate::limits::EXACT;
 
@@ -49,23 +49,23 @@ pub fn encode_stamp(stamp: u64, sign: i8) -> [u8; CELL] {
     (if sign < 0 { EXACT as f64 - stamp as f64 } else { stamp as f64 }).to_be_bytes()
 }
 
-pub fn group(fields: &[Field], leading: &[Number]) -> Group {
+pub fn group(fields: &[Field], leading: &[Number]) -> TieBounds {
     let prefix = encode(fields, leading);
     let (from, below) = (bound(b'[', &prefix), bound(b'(', &prefix));
     // The least bytes that sort after every member with this prefix.
     match prefix.iter().rposition(|&byte| byte != u8::MAX) {
         Some(last) => {
             let next = [&prefix[..last], &[prefix[last] + 1]].concat();
-            Group { from, below, above: bound(b'[', &next), through: bound(b'(', &next) }
+            TieBounds { from, below, above: bound(b'[', &next), through: bound(b'(', &next) }
         }
-        None => Group { from, below, above: b"+".into(), through: b"+".into() },
+        None => TieBounds { from, below, above: b"+".into(), through: b"+".into() },
     }
 }
 
-pub fn single(position: &Position) -> Group {
+pub fn single(position: &Position) -> TieBounds {
     let member = position.member();
     let (inclusive, exclusive) = (bound(b'[', &member), bound(b'(', &member));
-    Group { from: inclusive.clone(), through: inclusive, above: exclusive.clone(), below: exclusive }
+    TieBounds { from: inclusive.clone(), through: inclusive, above: exclusive.clone(), below: exclusive }
 }
 
 fn bound(bracket: u8, bytes: &[u8]) -> Vec<u8> {

@@ -6,7 +6,7 @@ use futures_util::future::{join3, try_join};
 
 use super::idleness;
 use super::journal::trimming;
-use super::leagues::fixing::Due;
+use super::leagues::fixing::FixingDue;
 use super::snapshots::overview::Urgency;
 use super::snapshots::stored_list::SnapshotList;
 use super::snapshots::upkeep::catch_up;
@@ -29,14 +29,15 @@ pub async fn do_what_is_due(
     let snapshots = async {
         if definition.snapshots.is_some() { catch_up(ctx, board, urgency, pieces).await } else { Ok(Arc::default()) }
     };
-    let league =
-        async { if definition.format.seats_players() { Due::read(ctx, board).await.map(Some) } else { Ok(None) } };
+    let league = async {
+        if definition.format.seats_players() { FixingDue::read(ctx, board).await.map(Some) } else { Ok(None) }
+    };
     let removals = async {
         // Whoever waits has come to read the board, and must not lose anything by that.
         if urgency != Urgency::Background {
             return Ok(None);
         }
-        try_join(trimming::Due::read(ctx, board), idleness::Due::read(ctx, board)).await.map(Some)
+        try_join(trimming::TrimmingDue::read(ctx, board), idleness::IdlenessDue::read(ctx, board)).await.map(Some)
     };
     let (list, due, removals) = Box::pin(join3(snapshots, league, removals)).await;
     // Before any failure of the snapshots, which may be for lack of the memory that these free.

@@ -12,7 +12,7 @@ use super::linker::{self, Composed};
 use super::packer::Packer;
 use super::pieces::Source;
 use crate::command::{Command, Script};
-use crate::store::keys::{Key, Partition};
+use crate::store::keys::{Partition, RedisKey};
 use crate::store::schema::Part;
 
 struct Linked {
@@ -47,13 +47,18 @@ impl Source {
 pub struct ScriptCall {
     linked: &'static Linked,
     slot: u16,
-    keys: SmallVec<[Key; 4]>,
+    keys: SmallVec<[RedisKey; 4]>,
     expected_bytes: usize,
 }
 
 impl ScriptCall {
     /// `key` gives what the script calls `keys.NAME`.
-    pub fn new(source: &'static Source, kind: ScriptKind, slot: u16, key: impl Fn(&ScriptKey) -> Key) -> ScriptCall {
+    pub fn new(
+        source: &'static Source,
+        kind: ScriptKind,
+        slot: u16,
+        key: impl Fn(&ScriptKey) -> RedisKey,
+    ) -> ScriptCall {
         let linked = source.linked(kind);
         let keys = linked.composed.keys.iter().map(key).collect();
         ScriptCall { linked, slot, keys, expected_bytes: 128 }
@@ -71,7 +76,7 @@ impl ScriptCall {
     }
 
     /// Sets what the script calls `keys.NAME`, if it uses that.
-    pub fn with_key(mut self, name: &str, key: Key) -> ScriptCall {
+    pub fn with_key(mut self, name: &str, key: RedisKey) -> ScriptCall {
         if let Some(place) = self.linked.composed.keys.iter().position(|used| used.name == name) {
             self.keys[place] = key;
         }
@@ -79,13 +84,13 @@ impl ScriptCall {
     }
 
     /// Adds the keys of the next ranking.
-    pub fn ranking(mut self, key: impl Fn(&Part) -> Key) -> ScriptCall {
+    pub fn ranking(mut self, key: impl Fn(&Part) -> RedisKey) -> ScriptCall {
         self.keys.extend(self.linked.composed.parts.iter().map(|part| key(part)));
         self
     }
 
     /// Adds keys that the script does not name, but that Redis must know of. They come last.
-    pub fn declare(mut self, keys: impl IntoIterator<Item = Key>) -> ScriptCall {
+    pub fn declare(mut self, keys: impl IntoIterator<Item = RedisKey>) -> ScriptCall {
         self.keys.extend(keys);
         self
     }

@@ -1,7 +1,7 @@
 //! Every script and every member of a module, as the build has read them. `write_one.lua` is `WRITE_ONE`.
 
 use super::kind::{Flag::*, Inferred::*};
-use super::pieces::{Branch, Definition, Member, Piece::*, Source, Test, Write};
+use super::pieces::{Branch, Meaning, Member, Piece::*, Source, Test, WriteBody};
 use crate::store::schema::{Erasure, Part, Role};
 
 const PARTS: fn(&Part) -> bool = |_| true;

@@ -2,7 +2,7 @@
 
 use super::kind::{Flag, ScriptKind};
 use super::library::{FRAME, MEMBERS};
-use super::pieces::{Branch, Code, Definition, Member, Piece, Source, Write, lone_call, possible};
+use super::pieces::{Branch, Meaning, Member, Piece, Pieces, Source, WriteBody, lone_call, possible};
 use crate::store::schema::{Part, Worth};
 
 pub struct Composed {
@@ -46,7 +46,7 @@ struct Needs {
 #[derive(Default)]
 struct Linker {
     kind: ScriptKind,
-    write: Option<&'static Write>,
+    write: Option<&'static WriteBody>,
     needs: Needs,
     /// Each member that is linked, with its definition. A function comes after those that it uses.
     variables: Vec<(&'static str, String)>,
@@ -54,7 +54,7 @@ struct Linker {
 }
 
 impl Linker {
-    fn script(&mut self, code: Code) -> String {
+    fn script(&mut self, code: Pieces) -> String {
         let body = self.link(code, &[]) + &self.link(self.write.map_or(&[], |_| FRAME.code), &[]);
         let definitions = self.variables.iter().chain(&self.functions).map(|(_, definition)| definition.clone());
         let all: Vec<String> = self.prelude().into_iter().chain(definitions).chain([body]).collect();
@@ -63,7 +63,7 @@ impl Linker {
     }
 
     /// `given` is what stands for the parameters of the function that the code is in.
-    fn link(&mut self, code: Code, given: &[String]) -> String {
+    fn link(&mut self, code: Pieces, given: &[String]) -> String {
         code.iter().map(|piece| self.piece(piece, given)).collect()
     }
 
@@ -131,7 +131,7 @@ impl Linker {
                 format!("(true{})", self.list_parts(|part| (part.may_come_late)(kind), "", check))
             }
             Piece::Guard(usual) => {
-                let Write { results, guard, .. } = self.write.expect("only a write has the frame");
+                let WriteBody { results, guard, .. } = self.write.expect("only a write has the frame");
                 let names: String = results.iter().flat_map(|name| [", ", name]).collect();
                 format!("{names} = {}", self.link(guard.unwrap_or(usual), &[]))
             }
@@ -153,15 +153,15 @@ impl Linker {
         if text.is_empty() { text } else { text + "end" }
     }
 
-    fn definition(&self, name: &str) -> &'static Definition {
+    fn meaning(&self, name: &str) -> &'static Meaning {
         let is_packed = self.kind.has(Flag::Packed);
         let is_meant = |member: &&Member| member.name == name && member.is_packed.is_none_or(|own| own == is_packed);
-        &MEMBERS.iter().find(is_meant).expect("the build has found every member").definition
+        &MEMBERS.iter().find(is_meant).expect("the build has found every member").meaning
     }
 
     /// Redis takes about a third of a command's time to make and call a function, on every run of a script.
     fn call(&mut self, name: &'static str, arguments: Vec<String>, is_statement: bool) -> String {
-        if let Definition::Function { parameters, body } = self.definition(name)
+        if let Meaning::Function { parameters, body } = self.meaning(name)
             && parameters.len() == arguments.len()
             && let Some((_, call)) = lone_call(body, self.kind).filter(|(returns, _)| *returns || is_statement)
         {
@@ -174,14 +174,14 @@ impl Linker {
 
     fn member(&mut self, name: &'static str) -> String {
         let local = name.replace('.', "_");
-        match self.definition(name) {
-            Definition::Constant(value) => return format!("({})", self.link(value, &[])),
+        match self.meaning(name) {
+            Meaning::Constant(value) => return format!("({})", self.link(value, &[])),
             _ if self.variables.iter().chain(&self.functions).any(|(linked, _)| *linked == name) => {}
-            Definition::Variable(value) => {
+            Meaning::Variable(value) => {
                 let definition = format!("local {local} = {}", self.link(value, &[]));
                 self.variables.push((name, definition));
             }
-            Definition::Function { parameters, body } => {
+            Meaning::Function { parameters, body } => {
                 let body = self.link(body, &parameters.iter().map(|&name| name.into()).collect::<Vec<_>>());
                 self.functions.push((name, format!("local function {local}({}){body}end", parameters.join(", "))));
             }

@@ -3,25 +3,25 @@
 use super::kind::{Question, ScriptKind};
 use crate::store::schema::Part;
 
-pub type Code = &'static [Piece];
+pub type Pieces = &'static [Piece];
 
 pub enum Piece {
     Text(&'static str),
     /// An expression that some kinds decide, and its code for the others.
-    Decidable(Test, Code),
+    Decidable(Test, Pieces),
     If(&'static [Branch]),
     /// `module.member`
     Use(&'static str),
     /// A call of a member whose arguments are plain names, so that its body may stand in for it.
     Call {
         member: &'static str,
-        arguments: &'static [Code],
+        arguments: &'static [Pieces],
         is_statement: bool,
     },
     /// A statement that is one call, with no other in it.
     LoneCall {
         returns: bool,
-        call: Code,
+        call: Pieces,
     },
     Parameter(usize),
     OnDemand(&'static str),
@@ -38,17 +38,17 @@ pub enum Piece {
     NamedRanking,
     PartNames(fn(&Part) -> bool),
     /// Each with the name of a ranking.
-    Contents(Code),
-    AllExpire(Code),
+    Contents(Pieces),
+    AllExpire(Pieces),
     /// The frame's places for a write's guard, with the usual one, and for its body.
-    Guard(Code),
+    Guard(Pieces),
     Body,
 }
 
 pub struct Branch {
     /// Empty for `else`.
-    pub condition: Code,
-    pub body: Code,
+    pub condition: Pieces,
+    pub body: Pieces,
 }
 
 pub enum Test {
@@ -63,27 +63,27 @@ pub struct Member {
     pub name: &'static str,
     /// If it is for one layout only.
     pub is_packed: Option<bool>,
-    pub definition: Definition,
+    pub meaning: Meaning,
 }
 
-pub enum Definition {
-    Function { parameters: &'static [&'static str], body: Code },
-    Variable(Code),
-    Constant(Code),
+pub enum Meaning {
+    Function { parameters: &'static [&'static str], body: Pieces },
+    Variable(Pieces),
+    Constant(Pieces),
 }
 
 /// A script as it is written.
 pub struct Source {
     /// For a write, what comes before its declaration.
-    pub code: Code,
-    pub write: Option<Write>,
+    pub code: Pieces,
+    pub write: Option<WriteBody>,
 }
 
-pub struct Write {
+pub struct WriteBody {
     /// The names for the guard's further results.
     pub results: &'static [&'static str],
-    pub guard: Option<Code>,
-    pub body: Code,
+    pub guard: Option<Pieces>,
+    pub body: Pieces,
 }
 
 impl Test {
@@ -116,7 +116,7 @@ pub fn possible(branches: &'static [Branch], kind: ScriptKind) -> Vec<(&'static 
 }
 
 /// If the body comes to one call for this kind, whether it returns that, and the call.
-pub fn lone_call(body: Code, kind: ScriptKind) -> Option<(bool, Code)> {
+pub fn lone_call(body: Pieces, kind: ScriptKind) -> Option<(bool, Pieces)> {
     let mut left = body.iter().filter(|piece| match piece {
         Piece::Text(text) => !text.trim().is_empty(),
         Piece::If(branches) => !possible(branches, kind).is_empty(),

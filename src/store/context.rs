@@ -9,7 +9,7 @@ use futures_util::lock::Mutex;
 
 use super::caches::memory::Memory;
 use super::jobs::step_counter::StepCounter;
-use super::keys::Key;
+use super::keys::RedisKey;
 use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::{Error, Result};
@@ -36,7 +36,7 @@ pub struct Context {
     /// While it is set, each read of a board is a step. So the job notices if Redis goes back on what it has read.
     pub read_steps: RefCell<Option<Rc<StepCounter>>>,
     /// The keys, each with its slot, that a replica of a Cluster has read as empty because it lacks them.
-    pub missed_keys: RefCell<Vec<(u16, Key)>>,
+    pub missed_keys: RefCell<Vec<(u16, RedisKey)>>,
     /// How far the instance's clock was found to be ahead of Redis's.
     clock_lead_ms: Cell<i64>,
     /// The time goes no further than this.

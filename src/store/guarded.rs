@@ -4,7 +4,7 @@ use redis::Value;
 
 use super::board::Board;
 use super::context::Context;
-use super::keys::{Key, Partition};
+use super::keys::{Partition, RedisKey};
 use super::schema::Part;
 use super::script_args::pack_marker;
 use super::state;
@@ -17,7 +17,7 @@ use crate::script::kind::{Flag, ScriptKind};
 use crate::script::library::GUARDED;
 use crate::script::packer::Packer;
 
-enum Expected {
+enum ExpectedField {
     Value(Vec<u8>),
     Present,
     Absent,
@@ -25,11 +25,11 @@ enum Expected {
 
 pub struct Guarded {
     slot: u16,
-    state: Key,
-    replays: Key,
-    change_log: Option<Key>,
-    other_keys: Vec<Key>,
-    checks: Vec<(Vec<u8>, Expected)>,
+    state: RedisKey,
+    replays: RedisKey,
+    change_log: Option<RedisKey>,
+    other_keys: Vec<RedisKey>,
+    checks: Vec<(Vec<u8>, ExpectedField)>,
     commands: Vec<Vec<Vec<u8>>>,
 }
 
@@ -38,11 +38,11 @@ impl Guarded {
         Guarded::on_state(partition.slot, partition.state.clone())
     }
 
-    pub fn on_state(slot: u16, state: Key) -> Guarded {
+    pub fn on_state(slot: u16, state: RedisKey) -> Guarded {
         Guarded {
             slot,
             state,
-            replays: Key::new(),
+            replays: RedisKey::new(),
             change_log: None,
             other_keys: Vec::new(),
             checks: Vec::new(),
@@ -62,12 +62,12 @@ impl Guarded {
     }
 
     pub fn expect(self, field: &[u8], value: &[u8]) -> Guarded {
-        self.check(field, Expected::Value(value.to_vec()))
+        self.check(field, ExpectedField::Value(value.to_vec()))
     }
 
     /// `None` for a field that was not there.
     pub fn expect_as_read(self, field: &[u8], value: Option<Vec<u8>>) -> Guarded {
-        self.check(field, value.map_or(Expected::Absent, Expected::Value))
+        self.check(field, value.map_or(ExpectedField::Absent, ExpectedField::Value))
     }
 
     /// Sets a field of the state, or with `None` removes it.
@@ -88,15 +88,15 @@ impl Guarded {
 
     /// So that the commands do not bring back the state of a generation that has been swept.
     pub fn expect_state(self) -> Guarded {
-        self.check(state::OPEN, Expected::Present)
+        self.check(state::OPEN, ExpectedField::Present)
     }
 
     /// A generation's state is the first of its keys to go. If Redis has it again, the generation may be live again.
     pub fn expect_no_state(self) -> Guarded {
-        self.check(state::OPEN, Expected::Absent)
+        self.check(state::OPEN, ExpectedField::Absent)
     }
 
-    fn check(mut self, field: &[u8], expected: Expected) -> Guarded {
+    fn check(mut self, field: &[u8], expected: ExpectedField) -> Guarded {
         self.checks.push((field.to_vec(), expected));
         self
     }
@@ -105,12 +105,12 @@ impl Guarded {
         self.slot
     }
 
-    pub fn state(&self) -> &Key {
+    pub fn state(&self) -> &RedisKey {
         &self.state
     }
 
     /// At most a few thousand keys, which are not among those of the other commands.
-    pub fn unlink(mut self, keys: Vec<Key>) -> Guarded {
+    pub fn unlink(mut self, keys: Vec<RedisKey>) -> Guarded {
         self.commands.push([b"UNLINK".into()].into_iter().chain(keys.iter().cloned()).collect());
         self.other_keys.extend(keys);
         self
@@ -154,13 +154,13 @@ impl Guarded {
         add_keys: impl FnOnce(ScriptCall) -> ScriptCall,
         pack_other: impl Fn(&str, &mut Packer),
     ) -> Command {
-        let pack_check = |out: &mut Packer, (field, expected): &(Vec<u8>, Expected)| {
+        let pack_check = |out: &mut Packer, (field, expected): &(Vec<u8>, ExpectedField)| {
             out.begin_list(2);
             out.text(field);
             match expected {
-                Expected::Value(value) => out.text(value),
-                Expected::Present => out.flag(true),
-                Expected::Absent => out.flag(false),
+                ExpectedField::Value(value) => out.text(value),
+                ExpectedField::Present => out.flag(true),
+                ExpectedField::Absent => out.flag(false),
             }
         };
         let key = |key: &ScriptKey| match key.name {

@@ -7,7 +7,7 @@ use crate::slot::{SLOTS, slot_of, tag_of};
 /// The set of all boards' names.
 pub const REGISTRY: &[u8] = b"__slb:boards";
 
-pub type Key = Vec<u8>;
+pub type RedisKey = Vec<u8>;
 
 /// The shard that holds a player, in every period and scope.
 pub fn shard_of(player: &[u8], shards: usize) -> usize {
@@ -15,11 +15,11 @@ pub fn shard_of(player: &[u8], shards: usize) -> usize {
 }
 
 /// The key of the definition, in the slot of the board's name.
-pub fn root(name: &Name) -> Key {
+pub fn root(name: &Name) -> RedisKey {
     [&stem(name, slot_of(name.as_ref())), &b"root"[..]].concat()
 }
 
-fn stem(name: &Name, slot: u16) -> Key {
+fn stem(name: &Name, slot: u16) -> RedisKey {
     let name = name.as_ref();
     [format!("{PREFIX}{{{}}}:{}:", tag_of(slot), name.len()).as_bytes(), name, b":"].concat()
 }
@@ -28,9 +28,9 @@ fn stem(name: &Name, slot: u16) -> Key {
 #[derive(Clone, Debug)]
 pub struct Partition {
     pub slot: u16,
-    pub state: Key,
+    pub state: RedisKey,
     /// What all its keys start with.
-    pub stem: Key,
+    pub stem: RedisKey,
     /// Where the total ranking's ZSET is, if that is the board's own name.
     own_name: Option<Name>,
     /// It stands for the teams' ranking, whose keys are those with `Home::Teams`.
@@ -59,7 +59,7 @@ impl Partition {
     }
 
     /// It takes as much of the ranking's id as the part's home calls for.
-    pub fn key(&self, part: &Part, ranking: &RankingId) -> Key {
+    pub fn key(&self, part: &Part, ranking: &RankingId) -> RedisKey {
         match &self.own_name {
             _ if part.home != Home::Ranking => self.of_period(part, &ranking.period),
             _ if self.is_of_teams => self.key_of_teams(part, &ranking.period),
@@ -69,13 +69,13 @@ impl Partition {
     }
 
     /// The teams have no such thing as a hidden entry.
-    fn key_of_teams(&self, part: &Part, period: &str) -> Key {
+    fn key_of_teams(&self, part: &Part, period: &str) -> RedisKey {
         let counterpart = Part::all().find(|other| other.name.strip_prefix("team_") == Some(part.name));
         counterpart.map_or_else(|| self.never_stored(), |part| self.of_period(part, period))
     }
 
     /// For a part that is not a ranking's. One that the whole partition shares takes no notice of the period.
-    pub fn of_period(&self, part: &Part, period: &str) -> Key {
+    pub fn of_period(&self, part: &Part, period: &str) -> RedisKey {
         match part.home {
             Home::Partition(_) => self.own(part),
             _ => [&self.stem, part.name.as_bytes(), b":", period.as_bytes()].concat(),
@@ -83,27 +83,27 @@ impl Partition {
     }
 
     /// For a part that the whole partition shares.
-    pub fn own(&self, part: &Part) -> Key {
+    pub fn own(&self, part: &Part) -> RedisKey {
         [&self.stem, part.name.as_bytes()].concat()
     }
 
     /// Every key that the ranking can have, whatever the definition.
-    pub fn keys_of_ranking(&self, ranking: &RankingId) -> impl Iterator<Item = Key> {
+    pub fn keys_of_ranking(&self, ranking: &RankingId) -> impl Iterator<Item = RedisKey> {
         Part::all().filter(|part| part.home == Home::Ranking).map(|part| self.key(part, ranking))
     }
 
-    pub fn keys_of_period(&self, period: &str) -> impl Iterator<Item = Key> {
+    pub fn keys_of_period(&self, period: &str) -> impl Iterator<Item = RedisKey> {
         let parts = Part::all().filter(|part| matches!(part.home, Home::Period | Home::Teams));
         parts.map(move |part| self.of_period(part, period))
     }
 
-    pub fn keys_swept(&self, when: Swept) -> impl Iterator<Item = Key> {
+    pub fn keys_swept(&self, when: Swept) -> impl Iterator<Item = RedisKey> {
         Part::all().filter(move |part| part.home == Home::Partition(when)).map(|part| self.own(part))
     }
 
     /// A key that never exists. While a slot is moving, Redis refuses a script that names one, and the call waits.
     /// Without it the script would run, and fail halfway at its first command on a key that it had emptied.
-    pub fn never_stored(&self) -> Key {
+    pub fn never_stored(&self) -> RedisKey {
         [&self.stem[..], b"never"].concat()
     }
 }

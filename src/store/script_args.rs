@@ -3,7 +3,7 @@
 use foldhash::{HashSet, HashSetExt};
 
 use super::board::Board;
-use super::caches::memory::Writer;
+use super::caches::memory::QueueWriter;
 use super::context::Context;
 use super::rankings::ranking::Ranking;
 use super::{program, state};
@@ -64,7 +64,7 @@ pub fn pack_untimely(untimely: Option<Untimely>, out: &mut Packer) {
 }
 
 /// The arguments of `replay.lua`.
-pub fn pack_marker(ctx: &Context, writer: Option<&Writer>, name: &str, out: &mut Packer) {
+pub fn pack_marker(ctx: &Context, writer: Option<&QueueWriter>, name: &str, out: &mut Packer) {
     match (name, writer) {
         ("writer", Some(writer)) => out.text(&writer.id),
         ("sequence", Some(writer)) => out.integer(writer.sequence),

@@ -12,11 +12,11 @@ const STALE_AFTER: Duration = Duration::from_millis(600);
 const ALLOWED_DELAY: Duration = Duration::from_millis(250);
 
 pub struct BackgroundCheck {
-    state: Mutex<State>,
+    state: Mutex<CheckState>,
     ended: Condvar,
 }
 
-struct State {
+struct CheckState {
     running_since: Option<Instant>,
     ended_at: Instant,
     /// How long the last run took. `None` if it failed; nobody then waits for the next.
@@ -25,7 +25,7 @@ struct State {
 
 impl BackgroundCheck {
     pub fn new() -> Arc<BackgroundCheck> {
-        let state = State { running_since: None, ended_at: Instant::now(), took: Some(Duration::ZERO) };
+        let state = CheckState { running_since: None, ended_at: Instant::now(), took: Some(Duration::ZERO) };
         Arc::new(BackgroundCheck { state: Mutex::new(state), ended: Condvar::new() })
     }
 
@@ -81,13 +81,13 @@ impl BackgroundCheck {
         state.running_since.is_some_and(|started| started > state.ended_at + STALE_AFTER)
     }
 
-    fn wait_until(&self, state: MutexGuard<State>, deadline: Instant) {
+    fn wait_until(&self, state: MutexGuard<CheckState>, deadline: Instant) {
         let (run, left) = (state.running_since, deadline.saturating_duration_since(Instant::now()));
         drop(self.ended.wait_timeout_while(state, left, |state| run.is_some() && state.running_since == run));
     }
 
     fn end(&self, took: Option<Duration>) {
-        *lock(&self.state) = State { running_since: None, ended_at: Instant::now(), took };
+        *lock(&self.state) = CheckState { running_since: None, ended_at: Instant::now(), took };
         self.ended.notify_all();
     }
 }

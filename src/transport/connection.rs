@@ -24,12 +24,12 @@ pub struct Dialer {
     pub login: Login,
     pub tls: Option<Arc<TlsClient>>,
     pub timeout: Duration,
-    pub role: Role,
+    pub role: ConnectionRole,
 }
 
 /// What the server is taken for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum ConnectionRole {
     Any,
     /// A demoted master still accepts connections, so under Sentinel each one asks for its role.
     ConfirmedMaster,
@@ -206,9 +206,9 @@ fn greeting(dialer: &Dialer) -> Vec<Cmd> {
         steps.push(cmd("SELECT").arg(db).take());
     }
     match dialer.role {
-        Role::ConfirmedMaster => steps.push(cmd("ROLE")),
-        Role::Replica { is_in_cluster: true } => steps.push(cmd("READONLY")),
-        Role::Any | Role::Replica { .. } => {}
+        ConnectionRole::ConfirmedMaster => steps.push(cmd("ROLE")),
+        ConnectionRole::Replica { is_in_cluster: true } => steps.push(cmd("READONLY")),
+        ConnectionRole::Any | ConnectionRole::Replica { .. } => {}
     }
     // A server turns down a client certificate only after the handshake, which must not look like a lost write.
     if steps.is_empty() && dialer.tls.is_some() {

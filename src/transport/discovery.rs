@@ -8,7 +8,7 @@ use redis::{Value, cmd, from_redis_value_ref};
 
 use super::address::{Address, unless_secret};
 use super::config::Topology;
-use super::connection::{Connection, Dialer, Role, describe, without_arguments};
+use super::connection::{Connection, ConnectionRole, Dialer, describe, without_arguments};
 use crate::error::{Code, Result, quote};
 use crate::slot::SLOTS;
 
@@ -18,7 +18,7 @@ pub const ALL_SLOTS: RangeInclusive<u16> = 0..=SLOTS - 1;
 
 /// What a Cluster node or a Sentinel says.
 #[derive(Default)]
-pub struct Layout {
+pub struct Deployment {
     pub owners: Owners,
     /// Every node that could be asked next time.
     pub members: Vec<Address>,
@@ -32,13 +32,13 @@ pub struct Pairing {
     pub replica: Address,
 }
 
-pub fn ask(source: &Address, topology: &Topology, dialer: &Dialer, deadline: Instant) -> Result<Layout> {
+pub fn ask(source: &Address, topology: &Topology, dialer: &Dialer, deadline: Instant) -> Result<Deployment> {
     let failed =
         |cause: String| Code::ConnectionFailed.error(format!("cannot find the masters through {source}: {cause}"));
     let (question, dialer) = match topology {
         Topology::Sentinel { master, login, .. } => (
             cmd("SENTINEL").arg("get-master-addr-by-name").arg(master).take(),
-            &Dialer { login: login.clone(), role: Role::Any, ..dialer.clone() },
+            &Dialer { login: login.clone(), role: ConnectionRole::Any, ..dialer.clone() },
         ),
         _ => (cmd("CLUSTER").arg("SLOTS").take(), dialer),
     };
@@ -50,7 +50,7 @@ pub fn ask(source: &Address, topology: &Topology, dialer: &Dialer, deadline: Ins
         }
         (reply, Topology::Sentinel { master, .. }) => {
             match address(&reply, source) {
-                Some(address) => Ok(Layout { owners: vec![(ALL_SLOTS, address)], ..Layout::default() }),
+                Some(address) => Ok(Deployment { owners: vec![(ALL_SLOTS, address)], ..Deployment::default() }),
                 None => Err(failed(format!("it does not watch a master named {}", quote(unless_secret(master))))
                     .retryable(false)),
             }
@@ -59,8 +59,8 @@ pub fn ask(source: &Address, topology: &Topology, dialer: &Dialer, deadline: Ins
     }
 }
 
-fn slots(reply: &Value, source: &Address) -> Option<Layout> {
-    let mut layout = Layout::default();
+fn slots(reply: &Value, source: &Address) -> Option<Deployment> {
+    let mut layout = Deployment::default();
     for range in reply.as_sequence()? {
         let [first, last, servers @ ..] = range.as_sequence()? else { return None };
         let slot = |value| from_redis_value_ref::<u16>(value).ok().filter(|slot| ALL_SLOTS.contains(slot));

@@ -26,7 +26,7 @@ use std::time::Instant;
 
 use self::address::Address;
 use self::config::{Topology, TransportConfig};
-use self::connection::{Connection, Dialer, Role};
+use self::connection::{Connection, ConnectionRole, Dialer};
 use self::node::{Node, SentCommands};
 use self::replicas::Replicas;
 use self::router::Router;
@@ -54,7 +54,11 @@ impl Transport {
             login: config.login.clone(),
             tls: tls.map(Arc::new),
             timeout: config.connect_timeout,
-            role: if matches!(config.topology, Topology::Sentinel { .. }) { Role::ConfirmedMaster } else { Role::Any },
+            role: if matches!(config.topology, Topology::Sentinel { .. }) {
+                ConnectionRole::ConfirmedMaster
+            } else {
+                ConnectionRole::Any
+            },
         };
         let router = Router::new(config.clone(), dialer.clone());
         let replicas = config.reads_replicas.then(|| Replicas::new(router.clone(), config.clone(), &dialer));

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use redis::Value;
 
 use super::address::Address;
-use super::connection::{Connection, Dialer, Role, describe};
+use super::connection::{Connection, ConnectionRole, Dialer, describe};
 use super::pool::{ConnectionPool, PoolEntry};
 use super::refusal::Refusal;
 use crate::command::{Answered, Cause, Command, Failure};
@@ -51,7 +51,7 @@ impl Node {
     }
 
     pub fn is_replica(&self) -> bool {
-        matches!(self.dialer.role, Role::Replica { .. })
+        matches!(self.dialer.role, ConnectionRole::Replica { .. })
     }
 
     pub fn is_suspect(&self) -> bool {

@@ -10,7 +10,7 @@ use arc_swap::ArcSwapOption;
 use redis::{Value, cmd};
 
 use super::address::Address;
-use super::connection::{Connection, Dialer, Role};
+use super::connection::{Connection, ConnectionRole, Dialer};
 use super::discovery;
 use crate::threads::lock;
 
@@ -33,7 +33,7 @@ struct Master {
 
 impl PromotionWatch {
     pub fn new(dialer: &Dialer) -> PromotionWatch {
-        let dialer = Dialer { role: Role::Any, ..dialer.clone() };
+        let dialer = Dialer { role: ConnectionRole::Any, ..dialer.clone() };
         PromotionWatch { dialer, watched: Mutex::default(), replaced: ArcSwapOption::empty() }
     }
 

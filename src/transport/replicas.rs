@@ -9,7 +9,7 @@ use arc_swap::ArcSwap;
 use super::address::Address;
 use super::background::BackgroundCheck;
 use super::config::{Topology, TransportConfig};
-use super::connection::{Dialer, Role};
+use super::connection::{ConnectionRole, Dialer};
 use super::discovery::Pairing;
 use super::node::Node;
 use super::replica_health::{MasterOffsets, Penalty, offset_of_replica};
@@ -63,7 +63,7 @@ pub struct Replicas {
 
 impl Replicas {
     pub fn new(router: Arc<Router>, config: Arc<TransportConfig>, dialer: &Dialer) -> Arc<Replicas> {
-        let role = Role::Replica { is_in_cluster: matches!(config.topology, Topology::Cluster(_)) };
+        let role = ConnectionRole::Replica { is_in_cluster: matches!(config.topology, Topology::Cluster(_)) };
         Arc::new(Replicas {
             router,
             config,

@@ -10,8 +10,8 @@ use arc_swap::ArcSwapOption;
 use super::address::Address;
 use super::background::BackgroundCheck;
 use super::config::{Topology, TransportConfig};
-use super::connection::{Connection, Dialer, Role};
-use super::discovery::{ALL_SLOTS, Layout, Owners, Pairing};
+use super::connection::{Connection, ConnectionRole, Dialer};
+use super::discovery::{ALL_SLOTS, Deployment, Owners, Pairing};
 use super::node::Node;
 use super::promotion::PromotionWatch;
 use super::slot_map::SlotMap;
@@ -154,7 +154,7 @@ impl Router {
     }
 
     pub fn members(&self, deadline: Instant) -> Result<Vec<Address>> {
-        let Layout { owners, replicas, .. } = self.whole_layout(deadline)?;
+        let Deployment { owners, replicas, .. } = self.whole_layout(deadline)?;
         let (masters, mut seen) = (owners.into_iter().map(|(_, master)| master), HashSet::new());
         let members = masters.chain(replicas.into_iter().map(|pairing| pairing.replica));
         Ok(members.filter(|member| seen.insert(member.clone())).collect())
@@ -165,7 +165,7 @@ impl Router {
     }
 
     /// With the replicas, which only a Cluster gives unasked.
-    fn whole_layout(&self, deadline: Instant) -> Result<Layout> {
+    fn whole_layout(&self, deadline: Instant) -> Result<Deployment> {
         let (master, replicas) = match &self.config.topology {
             Topology::Cluster(_) => return self.ask_sources(deadline),
             Topology::Single(master) => (master.clone(), self.config.replicas.clone()),
@@ -176,11 +176,11 @@ impl Router {
             }
         };
         let replicas = replicas.into_iter().map(|replica| Pairing { master: master.clone(), replica }).collect();
-        Ok(Layout { owners: vec![(ALL_SLOTS, master)], replicas, ..Layout::default() })
+        Ok(Deployment { owners: vec![(ALL_SLOTS, master)], replicas, ..Deployment::default() })
     }
 
     pub fn connect(&self, address: &Address, deadline: Instant) -> Result<Connection> {
-        Connection::open(address, &Dialer { role: Role::Any, ..self.dialer.clone() }, deadline)
+        Connection::open(address, &Dialer { role: ConnectionRole::Any, ..self.dialer.clone() }, deadline)
     }
 
     fn renew(self: &Arc<Self>, interval: Duration) {
@@ -204,7 +204,7 @@ impl Router {
         Ok(self.install(self.ask_sources(deadline)?.owners))
     }
 
-    fn ask_sources(&self, deadline: Instant) -> Result<Layout> {
+    fn ask_sources(&self, deadline: Instant) -> Result<Deployment> {
         let mut layout = self.sources.ask(deadline)?;
         if let Some(tls) = &self.dialer.tls {
             tls.learn_host_names(std::mem::take(&mut layout.host_names));

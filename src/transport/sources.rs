@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::address::Address;
 use super::config::{Topology, TransportConfig};
 use super::connection::Dialer;
-use super::discovery::{self, Layout};
+use super::discovery::{self, Deployment};
 use crate::error::{Code, Result};
 use crate::threads::{self, lock, no_thread};
 
@@ -34,7 +34,7 @@ impl Sources {
     }
 
     /// The first good answer. Questions that are still out then end on their own threads, by the deadline.
-    pub fn ask(&self, deadline: Instant) -> Result<Layout> {
+    pub fn ask(&self, deadline: Instant) -> Result<Deployment> {
         let mut unasked = lock(&self.order).clone().into_iter();
         let interval = ASK_NEXT_AFTER.min(deadline.saturating_duration_since(Instant::now()) / 3);
         let (sender, answers) = mpsc::channel();
@@ -71,7 +71,7 @@ impl Sources {
         &self,
         source: Address,
         deadline: Instant,
-        answers: mpsc::Sender<(Address, Result<Layout>)>,
+        answers: mpsc::Sender<(Address, Result<Deployment>)>,
     ) -> Result<()> {
         let (config, dialer) = (self.config.clone(), self.dialer.clone());
         let ask = move || {

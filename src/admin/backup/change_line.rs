@@ -5,12 +5,12 @@ use serde_json::value::RawValue;
 
 use super::entry_line::{EntryLine, checked_json};
 use super::text::Text;
-use crate::admin::copy::changes::Change;
+use crate::admin::copy::changes::CopiedLine;
 use crate::board::calendar::LATEST_TIME_S;
 use crate::board::definition::Definition;
 use crate::board::selector::RankingId;
 use crate::error::{Error, Result};
-use crate::features::journal::stored_lines::{Cause, Line};
+use crate::features::journal::stored_lines::{ChangeCause, JournalLine};
 use crate::limits::{EXACT, ID_BYTES};
 
 #[derive(Serialize, Deserialize)]
@@ -18,7 +18,7 @@ use crate::limits::{EXACT, ID_BYTES};
 pub struct ChangeLine {
     number: u64,
     at_ms: i64,
-    cause: Cause,
+    cause: ChangeCause,
     #[serde(skip_serializing_if = "Option::is_none")]
     before: Option<EntryLine>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,7 +31,7 @@ pub struct ChangeLine {
 }
 
 impl ChangeLine {
-    pub fn new(definition: &Definition, Change { line, before, after }: Change) -> Result<ChangeLine> {
+    pub fn new(definition: &Definition, CopiedLine { line, before, after }: CopiedLine) -> Result<ChangeLine> {
         let as_list = |data: Vec<u8>| serde_json::from_slice(&[b"[", &data[..], b"]"].concat());
         let old_data = line.old_data.map(as_list).transpose().map_err(|_| Error::damaged("old data is not JSON"))?;
         let [before, after] = [before, after].map(|entry| entry.map(|one| EntryLine::new(definition, one)).transpose());
@@ -46,7 +46,7 @@ impl ChangeLine {
         })
     }
 
-    pub fn into_change(self, definition: &Definition, ranking: RankingId) -> Result<Change> {
+    pub fn into_change(self, definition: &Definition, ranking: RankingId) -> Result<CopiedLine> {
         if definition.journal_s.is_none() || ranking.is_snapshot() {
             return Err(Error::invalid("this board keeps no journal for this ranking"));
         }
@@ -59,7 +59,7 @@ impl ChangeLine {
         let player = before.as_ref().or(after.as_ref()).map(|entry| entry.player.clone());
         let old_data =
             self.old_data.map(|list| list.first().map_or(Ok(Vec::new()), |json| checked_json("old_data", json.get())));
-        let line = Line {
+        let line = JournalLine {
             player: player.ok_or_else(|| Error::invalid("a change needs before or after"))?,
             number: self.number,
             at_ms: self.at_ms,
@@ -70,6 +70,6 @@ impl ChangeLine {
             request: self.request.map(|id| id.into_bytes("request", 2 * ID_BYTES)).transpose()?.unwrap_or_default(),
             old_data: old_data.transpose()?,
         };
-        Ok(Change { line, before, after })
+        Ok(CopiedLine { line, before, after })
     }
 }

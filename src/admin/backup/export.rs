@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::format::Line;
+use super::format::BackupLine;
 use super::text::Text;
-use super::writer::Writer;
+use super::writer::BackupWriter;
 use crate::admin::copy::entry_sorter::SortedEntries;
 use crate::admin::copy::gather::{Extent, gather};
 use crate::admin::copy::item::{Item, Progress};
@@ -45,7 +45,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         let total = entries::count(ctx, board, &snapshots, async || Ok(())).await?;
         let time = ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?;
         let root = Root::load(ctx, name).await?;
-        let header = Line::Board {
+        let header = BackupLine::Board {
             format: FORMAT,
             name: Text::new(name.as_ref().to_vec()),
             definition: board.definition.to_json(),
@@ -59,7 +59,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             origin: root.record.origin,
         };
         let (own_board, path) = (Arc::clone(board), path.to_owned());
-        let writer = Aside::new(ctx.aside(move || Writer::create(own_board, path, header)).await?);
+        let writer = Aside::new(ctx.aside(move || BackupWriter::create(own_board, path, header)).await?);
         let started_ms = reply::microseconds(time)? / 1000;
         let export = Export { ctx, board, snapshots: &snapshots, writer, started_ms, fixed: None };
         export.run(Progress { total, ..Progress::new(reports) }).await
@@ -72,7 +72,7 @@ struct Export<'a> {
     board: &'a Board,
     /// Those that were whole at the start.
     snapshots: &'a SnapshotList,
-    writer: Aside<Writer>,
+    writer: Aside<BackupWriter>,
     /// By Redis's clock.
     started_ms: u64,
     /// In a league, the groups that were fixed before any entry was read. The file has the others as not fixed.
@@ -107,7 +107,7 @@ impl Export<'_> {
             return Err(Error::outdated());
         }
         self.write_entries(entries).await?;
-        self.writer.finish(ctx, Writer::finish).await
+        self.writer.finish(ctx, BackupWriter::finish).await
     }
 
     /// The file must have all or nothing of a merge's or an import's rows, with their marks.

@@ -15,7 +15,7 @@ use crate::store::rankings::index::Status;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
-pub enum Line {
+pub enum BackupLine {
     Board {
         format: u64,
         name: Text,
@@ -44,14 +44,14 @@ pub enum Line {
     Paid(String),
     #[serde(rename = "left_out")]
     LeftOut {
-        ranking: Place,
+        ranking: RankingName,
         entries: u32,
     },
     Period {
         id: String,
         status: Status,
     },
-    Settled(Place),
+    Settled(RankingName),
     /// One member, as it is stored, of a key that has no line of its own.
     Field {
         hash: String,
@@ -65,7 +65,7 @@ pub enum Line {
     },
     Counter {
         name: Counter,
-        ranking: Place,
+        ranking: RankingName,
         player_id: Text,
         /// A string if it is beyond 2^53.
         value: Value,
@@ -75,14 +75,14 @@ pub enum Line {
         values: Map<String, Value>,
     },
     Journal {
-        ranking: Place,
+        ranking: RankingName,
         change: Box<ChangeLine>,
     },
     /// The millisecond before which the journal may lack lines.
     #[serde(rename = "journal_from")]
     JournalFrom(u64),
     /// The entries that follow are this ranking's.
-    Ranking(Place),
+    Ranking(RankingName),
     Entry(EntryLine),
     End {
         entries: u64,
@@ -101,15 +101,18 @@ pub enum Counter {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Place {
+pub struct RankingName {
     pub period: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     scope: Option<Text>,
 }
 
-impl Place {
-    pub fn new(id: RankingId) -> Place {
-        Place { period: id.period, scope: Some(id.scope.into_vec()).filter(|scope| !scope.is_empty()).map(Text::new) }
+impl RankingName {
+    pub fn new(id: RankingId) -> RankingName {
+        RankingName {
+            period: id.period,
+            scope: Some(id.scope.into_vec()).filter(|scope| !scope.is_empty()).map(Text::new),
+        }
     }
 
     pub fn into_id(self) -> Result<RankingId> {

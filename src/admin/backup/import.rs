@@ -5,7 +5,7 @@ use std::io::BufReader;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::reader::{Header, Reader};
+use super::reader::{BackupHeader, BackupReader};
 use crate::admin::copy::item::{self, Item, Progress};
 use crate::admin::copy::load::load;
 use crate::admin::files::{Aside, io_failed};
@@ -32,8 +32,8 @@ use crate::store::schema::Part;
 
 struct Backup<'a> {
     path: &'a Path,
-    header: Header,
-    reader: Aside<Reader<BufReader<File>>>,
+    header: BackupHeader,
+    reader: Aside<BackupReader<BufReader<File>>>,
 }
 
 impl<'a> Backup<'a> {
@@ -41,7 +41,7 @@ impl<'a> Backup<'a> {
         let own_path = path.to_owned();
         let open = move || {
             let file = File::open(&own_path).map_err(|cause| io_failed(&own_path, "read", cause))?;
-            Reader::open(BufReader::new(file)).map_err(|error| error.at(format!("{own_path:?}")))
+            BackupReader::open(BufReader::new(file)).map_err(|error| error.at(format!("{own_path:?}")))
         };
         let (header, reader) = ctx.aside(open).await?;
         Ok(Backup { path, header, reader: Aside::new(reader) })
@@ -152,7 +152,7 @@ async fn load_file(
         progress.advance(ctx, entries).await?;
     }
     transition.snapshots_since_ms = since_ms.and_then(|since_ms| resumed_schedule(&board.definition, since_ms, now_ms));
-    let Header { name, grants, .. } = backup.header;
+    let BackupHeader { name, grants, .. } = backup.header;
     transition.grants = Some(if name == board.name {
         grants
     } else {

@@ -4,12 +4,12 @@
 use serde_json::{Map, Value};
 
 use super::change_line::ChangeLine;
-use super::format::{Counter, Line, Place};
+use super::format::{BackupLine, Counter, RankingName};
 use super::places::Places;
 use super::raw_members::can_hold;
 use super::text::Text;
-use crate::admin::copy::changes::Change;
-use crate::admin::copy::item::Address;
+use crate::admin::copy::changes::CopiedLine;
+use crate::admin::copy::item::PartAddress;
 use crate::board::calendar::LATEST_TIME_S;
 use crate::board::field::Number;
 use crate::board::selector::{RankingId, Scope};
@@ -26,12 +26,16 @@ use crate::store::jobs::job::DONE;
 use crate::store::jobs::scan::Pair;
 use crate::store::schema::{Home, Part};
 
-pub fn to_line(board: &Board, Address { part, shard, ranking }: &Address, (member, mut value): Pair) -> Result<Line> {
+pub fn to_line(
+    board: &Board,
+    PartAddress { part, shard, ranking }: &PartAddress,
+    (member, mut value): Pair,
+) -> Result<BackupLine> {
     let counter = |name, count: i64, player| {
         let value = if count.unsigned_abs() > limits::EXACT as u64 { count.to_string().into() } else { count.into() };
-        Line::Counter { name, ranking: Place::new(ranking.clone()), player_id: Text::new(player), value }
+        BackupLine::Counter { name, ranking: RankingName::new(ranking.clone()), player_id: Text::new(player), value }
     };
-    let of_scope = |scope: Vec<u8>| Place::new(RankingId { period: ranking.period.clone(), scope: scope.into() });
+    let of_scope = |scope: Vec<u8>| RankingName::new(RankingId { period: ranking.period.clone(), scope: scope.into() });
     Ok(match part.name {
         "attempts" => counter(Counter::Attempts, reply::parse(&value)?, member),
         "versions" => counter(Counter::Version, reply::version(&value)?, member),
@@ -41,22 +45,22 @@ pub fn to_line(board: &Board, Address { part, shard, ranking }: &Address, (membe
         },
         "profiles" => {
             let values = serde_json::from_slice(&value).map_err(|_| Error::damaged("a profile is not JSON"))?;
-            Line::Profile { player_id: Text::new(member), values }
+            BackupLine::Profile { player_id: Text::new(member), values }
         }
         "journal" => {
-            let change = Change::parse(&board.codec, &member)?;
-            let ranking = Place::new(change.line.ranking.clone());
-            Line::Journal { ranking, change: ChangeLine::new(&board.definition, change)?.into() }
+            let change = CopiedLine::parse(&board.codec, &member)?;
+            let ranking = RankingName::new(change.line.ranking.clone());
+            BackupLine::Journal { ranking, change: ChangeLine::new(&board.definition, change)?.into() }
         }
-        "left_out" => Line::LeftOut { ranking: of_scope(member), entries: reply::parse(&value)? },
-        "settlement" if value == DONE => Line::Settled(of_scope(member)),
+        "left_out" => BackupLine::LeftOut { ranking: of_scope(member), entries: reply::parse(&value)? },
+        "settlement" if value == DONE => BackupLine::Settled(of_scope(member)),
         name => {
             if *part == Part::SETTLEMENT && member != NOTE_FIELD {
                 value = without_holder(&value)?;
             }
             let period = matches!(part.home, Home::Period | Home::Ranking).then(|| ranking.period.clone());
             let scope = (part.home == Home::Ranking).then(|| Text::new(ranking.scope.to_vec()));
-            Line::Field {
+            BackupLine::Field {
                 hash: name.into(),
                 shard: *shard,
                 period,
@@ -69,32 +73,32 @@ pub fn to_line(board: &Board, Address { part, shard, ranking }: &Address, (membe
 }
 
 /// `tie_stamp` goes to a journal's entry that has no time of its own.
-pub fn from_line(places: &Places, codec: &Codec, tie_stamp: u64, line: Line) -> Result<(Address, Pair)> {
+pub fn from_line(places: &Places, codec: &Codec, tie_stamp: u64, line: BackupLine) -> Result<(PartAddress, Pair)> {
     let definition = places.definition;
     let player = |id: Text| id.into_bytes("player_id", limits::ID_BYTES);
-    let by_scope = |part, place: Place, value: Vec<u8>| {
+    let by_scope = |part, place: RankingName, value: Vec<u8>| {
         let RankingId { period, scope } = places.ranking(place)?;
         Ok::<_, Error>((part, RankingId { period, scope: Scope::new() }, (scope.into_vec(), value)))
     };
     let mut in_shard = 0;
     let (part, ranking, pair) = match line {
-        Line::Settled(place) => by_scope(Part::SETTLEMENT, place, DONE.into())?,
-        Line::LeftOut { ranking, entries } => by_scope(Part::LEFT_OUT, ranking, entries.to_string().into())?,
-        Line::Counter { name, ranking, player_id, value } => {
+        BackupLine::Settled(place) => by_scope(Part::SETTLEMENT, place, DONE.into())?,
+        BackupLine::LeftOut { ranking, entries } => by_scope(Part::LEFT_OUT, ranking, entries.to_string().into())?,
+        BackupLine::Counter { name, ranking, player_id, value } => {
             let (ranking, (part, stored)) = (places.ranking(ranking)?, stored_count(name, &value)?);
             if ranking.is_snapshot() {
                 return Err(Error::invalid("a snapshot keeps no counters"));
             }
             (part, ranking, (player(player_id)?, stored))
         }
-        Line::Profile { player_id, values } => {
+        BackupLine::Profile { player_id, values } => {
             (Part::PROFILES, RankingId::default(), (player(player_id)?, stored_profile(values)?))
         }
-        Line::Journal { ranking, change } => {
+        BackupLine::Journal { ranking, change } => {
             let change = change.into_change(definition, places.ranking(ranking)?)?;
             (Part::JOURNAL, RankingId::default(), (change.into_member(codec, tie_stamp), b"0".into()))
         }
-        Line::Field { hash, shard, period, scope, name, value } => {
+        BackupLine::Field { hash, shard, period, scope, name, value } => {
             let is_meant = |part: &&Part| {
                 let needs = (matches!(part.home, Home::Period | Home::Ranking), part.home == Home::Ranking);
                 shard < definition.shards.into() && needs == (period.is_some(), scope.is_some())
@@ -119,7 +123,7 @@ pub fn from_line(places: &Places, codec: &Codec, tie_stamp: u64, line: Line) -> 
     if !(part.exists)(ScriptKind::of_board(definition, codec)) {
         return Err(Error::invalid(format!("the board's definition has no {}", part.owner.unwrap_or(part.name))));
     }
-    Ok((Address { part, shard: in_shard, ranking }, pair))
+    Ok((PartAddress { part, shard: in_shard, ranking }, pair))
 }
 
 fn stored_count(counter: Counter, value: &Value) -> Result<(&'static Part, Vec<u8>)> {

@@ -1,6 +1,6 @@
 //! Checks the periods and rankings that a backup file names.
 
-use super::format::Place;
+use super::format::RankingName;
 use crate::board::calendar::TOTAL;
 use crate::board::definition::Definition;
 use crate::board::selector::{RankingId, is_snapshot};
@@ -27,7 +27,7 @@ impl Places<'_> {
         }
     }
 
-    pub fn ranking(&self, place: Place) -> Result<RankingId> {
+    pub fn ranking(&self, place: RankingName) -> Result<RankingId> {
         let id = place.into_id()?;
         Ok(RankingId { period: self.period(&id.period)?, ..id })
     }

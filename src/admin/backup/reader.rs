@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-use super::format::Line;
+use super::format::BackupLine;
 use super::member_lines::from_line;
 use super::places::Places;
 use crate::admin::copy::item::Item;
@@ -21,7 +21,7 @@ use crate::store::rankings::index::Status;
 /// Several times the longest entry, even with every character escaped.
 const LONGEST_LINE: u64 = 1 << 20;
 
-pub struct Header {
+pub struct BackupHeader {
     pub name: Name,
     pub definition: Definition,
     pub entries: u64,
@@ -32,12 +32,12 @@ pub struct Header {
     pub grants: Grants,
 }
 
-pub struct Reader<R> {
+pub struct BackupReader<R> {
     lines: Lines<R>,
     definition: Definition,
     codec: Codec,
     /// A line that belongs to the next item.
-    unread: Option<Line>,
+    unread: Option<BackupLine>,
     /// The one whose entries are being read.
     ranking: Option<RankingId>,
     /// Those that the file has declared.
@@ -47,11 +47,11 @@ pub struct Reader<R> {
     has_ended: bool,
 }
 
-impl<R: BufRead> Reader<R> {
-    pub fn open(source: R) -> Result<(Header, Reader<R>)> {
+impl<R: BufRead> BackupReader<R> {
+    pub fn open(source: R) -> Result<(BackupHeader, BackupReader<R>)> {
         let mut lines = Lines { source, buffer: Vec::new(), number: 0 };
         let header = lines.next().and_then(header).map_err(|error| lines.locate(error))?;
-        let reader = Reader {
+        let reader = BackupReader {
             lines,
             definition: header.definition.clone(),
             codec: Codec::new(&header.definition),
@@ -80,7 +80,8 @@ impl<R: BufRead> Reader<R> {
                     self.lines.next()?.ok_or_else(|| Error::invalid("the file is truncated: it has no \"end\" line"))?
                 }
             };
-            let ends_snapshots = !self.has_given_snapshots && !matches!(line, Line::Snapshot(_) | Line::Paid(_));
+            let ends_snapshots =
+                !self.has_given_snapshots && !matches!(line, BackupLine::Snapshot(_) | BackupLine::Paid(_));
             if item.as_ref().is_some_and(|item| !continues(item, &line)) {
                 self.unread = Some(line);
                 break;
@@ -94,36 +95,36 @@ impl<R: BufRead> Reader<R> {
         Ok(item)
     }
 
-    fn add(&mut self, item: &mut Option<Item>, line: Line, tie_stamp: u64) -> Result<()> {
+    fn add(&mut self, item: &mut Option<Item>, line: BackupLine, tie_stamp: u64) -> Result<()> {
         let places = Places { definition: &self.definition, snapshots: &self.snapshots };
         match (line, &self.ranking) {
-            (Line::Entry(entry), Some(ranking)) => {
+            (BackupLine::Entry(entry), Some(ranking)) => {
                 if let Item::Entries(pages) = item.get_or_insert(Item::Entries(Vec::new())) {
                     add_to_page(pages, ranking, entry.into_stored(&self.definition)?);
                 }
                 self.entries += 1;
             }
-            (Line::Ranking(place), _) => self.ranking = Some(places.ranking(place)?),
-            (Line::Ban(player), None) => {
+            (BackupLine::Ranking(place), _) => self.ranking = Some(places.ranking(place)?),
+            (BackupLine::Ban(player), None) => {
                 if let Item::Bans(players) = item.get_or_insert(Item::Bans(Vec::new())) {
                     players.push(player.into_bytes("player_id", limits::ID_BYTES)?);
                 }
             }
-            (Line::Period { status: Status::Open, .. }, _) => {}
-            (Line::Period { id, status }, _) => {
+            (BackupLine::Period { status: Status::Open, .. }, _) => {}
+            (BackupLine::Period { id, status }, _) => {
                 if let Item::Periods(periods) = item.get_or_insert(Item::Periods(Vec::new())) {
                     periods.push((places.period(&id)?, status));
                 }
             }
-            (Line::Snapshot(snapshot), _) if !self.has_given_snapshots => self.add_snapshot(snapshot)?,
-            (Line::Paid(id), _) if !self.has_given_snapshots && self.definition.snapshots.is_some() => {
+            (BackupLine::Snapshot(snapshot), _) if !self.has_given_snapshots => self.add_snapshot(snapshot)?,
+            (BackupLine::Paid(id), _) if !self.has_given_snapshots && self.definition.snapshots.is_some() => {
                 check_length("a snapshot's id", id.as_bytes(), limits::ID_BYTES)?;
                 self.snapshots.remember_paid(id);
             }
-            (Line::JournalFrom(time_ms), _) if self.definition.journal_s.is_some() => {
+            (BackupLine::JournalFrom(time_ms), _) if self.definition.journal_s.is_some() => {
                 *item = Some(Item::JournalFrom(as_time(time_ms)));
             }
-            (Line::End { entries }, _) => self.end(entries)?,
+            (BackupLine::End { entries }, _) => self.end(entries)?,
             (line, _) => {
                 let (address, pair) = from_line(&places, &self.codec, tie_stamp, line)?;
                 if let Item::Members(pages) = item.get_or_insert(Item::Members(Vec::new())) {
@@ -158,12 +159,12 @@ impl<R: BufRead> Reader<R> {
     }
 }
 
-fn header(line: Option<Line>) -> Result<Header> {
+fn header(line: Option<BackupLine>) -> Result<BackupHeader> {
     match line {
-        Some(Line::Board { format, .. }) if format > FORMAT => {
+        Some(BackupLine::Board { format, .. }) if format > FORMAT => {
             Err(Code::BoardConflict.error(format!("the backup has format {format}; upgrade the library")))
         }
-        Some(Line::Board {
+        Some(BackupLine::Board {
             name,
             definition,
             entries,
@@ -175,7 +176,7 @@ fn header(line: Option<Line>) -> Result<Header> {
             pays_periods,
             grants,
             ..
-        }) => Ok(Header {
+        }) => Ok(BackupHeader {
             name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
             definition: Definition::parse(&definition)?,
             entries,
@@ -214,18 +215,22 @@ fn add_to_page<K: Clone + PartialEq, T>(pages: &mut Vec<(K, Vec<T>)>, of: &K, ad
     }
 }
 
-fn continues(item: &Item, line: &Line) -> bool {
+fn continues(item: &Item, line: &BackupLine) -> bool {
     match line {
-        Line::Entry(_) | Line::Ranking(_) => matches!(item, Item::Entries(_)),
-        Line::Ban(_) => matches!(item, Item::Bans(_)),
-        Line::Period { .. } => matches!(item, Item::Periods(_)),
-        Line::Settled(_)
-        | Line::LeftOut { .. }
-        | Line::Field { .. }
-        | Line::Counter { .. }
-        | Line::Profile { .. }
-        | Line::Journal { .. } => matches!(item, Item::Members(_)),
-        Line::Board { .. } | Line::Snapshot(_) | Line::Paid(_) | Line::JournalFrom(_) | Line::End { .. } => false,
+        BackupLine::Entry(_) | BackupLine::Ranking(_) => matches!(item, Item::Entries(_)),
+        BackupLine::Ban(_) => matches!(item, Item::Bans(_)),
+        BackupLine::Period { .. } => matches!(item, Item::Periods(_)),
+        BackupLine::Settled(_)
+        | BackupLine::LeftOut { .. }
+        | BackupLine::Field { .. }
+        | BackupLine::Counter { .. }
+        | BackupLine::Profile { .. }
+        | BackupLine::Journal { .. } => matches!(item, Item::Members(_)),
+        BackupLine::Board { .. }
+        | BackupLine::Snapshot(_)
+        | BackupLine::Paid(_)
+        | BackupLine::JournalFrom(_)
+        | BackupLine::End { .. } => false,
     }
 }
 
@@ -242,7 +247,7 @@ impl<R: BufRead> Lines<R> {
     }
 
     /// The next line that is not blank.
-    fn next(&mut self) -> Result<Option<Line>> {
+    fn next(&mut self) -> Result<Option<BackupLine>> {
         loop {
             self.buffer.clear();
             self.number += 1;

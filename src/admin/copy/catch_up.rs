@@ -8,9 +8,9 @@ use std::time::Instant;
 use futures_util::future::{try_join, try_join_all};
 
 use super::copier::Copier;
-use super::item::{Address, Item};
+use super::item::{Item, PartAddress};
 use super::load::{MEMBERS_PER_SCRIPT, by_shard};
-use super::pace::{Backlog, Verdict};
+use super::pace::{NextStep, Pace};
 use super::stale::{Members, Stale};
 use super::{entries, members, sources};
 use crate::board::selector::RankingId;
@@ -55,15 +55,15 @@ impl Copier<'_, '_> {
     }
 
     async fn shorten_log_and_hold(&mut self) -> Result<()> {
-        let mut backlog = Backlog::new(Instant::now());
+        let mut backlog = Pace::new(Instant::now());
         loop {
             let (stale, left) = self.take_stale().await?;
             let copied = if stale.may_take_long() { usize::MAX } else { stale.count() };
             self.copy_again(stale).await?;
             match backlog.after_round(copied, left, Instant::now()) {
-                Verdict::GoOn => {}
-                Verdict::Hold => return self.transition.hold_writes(self.ctx).await,
-                Verdict::GiveUp => {
+                NextStep::GoOn => {}
+                NextStep::Hold => return self.transition.hold_writes(self.ctx).await,
+                NextStep::GiveUp => {
                     let name = quote(&self.conversion.old.name);
                     return Err(Code::BoardBusy.error(format!(
                         "board {name} is written faster than it can be copied; alter it at a quieter time"
@@ -190,15 +190,15 @@ impl Copier<'_, '_> {
 
     async fn copy_key(&mut self, part: &'static Part, id: &RankingId) -> Result<()> {
         let (ctx, old, new) = (self.ctx, self.conversion.old, self.conversion.new);
-        let clear = |address: Address| Ok(new.change(address.shard)?.unlink(vec![address.key(new)]));
+        let clear = |address: PartAddress| Ok(new.change(address.shard)?.unlink(vec![address.key(new)]));
         let changes = sources::in_its_shards(new, part, id).into_iter().map(clear).collect::<Result<_>>()?;
         self.transition.steps.send(ctx, changes).await?;
         members::scan(ctx, old, sources::in_its_shards(old, part, id), &mut async |item| self.put(item).await).await
     }
 
-    async fn copy_members(&mut self, stale: &BTreeMap<Address, Members>) -> Result<()> {
+    async fn copy_members(&mut self, stale: &BTreeMap<PartAddress, Members>) -> Result<()> {
         let (ctx, old) = (self.ctx, self.conversion.old);
-        let read = |(address, members): (&Address, &Members)| {
+        let read = |(address, members): (&PartAddress, &Members)| {
             let command = Command::read(old.partitions[address.shard].slot, address.part.shape.read_command());
             (address.shard, command.arg(address.key(old)).args(members))
         };
@@ -219,10 +219,10 @@ impl Copier<'_, '_> {
     }
 
     /// What takes the members that the board has lost out of the copy.
-    fn removals(&self, address: &Address, gone: &[Vec<u8>]) -> Result<Vec<Guarded>> {
+    fn removals(&self, address: &PartAddress, gone: &[Vec<u8>]) -> Result<Vec<Guarded>> {
         let (new, mut changes) = (self.conversion.new, Vec::new());
         for (shard, members) in by_shard(new, address, gone, |member| member)? {
-            let key = Address { shard, ..address.clone() }.key(new);
+            let key = PartAddress { shard, ..address.clone() }.key(new);
             for members in members.chunks(MEMBERS_PER_SCRIPT) {
                 let members: Vec<&[u8]> = members.iter().map(|member| &member[..]).collect();
                 changes.push(new.change(shard)?.run(address.part.shape.remove_command(), &key, &members));

@@ -4,28 +4,28 @@ use super::stored::Stored;
 use crate::codec::Codec;
 use crate::codec::position::Position;
 use crate::error::Result;
-use crate::features::journal::stored_lines::{self, Line};
+use crate::features::journal::stored_lines::{self, JournalLine};
 use crate::store::board::Board;
 use crate::store::context::Context;
 
-pub struct Change {
+pub struct CopiedLine {
     /// Its keys mean nothing here.
-    pub line: Line,
+    pub line: JournalLine,
     pub before: Option<Stored>,
     pub after: Option<Stored>,
 }
 
-impl Change {
-    pub fn parse(codec: &Codec, member: &[u8]) -> Result<Change> {
-        let mut line = Line::parse(member)?;
+impl CopiedLine {
+    pub fn parse(codec: &Codec, member: &[u8]) -> Result<CopiedLine> {
+        let mut line = JournalLine::parse(member)?;
         let [before, after] = [line.before.take(), line.after.take()]
             .map(|key| key.map(|key| Stored::at(codec, Position { key, player: line.player.clone() })).transpose());
-        Ok(Change { line, before: before?, after: after? })
+        Ok(CopiedLine { line, before: before?, after: after? })
     }
 
     pub fn into_member(self, codec: &Codec, tie_stamp: u64) -> Vec<u8> {
         let [before, after] = [self.before, self.after].map(|entry| entry.map(|entry| entry.key(codec, tie_stamp)));
-        Line { before, after, ..self.line }.to_bytes()
+        JournalLine { before, after, ..self.line }.to_bytes()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What becomes of each thing that a board stores, under its new definition.
 
-use super::changes::Change;
+use super::changes::CopiedLine;
 use super::item::Item;
 use super::stored::Stored;
 use crate::board::alteration::Alteration;
@@ -82,7 +82,7 @@ impl<'a> Conversion<'a> {
     /// What the new board calls a member, or a hash's field. `None` if it cannot have it.
     pub fn member(&mut self, part: &Part, member: Vec<u8>) -> Result<Option<Vec<u8>>> {
         if part == Part::JOURNAL {
-            let mut change = Change::parse(&self.old.codec, &member)?;
+            let mut change = CopiedLine::parse(&self.old.codec, &member)?;
             Ok(self.change(&mut change).then(|| change.into_member(&self.new.codec, self.tie_stamp)))
         } else if part == Part::REQUESTS {
             Ok(convert_request(&self.new.definition, &member).or(Some(member)))
@@ -92,7 +92,7 @@ impl<'a> Conversion<'a> {
     }
 
     /// False if it does not fit. A value that the board no longer has must not stop the change of definition.
-    fn change(&mut self, change: &mut Change) -> bool {
+    fn change(&mut self, change: &mut CopiedLine) -> bool {
         let scope = &change.line.ranking.scope;
         let fits = change.before.iter_mut().chain(&mut change.after).all(|entry| {
             self.entry(entry).is_ok() && self.new.definition.check_team_member(scope, &entry.values).is_ok()

@@ -3,8 +3,8 @@
 use futures_util::future::try_join;
 use redis::Value;
 
-use super::item::Address;
-use super::sources::{self, Source};
+use super::item::PartAddress;
+use super::sources::{self, ScannedKey};
 use super::stored::Pages;
 use crate::board::selector::RankingId;
 use crate::codec::position::Position;
@@ -22,10 +22,10 @@ use crate::store::schema::Part;
 pub async fn scan(
     ctx: &Context,
     board: &Board,
-    addresses: Vec<Address>,
+    addresses: Vec<PartAddress>,
     sink: impl AsyncFnMut(Pages) -> Result<()>,
 ) -> Result<()> {
-    let read = async |source: &mut Source| {
+    let read = async |source: &mut ScannedKey| {
         let (ranking, shard) = (Ranking::named(ctx, board, &source.address.ranking)?, source.address.shard);
         let (pairs, parts) = try_join(source.next(ctx, board), attachments_in_use(ctx, &ranking, shard)).await?;
         let positions = pairs.into_iter().map(|(player, key)| Position { key, player }).collect();
@@ -50,7 +50,7 @@ pub async fn count(
 ) -> Result<u64> {
     let mut total = 0;
     for part in Part::entries_by_id(board.kind) {
-        let add = async |addresses: Vec<Address>| {
+        let add = async |addresses: Vec<PartAddress>| {
             total += sources::sizes(ctx, board, &addresses).await?.iter().sum::<u64>();
             between_pages().await
         };

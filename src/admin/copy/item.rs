@@ -11,21 +11,21 @@ use crate::features::snapshots::stored_list::SnapshotList;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::scan::Pair;
-use crate::store::keys::Key;
+use crate::store::keys::RedisKey;
 use crate::store::rankings::index::Status;
 use crate::store::schema::Part;
 
 /// One key of a board.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Address {
+pub struct PartAddress {
     pub part: &'static Part,
     pub shard: usize,
     /// The period and the scope are empty if the key has none.
     pub ranking: RankingId,
 }
 
-impl Address {
-    pub fn key(&self, board: &Board) -> Key {
+impl PartAddress {
+    pub fn key(&self, board: &Board) -> RedisKey {
         board.partitions[self.shard].key(self.part, &self.ranking)
     }
 }
@@ -38,7 +38,7 @@ pub enum Item {
     /// The millisecond before which the journal may lack lines.
     JournalFrom(i64),
     /// Of keys that are carried member by member.
-    Members(Vec<(Address, Vec<Pair>)>),
+    Members(Vec<(PartAddress, Vec<Pair>)>),
     Entries(Vec<(RankingId, Vec<Stored>)>),
 }
 
@@ -50,7 +50,7 @@ impl Item {
         }
     }
 
-    pub fn pages_of(&mut self, part: &Part) -> impl Iterator<Item = &mut (Address, Vec<Pair>)> {
+    pub fn pages_of(&mut self, part: &Part) -> impl Iterator<Item = &mut (PartAddress, Vec<Pair>)> {
         let pages = if let Item::Members(pages) = self { &mut pages[..] } else { &mut [] };
         pages.iter_mut().filter(move |(address, _)| address.part == part)
     }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::item::{Address, Item};
+use super::item::{Item, PartAddress};
 use super::stored::Stored;
 use crate::board::selector::RankingId;
 use crate::codec::position::Position;
 use crate::error::{Error, Result, quote};
 use crate::exec::reply;
 use crate::features::idleness::stored_times::IdleTime;
-use crate::features::journal::stored_lines::{COMPLETE_FROM, Line};
+use crate::features::journal::stored_lines::{COMPLETE_FROM, JournalLine};
 use crate::features::leagues::stored_league;
 use crate::features::snapshots::stored_snapshots::store_list;
 use crate::store::board::Board;
@@ -97,7 +97,7 @@ fn bans(board: &Board, players: &[Vec<u8>]) -> Result<Vec<Guarded>> {
 /// Sorts what was read at `address` into the shards of `board` where it belongs.
 pub fn by_shard<'a, T>(
     board: &Board,
-    address: &Address,
+    address: &PartAddress,
     items: &'a [T],
     member_of: impl Fn(&T) -> &[u8],
 ) -> Result<BTreeMap<usize, Vec<&'a T>>> {
@@ -126,7 +126,7 @@ pub fn by_shard<'a, T>(
     Ok(by_shard)
 }
 
-fn members(ctx: &Context, board: &Board, address: &Address, pairs: &[Pair]) -> Result<Vec<Guarded>> {
+fn members(ctx: &Context, board: &Board, address: &PartAddress, pairs: &[Pair]) -> Result<Vec<Guarded>> {
     let (part, id) = (address.part, &address.ranking);
     let ranking = if matches!(part.home, Home::Partition(_)) { None } else { Some(Ranking::named(ctx, board, id)?) };
     if ranking.as_ref().is_some_and(Ranking::is_expired) {
@@ -142,7 +142,7 @@ fn members(ctx: &Context, board: &Board, address: &Address, pairs: &[Pair]) -> R
     let is_of_payout = part == Part::SETTLEMENT || part == Part::TEAM_RESULTS;
     let mut changes = if is_of_payout { index::paying_marks(board, &id.period)? } else { Vec::new() };
     for (shard, pairs) in by_shard(board, address, pairs, |(member, _)| member)? {
-        let address = Address { shard, ..address.clone() };
+        let address = PartAddress { shard, ..address.clone() };
         for pairs in pairs.chunks(MEMBERS_PER_SCRIPT) {
             let mut change = with_what_follows(store(board, &address, pairs)?, board, &address, pairs)?;
             if let Some(ranking) = &ranking {
@@ -154,7 +154,7 @@ fn members(ctx: &Context, board: &Board, address: &Address, pairs: &[Pair]) -> R
     Ok(changes)
 }
 
-fn store(board: &Board, address: &Address, pairs: &[&Pair]) -> Result<Guarded> {
+fn store(board: &Board, address: &PartAddress, pairs: &[&Pair]) -> Result<Guarded> {
     let (change, key, pairs) = (board.change(address.shard)?, address.key(board), pairs.iter());
     Ok(match (address.part.role, address.part.shape) {
         (Role::Carried(Routing::Summed, _), _) => {
@@ -177,7 +177,7 @@ fn store(board: &Board, address: &Address, pairs: &[&Pair]) -> Result<Guarded> {
 }
 
 /// Adds what the script that first wrote these members did besides.
-fn with_what_follows(change: Guarded, board: &Board, address: &Address, pairs: &[&Pair]) -> Result<Guarded> {
+fn with_what_follows(change: Guarded, board: &Board, address: &PartAddress, pairs: &[&Pair]) -> Result<Guarded> {
     let (part, partition) = (address.part, &board.partitions[address.shard]);
     if part == Part::WRITTEN {
         let times = pairs.iter().map(|(_, score)| IdleTime::parse(score)).collect::<Result<Vec<_>>>()?;
@@ -186,7 +186,7 @@ fn with_what_follows(change: Guarded, board: &Board, address: &Address, pairs: &
     } else if part == Part::JOURNAL {
         let mut words = vec![b"LT".to_vec()];
         for (member, _) in pairs {
-            let line = Line::parse(member)?;
+            let line = JournalLine::parse(member)?;
             words.extend([line.at_ms.to_string().into(), line.player]);
         }
         Ok(change.run("ZADD", &partition.own(Part::JOURNALED), &slices(&words)))
@@ -198,7 +198,7 @@ fn with_what_follows(change: Guarded, board: &Board, address: &Address, pairs: &
 }
 
 /// The indexes lead a sweep to the key.
-fn listed_and_expiring(change: Guarded, address: &Address, ranking: &Ranking) -> Guarded {
+fn listed_and_expiring(change: Guarded, address: &PartAddress, ranking: &Ranking) -> Guarded {
     let (partition, id, key) = (&ranking.board.partitions[address.shard], &address.ranking, address.key(ranking.board));
     let change = match address.part.home {
         Home::Ranking if id.is_total() => return change,

@@ -1,7 +1,7 @@
 //! Reads all that a board stores beside its entries, so that it fits together even while the board is written.
 
-use super::item::{Address, Item};
-use super::sources::{self, Source};
+use super::item::{Item, PartAddress};
+use super::sources::{self, ScannedKey};
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
@@ -53,7 +53,7 @@ pub async fn scan_parts(
 pub async fn scan(
     ctx: &Context,
     board: &Board,
-    addresses: Vec<Address>,
+    addresses: Vec<PartAddress>,
     sink: &mut impl AsyncFnMut(Item) -> Result<()>,
 ) -> Result<()> {
     match addresses.first().map(|address| address.part) {
@@ -77,11 +77,11 @@ pub async fn scan(
 async fn scan_edited(
     ctx: &Context,
     board: &Board,
-    addresses: Vec<Address>,
+    addresses: Vec<PartAddress>,
     edit: impl Fn(&mut Vec<Pair>),
     sink: &mut impl AsyncFnMut(Item) -> Result<()>,
 ) -> Result<()> {
-    let read = async |source: &mut Source| {
+    let read = async |source: &mut ScannedKey| {
         let mut page = source.next(ctx, board).await?;
         edit(&mut page);
         Ok((source.address.clone(), page))
@@ -93,10 +93,10 @@ async fn scan_edited(
 async fn with_field(
     ctx: &Context,
     board: &Board,
-    hashes: Vec<Address>,
+    hashes: Vec<PartAddress>,
     field: &str,
-) -> Result<Vec<(Address, Vec<u8>)>> {
-    let read = |hash: &Address| {
+) -> Result<Vec<(PartAddress, Vec<u8>)>> {
+    let read = |hash: &PartAddress| {
         (hash.shard, Command::read(board.partitions[hash.shard].slot, "HGET").arg(hash.key(board)).arg(field))
     };
     let (values, mut found) = (board.read(ctx, hashes.iter().map(read).collect()).await?, Vec::new());

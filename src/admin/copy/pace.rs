@@ -12,26 +12,26 @@ const MOST_HELD_FOR: u64 = 30_000;
 const GIVES_UP_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum NextStep {
     GoOn,
     Hold,
     GiveUp,
 }
 
-pub struct Backlog {
+pub struct Pace {
     /// The shortest that the log has been, and when.
     least: (u64, Instant),
     rounds_since: u32,
     last: u64,
 }
 
-impl Backlog {
-    pub fn new(now: Instant) -> Backlog {
-        Backlog { least: (u64::MAX, now), rounds_since: 0, last: u64::MAX }
+impl Pace {
+    pub fn new(now: Instant) -> Pace {
+        Pace { least: (u64::MAX, now), rounds_since: 0, last: u64::MAX }
     }
 
     /// `left` is how many changes the log still had.
-    pub fn after_round(&mut self, copied: usize, left: u64, now: Instant) -> Verdict {
+    pub fn after_round(&mut self, copied: usize, left: u64, now: Instant) -> NextStep {
         let is_shrinking = left < std::mem::replace(&mut self.last, left);
         self.rounds_since += 1;
         if left < self.least.0 {
@@ -40,11 +40,11 @@ impl Backlog {
         let vain_time = now - self.least.1;
         let is_stuck = self.rounds_since >= MOST_VAIN_ROUNDS || vain_time >= LONGEST_VAIN_TIME;
         if left == 0 && copied <= FEW_CHANGES || is_stuck && left <= MOST_HELD_FOR {
-            Verdict::Hold
+            NextStep::Hold
         } else if vain_time >= GIVES_UP_AFTER && !is_shrinking {
-            Verdict::GiveUp
+            NextStep::GiveUp
         } else {
-            Verdict::GoOn
+            NextStep::GoOn
         }
     }
 }
@@ -54,28 +54,28 @@ mod tests {
     use super::*;
 
     /// After how many rounds, of a second each, it stops going on.
-    fn outcome(left_in_round: impl Fn(u64) -> u64) -> (u64, Verdict) {
+    fn outcome(left_in_round: impl Fn(u64) -> u64) -> (u64, NextStep) {
         let start = Instant::now();
-        let mut backlog = Backlog::new(start);
+        let mut backlog = Pace::new(start);
         let judge = |round: u64| {
             let copied = left_in_round(round.max(1) - 1).min(2048) as usize;
             (round, backlog.after_round(copied, left_in_round(round), start + Duration::from_secs(round)))
         };
-        (0..).map(judge).find(|(_, verdict)| *verdict != Verdict::GoOn).unwrap()
+        (0..).map(judge).find(|(_, verdict)| *verdict != NextStep::GoOn).unwrap()
     }
 
     #[test]
     fn writes_are_held_once_a_round_has_found_little() {
-        assert_eq!(outcome(|round| 100_000u64.saturating_sub(1000 * round)), (101, Verdict::Hold));
+        assert_eq!(outcome(|round| 100_000u64.saturating_sub(1000 * round)), (101, NextStep::Hold));
     }
 
     #[test]
     fn a_short_log_that_stays_is_held_for() {
-        assert_eq!(outcome(|_| 5000), (5, Verdict::Hold));
+        assert_eq!(outcome(|_| 5000), (5, NextStep::Hold));
     }
 
     #[test]
     fn a_long_log_that_grows_ends_the_change_and_holds_no_write() {
-        assert_eq!(outcome(|round| 50_000 + 10_000 * round), (30, Verdict::GiveUp));
+        assert_eq!(outcome(|round| 50_000 + 10_000 * round), (30, NextStep::GiveUp));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use futures_util::future::try_join_all;
 
-use super::item::Address;
+use super::item::PartAddress;
 use crate::board::selector::{RankingId, Scope};
 use crate::command::Command;
 use crate::error::Result;
@@ -26,14 +26,14 @@ pub async fn each_page_of_addresses(
     board: &Board,
     part: &'static Part,
     snapshots: &SnapshotList,
-    mut sink: impl AsyncFnMut(Vec<Address>) -> Result<()>,
+    mut sink: impl AsyncFnMut(Vec<PartAddress>) -> Result<()>,
 ) -> Result<()> {
     match part.home {
         Home::Ranking => {
             let mut walk = Walk::kept(ctx, board);
             while let Some(mut listed) = walk.next(ctx).await? {
                 listed.retain(|(_, id)| snapshots.admits(&id.period));
-                sink(listed.into_iter().map(|(shard, ranking)| Address { part, shard, ranking }).collect()).await?;
+                sink(listed.into_iter().map(|(shard, ranking)| PartAddress { part, shard, ranking }).collect()).await?;
             }
         }
         Home::Period | Home::Teams => {
@@ -50,14 +50,14 @@ pub async fn each_page_of_addresses(
     Ok(())
 }
 
-pub fn in_its_shards(board: &Board, part: &'static Part, ranking: &RankingId) -> Vec<Address> {
+pub fn in_its_shards(board: &Board, part: &'static Part, ranking: &RankingId) -> Vec<PartAddress> {
     let shards = if matches!(part.role, Role::Carried(Routing::FirstShard, _)) { 1 } else { board.partitions.len() };
-    (0..shards).map(|shard| Address { part, shard, ranking: ranking.clone() }).collect()
+    (0..shards).map(|shard| PartAddress { part, shard, ranking: ranking.clone() }).collect()
 }
 
-pub async fn sizes(ctx: &Context, board: &Board, addresses: &[Address]) -> Result<Vec<u64>> {
+pub async fn sizes(ctx: &Context, board: &Board, addresses: &[PartAddress]) -> Result<Vec<u64>> {
     ctx.next_page();
-    let read = |address: &Address| {
+    let read = |address: &PartAddress| {
         let command = Command::read(board.partitions[address.shard].slot, address.part.shape.size_command());
         (address.shard, command.arg(address.key(board)))
     };
@@ -65,22 +65,22 @@ pub async fn sizes(ctx: &Context, board: &Board, addresses: &[Address]) -> Resul
 }
 
 /// One key that is being scanned.
-pub struct Source {
-    pub address: Address,
+pub struct ScannedKey {
+    pub address: PartAddress,
     /// How much of a page it fills.
     weight: usize,
     scan: Scan,
 }
 
-impl Source {
-    fn new(board: &Board, address: Address, size: u64) -> Source {
+impl ScannedKey {
+    fn new(board: &Board, address: PartAddress, size: u64) -> ScannedKey {
         let (part, slot) = (address.part, board.partitions[address.shard].slot);
         let each = if part.has_large_members { LARGE_MEMBER_WEIGHT } else { 1 };
         let mut scan = Scan::may_repeat(slot, address.key(board), part.shape, PAGE / each);
         if matches!(part.role, Role::Carried(Routing::Summed, _)) {
             scan = scan.without_repeats();
         }
-        Source { address, weight: PAGE.min(size as usize * each), scan }
+        ScannedKey { address, weight: PAGE.min(size as usize * each), scan }
     }
 
     pub async fn next(&mut self, ctx: &Context, board: &Board) -> Result<Vec<Pair>> {
@@ -92,20 +92,21 @@ impl Source {
 pub async fn scan_side_by_side<T>(
     ctx: &Context,
     board: &Board,
-    addresses: Vec<Address>,
-    read: impl AsyncFn(&mut Source) -> Result<T>,
+    addresses: Vec<PartAddress>,
+    read: impl AsyncFn(&mut ScannedKey) -> Result<T>,
     mut sink: impl AsyncFnMut(Vec<T>) -> Result<()>,
 ) -> Result<()> {
     let sizes = sizes(ctx, board, &addresses).await?;
     let holding = addresses.into_iter().zip(sizes).filter(|(_, size)| *size > 0);
-    let mut sources: VecDeque<Source> = holding.map(|(address, size)| Source::new(board, address, size)).collect();
+    let mut sources: VecDeque<ScannedKey> =
+        holding.map(|(address, size)| ScannedKey::new(board, address, size)).collect();
     loop {
         let mut room = Some(PAGE);
-        let fits = |source: &&Source| {
+        let fits = |source: &&ScannedKey| {
             room = room.and_then(|room| room.checked_sub(source.weight));
             room.is_some()
         };
-        let mut group: Vec<Source> = sources.drain(..sources.iter().take_while(fits).count()).collect();
+        let mut group: Vec<ScannedKey> = sources.drain(..sources.iter().take_while(fits).count()).collect();
         // Even with nothing in it, so that the sink can keep its lease.
         sink(try_join_all(group.iter_mut().map(|source| read(source))).await?).await?;
         group.into_iter().filter(|source| !source.scan.is_finished()).for_each(|source| sources.push_front(source));

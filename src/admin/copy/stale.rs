@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::conversion::Conversion;
-use super::item::Address;
+use super::item::PartAddress;
 use crate::board::selector::RankingId;
 use crate::error::{Error, Result, quote};
 use crate::exec::reply;
@@ -22,7 +22,7 @@ pub struct Stale {
     pub whole_keys: BTreeSet<(&'static Part, RankingId)>,
     /// The players of each ranking.
     pub entries: BTreeMap<RankingId, Members>,
-    pub members: BTreeMap<Address, Members>,
+    pub members: BTreeMap<PartAddress, Members>,
 }
 
 impl Stale {
@@ -43,7 +43,7 @@ impl Stale {
             }
             (Role::Carried(..), _) if !conversion.keeps(part) => {}
             (Role::Carried(..), Some(member)) if part != Part::TEAM_RESULTS => {
-                self.members.entry(Address { part, shard, ranking }).or_default().insert(member);
+                self.members.entry(PartAddress { part, shard, ranking }).or_default().insert(member);
             }
             // The teams' results count only once the field with no name marks them as whole.
             (Role::Carried(..), Some(scope)) if !scope.is_empty() => {}
@@ -58,7 +58,7 @@ impl Stale {
     pub fn add_entry(&mut self, conversion: &Conversion, ranking: RankingId, player: Vec<u8>) {
         let goes_with_it = |part: &&Part| matches!(part.role, Role::Carried(..)) && part.erasure == Erasure::WithEntry;
         for part in Part::of_kind(conversion.old.kind).filter(goes_with_it).filter(|part| conversion.keeps(part)) {
-            let address = Address { part, shard: conversion.old.shard_of(&player), ranking: ranking.clone() };
+            let address = PartAddress { part, shard: conversion.old.shard_of(&player), ranking: ranking.clone() };
             self.members.entry(address).or_default().insert(player.clone());
         }
         self.entries.entry(ranking).or_default().insert(player);

@@ -24,13 +24,13 @@ pub enum Column {
 }
 
 /// Names the columns of an export, one after another.
-pub struct Header {
+pub struct CsvHeader {
     pub names: Vec<String>,
 }
 
-impl Header {
-    pub fn new(fields: &[Field]) -> Header {
-        let mut header = Header { names: vec![RANK.into(), PLAYER_ID.into()] };
+impl CsvHeader {
+    pub fn new(fields: &[Field]) -> CsvHeader {
+        let mut header = CsvHeader { names: vec![RANK.into(), PLAYER_ID.into()] };
         fields.iter().for_each(|field| header.add(FIELD_PREFIX, &field.name));
         header
     }

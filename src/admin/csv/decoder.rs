@@ -20,13 +20,13 @@ pub struct Decoder<R> {
     follows_return: bool,
     quotes: QuoteCheck,
     /// What comes once `text` has been read.
-    ending: Option<Ending>,
+    ending: Option<EndOfText>,
     /// The reader sets it back after each row.
     pub bytes_since_row: usize,
 }
 
 #[derive(Clone, Copy)]
-enum Ending {
+enum EndOfText {
     Whole,
     Undecodable,
     StrayQuote,
@@ -59,12 +59,12 @@ impl<R: BufRead> Decoder<R> {
         self.unify_line_ends(&mut text);
         if let Some(stray) = self.quotes.find_stray(&text) {
             text.truncate(stray);
-            self.ending = Some(Ending::StrayQuote);
+            self.ending = Some(EndOfText::StrayQuote);
         } else if nul_at.is_some() || matches!(result, DecoderResult::Malformed(..)) {
-            self.ending = Some(Ending::Undecodable);
+            self.ending = Some(EndOfText::Undecodable);
         } else if is_last {
             text.extend(format!("\n{END_MARK}\n").bytes());
-            self.ending = Some(Ending::Whole);
+            self.ending = Some(EndOfText::Whole);
         }
         self.text = io::Cursor::new(text);
         Ok(())
@@ -101,13 +101,13 @@ impl<R: BufRead> Read for Decoder<R> {
         while self.text.fill_buf()?.is_empty() {
             match self.ending {
                 None => self.decode_more()?,
-                Some(Ending::Whole) => break,
-                Some(Ending::StrayQuote) => {
+                Some(EndOfText::Whole) => break,
+                Some(EndOfText::StrayQuote) => {
                     let message =
                         "text follows a closing quote; does a quote lack its pair, or is the delimiter another?";
                     return Err(io::Error::new(io::ErrorKind::InvalidData, message));
                 }
-                Some(Ending::Undecodable) => {
+                Some(EndOfText::Undecodable) => {
                     let encoding = self.decoder.encoding().name();
                     let message = format!(
                         "this is a workbook, or other than {encoding} text; save it as CSV in UTF-8, \

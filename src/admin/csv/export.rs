@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::BYTE_ORDER_MARK;
 use super::cells::{write_column_name, write_data, write_id};
-use super::columns::{Header, MOST_COLUMNS};
+use super::columns::{CsvHeader, MOST_COLUMNS};
 use crate::admin::copy::entry_sorter::{Direction, SortedEntries};
 use crate::admin::copy::gather::{Extent, gather};
 use crate::admin::copy::item::Progress;
@@ -55,10 +55,15 @@ pub async fn export(ctx: &Context, selector: &Selector, path: &Path, reports: bo
 }
 
 /// The ranks go by the values that were read, so the file agrees with itself whatever was written meanwhile.
-async fn write_rows(ctx: &Context, ranking: &Ranking<'_>, path: &Path, reports: bool) -> Result<(Aside<Writer>, u64)> {
+async fn write_rows(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    path: &Path,
+    reports: bool,
+) -> Result<(Aside<CsvWriter>, u64)> {
     let (board, own_path) = (ranking.board, path.to_owned());
     let (fields, codec) = (board.definition.shown_fields(), board.codec.clone());
-    let create = move || Writer::create(&own_path, &fields).map_err(|cause| io_failed(&own_path, "write", cause));
+    let create = move || CsvWriter::create(&own_path, &fields).map_err(|cause| io_failed(&own_path, "write", cause));
     let writer = ctx.aside(create).await?;
     let (folder, mut writer) = (files::folder_of(&writer.unfinished), Aside::new(writer));
     if ranking.is_expired() {
@@ -76,7 +81,7 @@ async fn write_rows(ctx: &Context, ranking: &Ranking<'_>, path: &Path, reports: 
         let room = usize::try_from(ranking.cap() - numberer.place).unwrap_or(usize::MAX);
         let ranked = pages.into_iter().flat_map(|(_, page)| page).take(room);
         let entries = ranked.map(|entry| numbered(ranking, &mut numberer, entry)).collect::<Result<Vec<_>>>()?;
-        let write = move |writer: &mut Writer| {
+        let write = move |writer: &mut CsvWriter| {
             entries
                 .iter()
                 .try_for_each(|entry| writer.add(entry))
@@ -101,21 +106,21 @@ fn numbered(
     Ok(entry)
 }
 
-struct Writer {
+struct CsvWriter {
     path: PathBuf,
     unfinished: NamedTempFile,
     rows: csv::Writer<File>,
-    header: Header,
+    header: CsvHeader,
     /// For each key of the data, its place after the fields. `None` is for data that has no keys.
     places: HashMap<Option<String>, usize>,
 }
 
-impl Writer {
-    fn create(path: &Path, fields: &[Field]) -> io::Result<Writer> {
+impl CsvWriter {
+    fn create(path: &Path, fields: &[Field]) -> io::Result<CsvWriter> {
         let (path, unfinished) = files::create_unfinished(path)?;
         let rows = tempfile::tempfile_in(files::folder_of(&unfinished))?;
         let rows = csv::WriterBuilder::new().flexible(true).from_writer(rows);
-        Ok(Writer { path, unfinished, rows, header: Header::new(fields), places: HashMap::new() })
+        Ok(CsvWriter { path, unfinished, rows, header: CsvHeader::new(fields), places: HashMap::new() })
     }
 
     fn add(&mut self, entry: &Entry) -> io::Result<()> {

@@ -13,7 +13,7 @@ use foldhash::quality::FixedState;
 use sha2::{Digest, Sha256};
 
 use super::columns::PLAYER_ID;
-use super::reader::{Dialect, Reader, Row};
+use super::reader::{CsvReader, CsvRow, Dialect};
 use crate::admin::bulk_load::{self, BulkLoad};
 use crate::admin::copy::item::{Progress, tie_stamp};
 use crate::admin::files::{Aside, io_failed};
@@ -25,7 +25,7 @@ use crate::exec::response::Response;
 use crate::ranking::write::change::{Change, Update, Write};
 use crate::ranking::write::plan;
 use crate::settings::Word;
-use crate::store::agreement::current_board::Tracker;
+use crate::store::agreement::current_board::CurrentBoard;
 use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -42,7 +42,7 @@ pub struct Import {
     pub reports: bool,
 }
 
-type FileReader = Reader<BufReader<File>>;
+type FileReader = CsvReader<BufReader<File>>;
 
 /// What the first reading has found.
 struct Checked {
@@ -54,7 +54,7 @@ struct Checked {
 
 /// The number of rows, and beside it why each line that did not count was left out.
 pub async fn import(ctx: &Context, import: Arc<Import>) -> Result<Response> {
-    let board = Tracker::reload(ctx, &import.to.name, Intent::Read).await?.board;
+    let board = CurrentBoard::reload(ctx, &import.to.name, Intent::Read).await?.board;
     Ranking::select(ctx, &board, &import.to)?.check_can_change()?;
     board.definition.check_has_scores("take an import")?;
     let (own_import, own_board) = (import.clone(), board.clone());
@@ -114,13 +114,13 @@ impl Import {
             let rows =
                 reader.with(ctx, move |reader| read_rows(reader, wanted)).await.map_err(|error| self.in_file(error))?;
             let lines: Vec<u64> = rows.iter().map(|row| row.line).collect();
-            let to_load = |(row, number): (Row, u64)| {
+            let to_load = |(row, number): (CsvRow, u64)| {
                 // Under the same id, another file may have the player in another row.
                 let which = repeats.count(&row.player).to_string().into();
                 // Among ties, an earlier row ranks higher.
                 let age_us = if board.definition.tiebreak == Tiebreak::Latest { number } else { total - number };
                 let (player, update) = self.as_update(row, Some(now_us - age_us));
-                bulk_load::Row { player, which, update }
+                bulk_load::LoadRow { player, which, update }
             };
             let rows = rows.into_iter().zip(progress.done..).map(to_load).collect();
             let left_out =
@@ -135,10 +135,10 @@ impl Import {
         let file =
             file.rewind().and_then(|()| file.try_clone()).map_err(|cause| io_failed(&self.path, "read", cause))?;
         let fields = board.definition.fields.clone();
-        Reader::open(BufReader::new(file), &self.dialect, fields).map_err(|error| self.in_file(error))
+        CsvReader::open(BufReader::new(file), &self.dialect, fields).map_err(|error| self.in_file(error))
     }
 
-    fn as_update(&self, Row { player, values, data, .. }: Row, stamp: Option<u64>) -> (Vec<u8>, Update) {
+    fn as_update(&self, CsvRow { player, values, data, .. }: CsvRow, stamp: Option<u64>) -> (Vec<u8>, Update) {
         (player, Update { values, operator: self.operator, data, stamp, ..Update::default() })
     }
 
@@ -161,7 +161,7 @@ fn with_advice(error: Error, import_id: &[u8]) -> Error {
     Error { message, ..error }
 }
 
-fn read_rows(reader: &mut FileReader, count: usize) -> Result<Vec<Row>> {
+fn read_rows(reader: &mut FileReader, count: usize) -> Result<Vec<CsvRow>> {
     let shortened = || Code::IoFailed.error("the file has become shorter during the import");
     (0..count).map(|_| reader.next_row()?.ok_or_else(shortened)).collect()
 }

@@ -1,7 +1,7 @@
 //! Finds text after a closing quote. The parser would let it pass, and a stray quote could then swallow rows.
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum QuoteState {
     CellStart,
     Unquoted,
     Quoted,
@@ -11,30 +11,30 @@ enum Place {
 
 pub struct QuoteCheck {
     delimiter: u8,
-    place: Place,
+    place: QuoteState,
 }
 
 impl QuoteCheck {
     pub fn new(delimiter: u8) -> QuoteCheck {
-        QuoteCheck { delimiter, place: Place::CellStart }
+        QuoteCheck { delimiter, place: QuoteState::CellStart }
     }
 
     /// Takes each piece of the file in turn. Gives the place of the first byte that must not follow a closing quote.
     pub fn find_stray(&mut self, text: &[u8]) -> Option<usize> {
         // Away from quotes, only the last byte decides where the next piece starts.
-        let is_plain = self.place != Place::AfterQuote && !text.contains(&b'"');
+        let is_plain = self.place != QuoteState::AfterQuote && !text.contains(&b'"');
         let first = if is_plain { text.len().saturating_sub(1) } else { 0 };
         (first..text.len()).find(|&at| self.is_stray(text[at]))
     }
 
     fn is_stray(&mut self, byte: u8) -> bool {
         self.place = match (self.place, byte) {
-            (Place::Quoted, b'"') => Place::AfterQuote,
-            (Place::Quoted, _) | (Place::CellStart | Place::AfterQuote, b'"') => Place::Quoted,
-            _ if byte == self.delimiter || byte == b'\n' => Place::CellStart,
-            (Place::AfterQuote, b' ' | b'\t') => Place::AfterQuote,
-            (Place::AfterQuote, _) => return true,
-            (Place::CellStart | Place::Unquoted, _) => Place::Unquoted,
+            (QuoteState::Quoted, b'"') => QuoteState::AfterQuote,
+            (QuoteState::Quoted, _) | (QuoteState::CellStart | QuoteState::AfterQuote, b'"') => QuoteState::Quoted,
+            _ if byte == self.delimiter || byte == b'\n' => QuoteState::CellStart,
+            (QuoteState::AfterQuote, b' ' | b'\t') => QuoteState::AfterQuote,
+            (QuoteState::AfterQuote, _) => return true,
+            (QuoteState::CellStart | QuoteState::Unquoted, _) => QuoteState::Unquoted,
         };
         false
     }

@@ -28,14 +28,14 @@ impl Default for Dialect {
     }
 }
 
-pub struct Row {
+pub struct CsvRow {
     pub line: u64,
     pub player: Vec<u8>,
     pub values: Named,
     pub data: Option<Vec<u8>>,
 }
 
-pub struct Reader<R> {
+pub struct CsvReader<R> {
     parser: csv::Reader<Decoder<R>>,
     pub record: StringRecord,
     /// Where `record` starts.
@@ -45,11 +45,11 @@ pub struct Reader<R> {
     may_have_decimal_comma: bool,
 }
 
-impl<R: BufRead> Reader<R> {
-    pub fn open(source: R, dialect: &Dialect, fields: Arc<[Field]>) -> Result<Reader<R>> {
+impl<R: BufRead> CsvReader<R> {
+    pub fn open(source: R, dialect: &Dialect, fields: Arc<[Field]>) -> Result<CsvReader<R>> {
         let mut options = csv::ReaderBuilder::new();
         options.delimiter(dialect.delimiter).has_headers(false).flexible(true);
-        let mut reader = Reader {
+        let mut reader = CsvReader {
             parser: options.from_reader(Decoder::new(source, dialect.encoding, dialect.delimiter)),
             record: StringRecord::new(),
             line: 1,
@@ -62,7 +62,7 @@ impl<R: BufRead> Reader<R> {
     }
 
     /// `None` at the end, after which it must not be called again.
-    pub fn next_row(&mut self) -> Result<Option<Row>> {
+    pub fn next_row(&mut self) -> Result<Option<CsvRow>> {
         let row = self.read_record().and_then(|is_row| is_row.then(|| self.parse_row()).transpose());
         row.map_err(|error| self.locate(error))
     }
@@ -114,7 +114,7 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    fn parse_row(&self) -> Result<Row> {
+    fn parse_row(&self) -> Result<CsvRow> {
         let named = self.columns.iter().rposition(|column| *column != Column::Unnamed).map_or(0, |last| last + 1);
         if self.record.len() < named {
             let found = self.record.len();
@@ -153,6 +153,6 @@ impl<R: BufRead> Reader<R> {
                 return Err(Error::invalid("column data holds no table, so the other columns cannot go into it"));
             }
         };
-        Ok(Row { line: self.line, player, values, data: data.map(|data| checked_data("data", &data)).transpose()? })
+        Ok(CsvRow { line: self.line, player, values, data: data.map(|data| checked_data("data", &data)).transpose()? })
     }
 }

@@ -4,8 +4,8 @@ mod source;
 
 use std::collections::BTreeMap;
 
-use self::source::Source;
-use super::bulk_load::{self, BulkLoad, Row};
+use self::source::MergeSource;
+use super::bulk_load::{self, BulkLoad, LoadRow};
 use super::copy::entry_sorter::SortedEntries;
 use super::copy::item::{Progress, tie_stamp};
 use super::copy::stored::{self, Stored};
@@ -19,7 +19,7 @@ use crate::exec::callback::{Callback, MappedFields};
 use crate::exec::reply;
 use crate::exec::response::{Entries, Entry, Response};
 use crate::ranking::write::change::{Conditions, Update};
-use crate::store::agreement::current_board::Tracker;
+use crate::store::agreement::current_board::CurrentBoard;
 use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
 use crate::store::rankings::ledger::{LoadId, LoadKind};
@@ -39,7 +39,7 @@ pub struct Merge {
 
 /// How many entries were read, and beside it how many were left out for each reason.
 pub async fn merge(ctx: &Context, merge: &Merge) -> Result<Response> {
-    let target = Tracker::reload(ctx, &merge.to.name, Intent::Read).await?.board;
+    let target = CurrentBoard::reload(ctx, &merge.to.name, Intent::Read).await?.board;
     let to = Ranking::select(ctx, &target, &merge.to)?;
     to.check_can_change()?;
     let operators = || target.definition.operators(merge.operator);
@@ -90,7 +90,7 @@ impl Merge {
         &self,
         ctx: &Context,
         load: &BulkLoad<'_>,
-        source: Source,
+        source: MergeSource,
         tie_stamp: u64,
         left_out: &mut BTreeMap<&'static str, u64>,
     ) -> Result<()> {
@@ -118,7 +118,13 @@ impl Merge {
         Ok(())
     }
 
-    fn row(&self, player: Vec<u8>, (values, stamp): MappedFields, mut entry: Stored, tie_stamp: u64) -> Result<Row> {
+    fn row(
+        &self,
+        player: Vec<u8>,
+        (values, stamp): MappedFields,
+        mut entry: Stored,
+        tie_stamp: u64,
+    ) -> Result<LoadRow> {
         let version = take_attachment(&mut entry.attachments, Part::VERSIONS)
             .map(|stored| reply::version(&stored))
             .transpose()?;
@@ -133,7 +139,7 @@ impl Merge {
         };
         // The source's id, since two players may be mapped to one.
         let which = if player == entry.player { Vec::new() } else { entry.player };
-        Ok(Row { player, which, update })
+        Ok(LoadRow { player, which, update })
     }
 
     /// `None` leaves a player out.

@@ -26,7 +26,7 @@ use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::{bans, clearings};
 use crate::store::schema::Part;
 
-pub struct Source {
+pub struct MergeSource {
     pub definition: Definition,
     /// It changes when the ranking is cleared or its board deleted.
     pub load_id: LoadId,
@@ -44,7 +44,7 @@ pub async fn read(
     selector: &Selector,
     wants_versions: bool,
     is_wanted: impl Fn(&Ranking) -> Result<bool>,
-) -> Result<Option<Source>> {
+) -> Result<Option<MergeSource>> {
     let (mut snapshot, mut was_there) = (None, false);
     with_board(ctx, &selector.name, Intent::Read, async |board: &Arc<Board>| {
         let name = quote(&board.name);
@@ -95,7 +95,7 @@ async fn choose<'a>(
     stored_seats::choose(ctx, &chosen, selector, None).await
 }
 
-async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool) -> Result<Source> {
+async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool) -> Result<MergeSource> {
     let board = ranking.board;
     if board.is_stored() && !ranking.id.is_snapshot() {
         clearings::watch(ctx, ranking.whole_board, std::slice::from_ref(ranking)).await?;
@@ -121,7 +121,7 @@ async fn read_ranking(ctx: &Context, ranking: &Ranking<'_>, with_versions: bool)
     let (entries, count) = ctx.aside(move || by_id.by_rank(&codec, Direction::WorstFirst)).await?;
     let (definition, load_id) =
         (board.definition.clone(), LoadId::of_source(&board.name, &ranking.id, root.record.identity(), &clearing));
-    Ok(Source { definition, load_id, entries, count, banned: (banned.len() - not_met.len()) as u64 })
+    Ok(MergeSource { definition, load_id, entries, count, banned: (banned.len() - not_met.len()) as u64 })
 }
 
 /// The entries are read again after their versions, since an old value must never pass for a newer version.

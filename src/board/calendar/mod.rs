@@ -56,7 +56,7 @@ impl Word for Weekday {
 }
 
 /// Periods are numbered: period `n` starts `n * length + offset` units after the origin.
-enum Step {
+enum Stride {
     Days { length: i64, offset: i64 },
     Months { length: i64, offset: i64 },
 }
@@ -233,27 +233,27 @@ impl Calendar {
         match (self.every, self.step()) {
             (Every::Total, _) => LATEST_TIME_S,
             (Every::Hour, _) => HOUR_S,
-            (_, Step::Days { length, .. }) => length * 24 * HOUR_S,
-            (_, Step::Months { length, .. }) => length * 31 * 24 * HOUR_S,
+            (_, Stride::Days { length, .. }) => length * 24 * HOUR_S,
+            (_, Stride::Months { length, .. }) => length * 31 * 24 * HOUR_S,
         }
     }
 
-    fn step(&self) -> Step {
+    fn step(&self) -> Stride {
         match self.every {
-            Every::Total | Every::Hour | Every::Day => Step::Days { length: 1, offset: 0 },
-            Every::Week => Step::Days { length: 7, offset: self.week_start.since(EPOCH.weekday()).into() },
-            Every::Cycle { days, from } => Step::Days { length: days, offset: days_since_epoch(from) },
-            Every::Month => Step::Months { length: 1, offset: 0 },
-            Every::Quarter => Step::Months { length: 3, offset: 0 },
-            Every::Season => Step::Months { length: 3, offset: 2 },
-            Every::Year => Step::Months { length: 12, offset: 0 },
+            Every::Total | Every::Hour | Every::Day => Stride::Days { length: 1, offset: 0 },
+            Every::Week => Stride::Days { length: 7, offset: self.week_start.since(EPOCH.weekday()).into() },
+            Every::Cycle { days, from } => Stride::Days { length: days, offset: days_since_epoch(from) },
+            Every::Month => Stride::Months { length: 1, offset: 0 },
+            Every::Quarter => Stride::Months { length: 3, offset: 0 },
+            Every::Season => Stride::Months { length: 3, offset: 2 },
+            Every::Year => Stride::Months { length: 12, offset: 0 },
         }
     }
 
     fn number_on(&self, day: Date) -> i64 {
         match self.step() {
-            Step::Days { length, offset } => (days_since_epoch(day) - offset).div_euclid(length),
-            Step::Months { length, offset } => {
+            Stride::Days { length, offset } => (days_since_epoch(day) - offset).div_euclid(length),
+            Stride::Months { length, offset } => {
                 (i64::from(day.year()) * 12 + i64::from(day.month()) - 1 - offset).div_euclid(length)
             }
         }
@@ -261,10 +261,10 @@ impl Calendar {
 
     fn first_day(&self, number: i64) -> Option<Date> {
         match self.step() {
-            Step::Days { length, offset } => {
+            Stride::Days { length, offset } => {
                 EPOCH.checked_add(Span::new().try_days(number * length + offset).ok()?).ok()
             }
-            Step::Months { length, offset } => {
+            Stride::Months { length, offset } => {
                 let months = number * length + offset;
                 Date::new(months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as i8 + 1, 1).ok()
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Instant;
 
 use super::caller::Caller;
-use super::ledger::Ledger;
+use super::ledger::CallLedger;
 use crate::api::request::Request;
 use crate::client::resources::Resources;
 use crate::error::{Code, Error, Result, quote};
@@ -16,7 +16,7 @@ use crate::threads::lock;
 /// What every call of one queue reports to.
 pub struct Accounts {
     pub resources: Arc<Resources>,
-    pub ledger: Mutex<Ledger>,
+    pub ledger: Mutex<CallLedger>,
     /// The sum of its calls' `queued_rows`. Every other change looks at it, so it takes no lock.
     pub queued_writes: AtomicUsize,
 }

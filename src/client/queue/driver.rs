@@ -86,20 +86,20 @@ pub fn run(accounts: &Arc<Accounts>, inbox: &Arc<Inbox>) {
 }
 
 #[derive(PartialEq)]
-enum Ending {
+enum DriverExit {
     Idle,
     Panic,
 }
 
 /// After a panic, every call that the driver had taken fails, and a new driver takes those that come later.
-fn supervise(accounts: &Arc<Accounts>, inbox: &Arc<Inbox>, mut drive: impl FnMut(&mut Driver) -> Ending) {
+fn supervise(accounts: &Arc<Accounts>, inbox: &Arc<Inbox>, mut drive: impl FnMut(&mut Driver) -> DriverExit) {
     let mut flushes = Vec::new();
     loop {
         let mut driver = Driver::new(accounts.clone(), inbox.clone(), flushes);
-        let ending = catch_unwind(AssertUnwindSafe(|| drive(&mut driver))).unwrap_or(Ending::Panic);
+        let ending = catch_unwind(AssertUnwindSafe(|| drive(&mut driver))).unwrap_or(DriverExit::Panic);
         flushes = std::mem::take(&mut driver.flushes);
         catch_unwind(AssertUnwindSafe(|| driver.stop())).ok();
-        if ending == Ending::Idle {
+        if ending == DriverExit::Idle {
             return;
         }
         inbox.forget_replies();
@@ -122,17 +122,17 @@ impl Driver {
         }
     }
 
-    fn drive(&mut self) -> Ending {
+    fn drive(&mut self) -> DriverExit {
         let mut wake_at = self.finish_flushes(Instant::now());
         while let Some(events) = self.inbox.next_events(wake_at, self.load()) {
             let has_panicked = events.iter().any(|event| matches!(event, Event::Panic));
             self.accept(events);
             if has_panicked {
-                return Ending::Panic;
+                return DriverExit::Panic;
             }
             wake_at = self.work();
         }
-        Ending::Idle
+        DriverExit::Idle
     }
 
     /// Dropping a call tells its ticket. What is already on its way to Redis is waited for, so nothing overtakes it.
@@ -258,14 +258,14 @@ impl Driver {
         let mut has_started = false;
         for queue in self.board_queues.values() {
             let Some(calls) = queue.borrow_mut().take_group(&self.resources().memory) else { continue };
-            self.spawn(self.run(Group { queue: queue.clone(), calls }));
+            self.spawn(self.run(CallGroup { queue: queue.clone(), calls }));
             has_started = true;
         }
         self.board_queues.retain(|_, queue| !queue.borrow().is_idle());
         has_started
     }
 
-    fn run(&self, group: Group) -> impl Future<Output = ()> + use<> {
+    fn run(&self, group: CallGroup) -> impl Future<Output = ()> + use<> {
         let (first, last) = (&group.calls[0], &group.calls[group.calls.len() - 1]);
         let adjust =
             |io: Io| if first.state.is_awaited { io.until(last.deadline) } else { io.retrying_until(last.deadline) };
@@ -315,12 +315,12 @@ impl Driver {
 }
 
 /// However it ends, its board's queue moves on.
-struct Group {
+struct CallGroup {
     queue: Rc<RefCell<BoardQueue>>,
     calls: Rc<[QueuedCall]>,
 }
 
-impl Drop for Group {
+impl Drop for CallGroup {
     fn drop(&mut self) {
         self.queue.borrow_mut().end_group(&self.calls);
     }

@@ -50,12 +50,12 @@ pub enum Load {
 
 #[derive(Default)]
 pub struct Inbox {
-    state: Mutex<State>,
+    state: Mutex<InboxState>,
     arrived: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct InboxState {
     events: Vec<Event>,
     has_driver: bool,
     is_asleep: bool,
@@ -107,7 +107,7 @@ impl Inbox {
         while state.events.is_empty() {
             let left = wake_at.saturating_duration_since(Instant::now());
             if is_idle && (state.must_stop || left.is_zero()) {
-                *state = State::default();
+                *state = InboxState::default();
                 return None;
             }
             if left.is_zero() {
@@ -122,7 +122,7 @@ impl Inbox {
         Some(std::mem::take(&mut state.events))
     }
 
-    fn deliver(&self, state: &mut State, event: Event) {
+    fn deliver(&self, state: &mut InboxState, event: Event) {
         let can_wait = state.ignores_calls && matches!(event, Event::Call(_));
         state.events.push(event);
         (state.is_idle, state.must_stop) = (false, false);

@@ -9,19 +9,19 @@ use crate::exec::response::Response;
 const FAILURES_KEPT: usize = 10_000;
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct CallLedger {
     pub depth: usize,
     /// Every call with a lower id has finished.
     first_open: u64,
     /// From `first_open` on.
-    calls: VecDeque<Listed>,
+    calls: VecDeque<CallStatus>,
     pub unwatched_failures: u64,
     reports: u64,
     unreported: Failures,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Listed {
+enum CallStatus {
     Finished,
     /// With the source of a write that nobody need be waiting for.
     Open(Option<WriteSource>),
@@ -44,7 +44,7 @@ struct Failures {
     kept: BTreeMap<u64, Error>,
 }
 
-impl Ledger {
+impl CallLedger {
     pub fn next_id(&self) -> u64 {
         self.first_open + self.calls.len() as u64
     }
@@ -56,7 +56,7 @@ impl Ledger {
     /// Whether such a write with a lower id is still in the queue.
     pub fn has_write_before(&self, id: u64, is_meant: impl Fn(&WriteSource) -> bool) -> bool {
         let mut earlier = self.calls.iter().take(id.saturating_sub(self.first_open) as usize);
-        earlier.any(|call| matches!(call, Listed::Open(Some(source)) if is_meant(source)))
+        earlier.any(|call| matches!(call, CallStatus::Open(Some(source)) if is_meant(source)))
     }
 
     /// Returns the call's id.
@@ -67,7 +67,7 @@ impl Ledger {
         }
         let id = self.next_id();
         self.depth += weight;
-        self.calls.push_back(Listed::Open(source));
+        self.calls.push_back(CallStatus::Open(source));
         if weight == 0 {
             self.mark_finished(id);
         }
@@ -120,8 +120,8 @@ impl Ledger {
     }
 
     fn mark_finished(&mut self, id: u64) {
-        self.calls[(id - self.first_open) as usize] = Listed::Finished;
-        while self.calls.front() == Some(&Listed::Finished) {
+        self.calls[(id - self.first_open) as usize] = CallStatus::Finished;
+        while self.calls.front() == Some(&CallStatus::Finished) {
             self.calls.pop_front();
             self.first_open += 1;
         }

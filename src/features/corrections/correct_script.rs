@@ -1,7 +1,7 @@
 //! The wrapper of `correct.lua`.
 
 use crate::error::{Error, Result};
-use crate::features::journal::stored_lines::Cause;
+use crate::features::journal::stored_lines::ChangeCause;
 use crate::ranking::write::write_reply::{Applied, RowStatus};
 use crate::script::call::ScriptCall;
 use crate::script::kind::Flag;
@@ -40,12 +40,12 @@ impl Correction<'_> {
         player: &[u8],
     ) -> Result<RowStatus> {
         let (cause, key, found, data, steps) = match *self {
-            Correction::Remove => (Cause::Correction, None, None, None, None),
+            Correction::Remove => (ChangeCause::Correction, None, None, None, None),
             Correction::Set { key, found } => {
-                (Cause::Correction, Some(key), Some(found.unwrap_or_default()), None, None)
+                (ChangeCause::Correction, Some(key), Some(found.unwrap_or_default()), None, None)
             }
             Correction::Revert { key, found, data, steps } => {
-                (Cause::Revert, key, Some(found.unwrap_or_default()), data, Some(steps))
+                (ChangeCause::Revert, key, Some(found.unwrap_or_default()), data, Some(steps))
             }
         };
         let (board, shard) = (first.board, first.board.shard_of(player));
@@ -59,7 +59,7 @@ impl Correction<'_> {
             "epoch" => out.text(epoch),
             "id" => out.text(player),
             "cause" => out.text([cause as u8]),
-            "is_revert" => out.flag(cause == Cause::Revert),
+            "is_revert" => out.flag(cause == ChangeCause::Revert),
             "is_snapshot" => out.flag(first.id.is_snapshot()),
             "wanted" => {
                 let given = [("key", key), ("found", found), ("data", data)];

@@ -19,12 +19,12 @@ use crate::store::schema::Part;
 const RANKINGS_PER_SCRIPT: usize = 32;
 
 /// The shards that may have idle entries, each with its time, as one round trip tells.
-pub struct Due(Vec<(usize, i64)>);
+pub struct IdlenessDue(Vec<(usize, i64)>);
 
-impl Due {
-    pub async fn read(ctx: &Context, board: &Board) -> Result<Due> {
-        let Some(idle_s) = board.definition.idle_s else { return Ok(Due(Vec::new())) };
-        overdue::shards(ctx, board, Part::IDLE, idle_s * 1000).await.map(Due)
+impl IdlenessDue {
+    pub async fn read(ctx: &Context, board: &Board) -> Result<IdlenessDue> {
+        let Some(idle_s) = board.definition.idle_s else { return Ok(IdlenessDue(Vec::new())) };
+        overdue::shards(ctx, board, Part::IDLE, idle_s * 1000).await.map(IdlenessDue)
     }
 
     /// Adds the entries that it removes to `removed`.
@@ -46,7 +46,7 @@ impl Due {
                 }
                 rankings.sort_unstable();
                 for rankings in rankings.chunk_by(|a, b| a.period == b.period) {
-                    *removed += Shard { ctx, board, shard, now_ms, written_by_ms }.remove_from(rankings).await?;
+                    *removed += IdleShard { ctx, board, shard, now_ms, written_by_ms }.remove_from(rankings).await?;
                 }
                 ctx.memory.cache.forget(&board.name);
             }
@@ -55,7 +55,7 @@ impl Due {
     }
 }
 
-struct Shard<'a> {
+struct IdleShard<'a> {
     ctx: &'a Context,
     board: &'a Board,
     shard: usize,
@@ -63,7 +63,7 @@ struct Shard<'a> {
     written_by_ms: i64,
 }
 
-impl Shard<'_> {
+impl IdleShard<'_> {
     /// Takes rankings of one period.
     async fn remove_from(&self, rankings: &[RankingId]) -> Result<u64> {
         let (period, partition) =

@@ -1,6 +1,6 @@
 //! Reads a player's lines.
 
-use super::stored_lines::{self, LINES_PER_READ, Line};
+use super::stored_lines::{self, JournalLine, LINES_PER_READ};
 use crate::board::selector::Name;
 use crate::command::Command;
 use crate::error::Result;
@@ -38,16 +38,16 @@ pub async fn read_lines(
     player: &[u8],
     first: u64,
     limit: usize,
-    goes_on: impl Fn(&Line) -> bool,
-) -> Result<Vec<Line>> {
-    let (shard, mut lines) = (board.shard_of(player), Vec::<Line>::new());
+    goes_on: impl Fn(&JournalLine) -> bool,
+) -> Result<Vec<JournalLine>> {
+    let (shard, mut lines) = (board.shard_of(player), Vec::<JournalLine>::new());
     loop {
         let past = lines.last().map_or(u64::MAX, |line| line.number);
         let wanted = if lines.len() < limit { LINES_PER_READ.min(limit - lines.len()) } else { LINES_PER_READ };
         let read = stored_lines::read_newest(&board.partitions[shard], player, first..past, wanted);
         let page = reply::strings(board.read_one(ctx, shard, read).await?)?;
         for line in &page {
-            lines.push(Line::parse(line)?);
+            lines.push(JournalLine::parse(line)?);
         }
         if page.len() < wanted || lines.len() >= limit && !lines.last().is_some_and(&goes_on) {
             return Ok(lines);
@@ -61,7 +61,7 @@ pub fn fields(board: &Board, player: &[u8], key: &Option<Vec<u8>>) -> Result<Res
     Ok(values.map(|values| Response::Fields(board.definition.fields.clone(), values)).into())
 }
 
-fn describe(board: &Board, line: &Line) -> Result<Response> {
+fn describe(board: &Board, line: &JournalLine) -> Result<Response> {
     let cause = [LoadKind::Merge, LoadKind::Import]
         .into_iter()
         .find(|&kind| line.request.first() == Some(&(kind as u8)))

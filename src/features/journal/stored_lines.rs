@@ -26,7 +26,7 @@ const NO_DATA: &[u8] = b"-";
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[repr(u8)]
-pub enum Cause {
+pub enum ChangeCause {
     Write = b'w',
     Removal = b'r',
     Move = b'm',
@@ -37,26 +37,26 @@ pub enum Cause {
     Revert = b'v',
 }
 
-impl Word for Cause {
-    const WORDS: &'static [(&'static str, Cause)] = &[
-        ("write", Cause::Write),
-        ("removal", Cause::Removal),
-        ("move", Cause::Move),
-        ("set_data", Cause::SetData),
-        ("idle", Cause::Idle),
-        ("trim", Cause::Trim),
-        ("correction", Cause::Correction),
-        ("revert", Cause::Revert),
+impl Word for ChangeCause {
+    const WORDS: &'static [(&'static str, ChangeCause)] = &[
+        ("write", ChangeCause::Write),
+        ("removal", ChangeCause::Removal),
+        ("move", ChangeCause::Move),
+        ("set_data", ChangeCause::SetData),
+        ("idle", ChangeCause::Idle),
+        ("trim", ChangeCause::Trim),
+        ("correction", ChangeCause::Correction),
+        ("revert", ChangeCause::Revert),
     ];
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Line {
+pub struct JournalLine {
     pub player: Vec<u8>,
     /// It counts up for each player.
     pub number: u64,
     pub at_ms: i64,
-    pub cause: Cause,
+    pub cause: ChangeCause,
     pub ranking: RankingId,
     pub before: Option<Vec<u8>>,
     pub after: Option<Vec<u8>>,
@@ -66,24 +66,24 @@ pub struct Line {
     pub old_data: Option<Vec<u8>>,
 }
 
-impl Line {
-    pub fn parse(mut bytes: &[u8]) -> Result<Line> {
-        Line::take(&mut bytes).ok_or_else(|| Error::damaged("a line of the journal cannot be read"))
+impl JournalLine {
+    pub fn parse(mut bytes: &[u8]) -> Result<JournalLine> {
+        JournalLine::take(&mut bytes).ok_or_else(|| Error::damaged("a line of the journal cannot be read"))
     }
 
-    fn take(bytes: &mut &[u8]) -> Option<Line> {
+    fn take(bytes: &mut &[u8]) -> Option<JournalLine> {
         let take_double = |bytes: &mut &[u8]| Some(f64::from_be_bytes(bytes.split_off(..8)?.try_into().ok()?));
         let take_key = |bytes: &mut &[u8]| {
             let length = usize::from(*bytes.split_off_first()?);
             Some(Some(bytes.split_off(..length)?.to_vec()).filter(|key| !key.is_empty()))
         };
-        Some(Line {
+        Some(JournalLine {
             player: take_text(bytes)?.to_vec(),
             number: take_double(bytes)? as u64,
             at_ms: take_double(bytes)? as i64,
             cause: {
                 let letter = *bytes.split_off_first()?;
-                Cause::WORDS.iter().find(|(_, cause)| *cause as u8 == letter)?.1
+                ChangeCause::WORDS.iter().find(|(_, cause)| *cause as u8 == letter)?.1
             },
             ranking: RankingId::from_bytes(take_text(bytes)?).ok()?,
             before: take_key(bytes)?,

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::history::{kept_from_ms, read_lines};
-use super::stored_lines::{Cause, Line, parse_complete_from, read_complete_from, window_of};
+use super::stored_lines::{ChangeCause, JournalLine, parse_complete_from, read_complete_from, window_of};
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
@@ -22,7 +22,7 @@ pub struct Trail<'a> {
     board: &'a Board,
     player: &'a [u8],
     /// Newest first. They reach back a little further than those to undo, in case some were thinned out.
-    lines: Vec<Line>,
+    lines: Vec<JournalLine>,
     /// The number of the oldest one to undo.
     first: u64,
 }
@@ -37,7 +37,7 @@ pub struct EntryState {
 impl<'a> Trail<'a> {
     pub async fn read(ctx: &Context, board: &'a Board, player: &'a [u8], since_ms: i64) -> Result<Trail<'a>> {
         let kept_from_ms = kept_from_ms(ctx, board, player).await?;
-        let is_needed = |line: &Line| line.at_ms >= window_of(since_ms);
+        let is_needed = |line: &JournalLine| line.at_ms >= window_of(since_ms);
         let lines = read_lines(ctx, board, player, 0, JOURNAL_LINES as usize, is_needed).await?;
         // After the lines, since some may have been trimmed meanwhile.
         let reach_ms = kept_from_ms.max(complete_from_ms(ctx, board, player, &lines).await?);
@@ -99,7 +99,7 @@ impl<'a> Trail<'a> {
         later.number - earlier.number > (earlier_place - later_place) as u64
             && window_of(earlier.at_ms) == window_of(later.at_ms)
             && later.before.is_some()
-            && ![earlier.cause, later.cause].contains(&Cause::Move)
+            && ![earlier.cause, later.cause].contains(&ChangeCause::Move)
     }
 
     /// Redis may spell a score otherwise than its writer did.
@@ -111,7 +111,7 @@ impl<'a> Trail<'a> {
 }
 
 /// The millisecond from which nothing that a revert needs is missing before these lines.
-async fn complete_from_ms(ctx: &Context, board: &Board, player: &[u8], lines: &[Line]) -> Result<i64> {
+async fn complete_from_ms(ctx: &Context, board: &Board, player: &[u8], lines: &[JournalLine]) -> Result<i64> {
     let shard = board.shard_of(player);
     let partition = &board.partitions[shard];
     let read_oldest = Command::read(partition.slot, "ZSCORE").arg(partition.own(Part::JOURNALED)).arg(player);

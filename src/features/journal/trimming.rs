@@ -8,15 +8,15 @@ use crate::store::context::Context;
 use crate::store::schema::Part;
 
 /// The shards that may have such lines, each with the time from which lines are kept.
-pub struct Due(Vec<(usize, i64)>);
+pub struct TrimmingDue(Vec<(usize, i64)>);
 
-impl Due {
-    pub async fn read(ctx: &Context, board: &Board) -> Result<Due> {
+impl TrimmingDue {
+    pub async fn read(ctx: &Context, board: &Board) -> Result<TrimmingDue> {
         let Some(kept_ms) = board.definition.journal_s.map(|seconds| seconds * 1000) else {
-            return Ok(Due(Vec::new()));
+            return Ok(TrimmingDue(Vec::new()));
         };
         let shards = overdue::shards(ctx, board, Part::JOURNALED, kept_ms + 1).await?;
-        Ok(Due(shards.into_iter().map(|(shard, now_ms)| (shard, now_ms - kept_ms)).collect()))
+        Ok(TrimmingDue(shards.into_iter().map(|(shard, now_ms)| (shard, now_ms - kept_ms)).collect()))
     }
 
     /// Adds the lines that it forgets to `removed`.

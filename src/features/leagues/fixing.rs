@@ -20,16 +20,16 @@ const GRACE_S: i64 = 60;
 const GIVE_WAY_FOR: Duration = Duration::from_millis(20);
 
 /// What a league is due, as one round trip tells.
-pub struct Due {
+pub struct FixingDue {
     /// Each with a shard that has groups to fix in it, oldest first.
     periods: Vec<(String, usize)>,
     has_expired_periods: bool,
 }
 
-impl Due {
-    pub async fn read(ctx: &Context, board: &Board) -> Result<Due> {
+impl FixingDue {
+    pub async fn read(ctx: &Context, board: &Board) -> Result<FixingDue> {
         if !board.definition.has_keep() {
-            return Ok(Due { periods: Vec::new(), has_expired_periods: false });
+            return Ok(FixingDue { periods: Vec::new(), has_expired_periods: false });
         }
         let kept_from = index::oldest_kept(ctx, board).map_or("-".into(), |period| format!("({period}"));
         let mut reads = Vec::new();
@@ -40,7 +40,7 @@ impl Due {
             );
         }
         let (mut replies, mut due) =
-            (board.read(ctx, reads).await?.into_iter(), Due { periods: Vec::new(), has_expired_periods: false });
+            (board.read(ctx, reads).await?.into_iter(), FixingDue { periods: Vec::new(), has_expired_periods: false });
         for shard in 0..board.partitions.len() {
             let [unfixed, time, expired] = std::array::from_fn(|_| replies.next().unwrap_or_default());
             let now_ms = ctx.shard_time_ms(time)?;

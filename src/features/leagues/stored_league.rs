@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::keys::{Key, Partition};
+use crate::store::keys::{Partition, RedisKey};
 use crate::store::rankings::index::{self, PAGE};
 use crate::store::schema::Part;
 
@@ -47,19 +47,19 @@ pub fn is_mark(field: &[u8]) -> bool {
     field.starts_with(FIXED_PREFIX)
 }
 
-pub fn tiers(partition: &Partition) -> Key {
+pub fn tiers(partition: &Partition) -> RedisKey {
     partition.own(Part::LEAGUE_TIERS)
 }
 
-pub fn unfixed(partition: &Partition) -> Key {
+pub fn unfixed(partition: &Partition) -> RedisKey {
     partition.own(Part::LEAGUE_UNFIXED)
 }
 
-pub fn seats(partition: &Partition, period: &str) -> Key {
+pub fn seats(partition: &Partition, period: &str) -> RedisKey {
     partition.of_period(Part::SEATS, period)
 }
 
-pub fn groups(partition: &Partition, period: &str) -> Key {
+pub fn groups(partition: &Partition, period: &str) -> RedisKey {
     partition.of_period(Part::GROUPS, period)
 }
 

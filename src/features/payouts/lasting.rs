@@ -12,7 +12,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::jobs::steps::{self, StepCounter};
-use crate::store::keys::Key;
+use crate::store::keys::RedisKey;
 use crate::store::rankings::index;
 use crate::store::rankings::removal::{self, ALL_PAGES};
 use crate::store::rankings::walk::Walk;
@@ -63,8 +63,8 @@ pub async fn make_periods_last(ctx: &Context, board: &Board) -> Result<()> {
 
 /// A period's own keys come last, since a ban hands a ranking's expiry on to them.
 async fn lift_expiries(ctx: &Context, board: &Board, steps: &StepCounter) -> Result<()> {
-    let persist = async |shard: usize, keys: Vec<Key>| {
-        let change = |keys: &[Key]| {
+    let persist = async |shard: usize, keys: Vec<RedisKey>| {
+        let change = |keys: &[RedisKey]| {
             Ok(keys.iter().fold(board.change(shard)?.even_when_full(), |change, key| change.run("PERSIST", key, &[])))
         };
         ctx.next_page();

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::delivery::Delivery;
 use super::lasting;
-use super::unpaid_scopes::{Backlog, payouts_of};
+use super::unpaid_scopes::{UnpaidScopes, payouts_of};
 use super::unsettled::Ended;
 use crate::board::format::Format;
 use crate::board::selector::{Name, RankingId, Scope};
@@ -28,7 +28,7 @@ use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::{Intent, check_exists};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::jobs::job::{Ending, Holder, Tried, Witness};
+use crate::store::jobs::job::{Holder, JobOutcome, Tried, Witness};
 use crate::store::rankings::index::{self, Status};
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::removal::{self, ALL_PAGES};
@@ -165,7 +165,9 @@ impl Settler<'_> {
     async fn first_attempts(&mut self, period: &Ranking<'_>, pass: &mut Pass) -> Result<()> {
         let (ctx, board) = (self.ctx, period.board);
         // To begin would make it final, with nobody paid.
-        if !pass.blocked.is_empty() && Backlog::load(ctx, period, None).await?.waits_for(ctx, &pass.blocked).await? {
+        if !pass.blocked.is_empty()
+            && UnpaidScopes::load(ctx, period, None).await?.waits_for(ctx, &pass.blocked).await?
+        {
             return Ok(());
         }
         let moment = self.snapshots.stored_as(&period.id.period).map(|snapshot| snapshot.moment);
@@ -183,7 +185,7 @@ impl Settler<'_> {
         let fits_a_page = |league: &League| league.size + league.overflow < self.options.page_size as u64;
         let most_together = if board.definition.format.league().is_some_and(fits_a_page) { GROUPS_TOGETHER } else { 1 };
         let mut together = 1;
-        let mut backlog = Backlog::load(ctx, period, witness.as_deref()).await?;
+        let mut backlog = UnpaidScopes::load(ctx, period, witness.as_deref()).await?;
         while let Some(scopes) = backlog.next(ctx).await? {
             let mut untried = Vec::new();
             for (scope, attempt) in scopes {
@@ -247,15 +249,15 @@ impl Settler<'_> {
     }
 
     /// Whether the ranking is paid. A failure of its own is noted, and one that would befall any is returned.
-    fn note(&mut self, ranking: &Ranking<'_>, ending: Result<Ending>) -> Result<bool> {
+    fn note(&mut self, ranking: &Ranking<'_>, ending: Result<JobOutcome>) -> Result<bool> {
         match ending {
-            Ok(Ending::Finished) => {
+            Ok(JobOutcome::Finished) => {
                 self.paid += 1;
                 self.failures_in_a_row = 0;
                 Ok(true)
             }
-            Ok(Ending::FinishedByAnother) => Ok(true),
-            Ok(Ending::HeldByAnother) => Ok(false),
+            Ok(JobOutcome::FinishedByAnother) => Ok(true),
+            Ok(JobOutcome::HeldByAnother) => Ok(false),
             Err(error) if error.retryable || error.code == Code::ConnectionFailed => Err(error),
             Err(error) => {
                 self.failures.push((ranking.id.clone(), error));

@@ -34,7 +34,7 @@ pub fn payouts_of<'a>(ctx: &'a Context, ranking: &'a Ranking<'a>, witness: Optio
     }
 }
 
-pub struct Backlog<'a> {
+pub struct UnpaidScopes<'a> {
     period: &'a Ranking<'a>,
     witness: Option<&'a Witness>,
     /// The last scope that was listed.
@@ -47,8 +47,12 @@ pub struct Backlog<'a> {
     pub unpaid: Vec<Scope>,
 }
 
-impl<'a> Backlog<'a> {
-    pub async fn load(ctx: &Context, period: &'a Ranking<'a>, witness: Option<&'a Witness>) -> Result<Backlog<'a>> {
+impl<'a> UnpaidScopes<'a> {
+    pub async fn load(
+        ctx: &Context,
+        period: &'a Ranking<'a>,
+        witness: Option<&'a Witness>,
+    ) -> Result<UnpaidScopes<'a>> {
         let partition = &period.board.partitions[0];
         let read = Command::read(partition.slot, "HGET")
             .arg(partition.of_period(Part::SETTLEMENT, &period.id.period))
@@ -57,7 +61,7 @@ impl<'a> Backlog<'a> {
         let mut rest = &stored_note[..];
         let mut scopes = std::iter::from_fn(|| take_text(&mut rest).map(Scope::from));
         let (listed_through, noted) = (scopes.next(), scopes.collect());
-        Ok(Backlog {
+        Ok(UnpaidScopes {
             period,
             witness,
             listed_through,

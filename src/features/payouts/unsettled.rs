@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join;
 
-use super::unpaid_scopes::Backlog;
+use super::unpaid_scopes::UnpaidScopes;
 use crate::board::calendar::TOTAL;
 use crate::board::selector::{Name, RankingId, Scope, is_snapshot};
 use crate::error::{Result, quote};
@@ -185,7 +185,7 @@ fn whole_period<'a>(ctx: &Context, board: &'a Board, period: String) -> Result<R
 /// `None` if there is nobody to pay.
 async fn debt(ctx: &Context, period: &Ranking<'_>, id: String, is_snapshot: bool) -> Result<Option<Debt>> {
     ctx.next_page();
-    let scopes_left = Backlog::load(ctx, period, None).await?.count(ctx).await?;
+    let scopes_left = UnpaidScopes::load(ctx, period, None).await?.count(ctx).await?;
     let expires_at = period.expires_at.filter(|_| !is_snapshot && !period.board.keeps_unpaid_periods());
     Ok((scopes_left > 0).then_some(Debt { id, is_snapshot, scopes_left, expires_at }))
 }

@@ -16,13 +16,13 @@ const SCOPES_PER_SCRIPT: usize = 32;
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(10);
 
 #[derive(PartialEq)]
-pub enum Ending {
+pub enum BuildOutcome {
     Whole,
     NotOwed,
     LeftToAnother,
 }
 
-pub struct Copier<'a> {
+pub struct SnapshotBuilder<'a> {
     pub ctx: &'a Context,
     pub board: &'a Board,
     pub holder: String,
@@ -30,8 +30,8 @@ pub struct Copier<'a> {
     pub waits: bool,
 }
 
-impl Copier<'_> {
-    pub async fn copy(&self, snapshot: &Snapshot, shard: usize) -> Result<Ending> {
+impl SnapshotBuilder<'_> {
+    pub async fn copy(&self, snapshot: &Snapshot, shard: usize) -> Result<BuildOutcome> {
         // The first step names no place, and so learns where to go on.
         let (mut from, mut scopes, mut are_last) = (Vec::new(), Vec::new(), false);
         let mut last_worked = None;
@@ -39,12 +39,12 @@ impl Copier<'_> {
             self.ctx.next_page();
             let step = CopyStep { snapshot, shard, holder: &self.holder, from: &from, scopes: &scopes, are_last };
             match step.run(self.ctx, self.board).await? {
-                Copied::Whole => return Ok(Ending::Whole),
-                Copied::NotOwed => return Ok(Ending::NotOwed),
+                Copied::Whole => return Ok(BuildOutcome::Whole),
+                Copied::NotOwed => return Ok(BuildOutcome::NotOwed),
                 Copied::Held(worked) => {
                     let is_alive = last_worked.as_ref().is_some_and(|last| *last != worked);
                     if is_alive && !self.waits {
-                        return Ok(Ending::LeftToAnother);
+                        return Ok(BuildOutcome::LeftToAnother);
                     }
                     last_worked = Some(worked);
                     self.ctx.pause(LOOK_AGAIN_AFTER).await;

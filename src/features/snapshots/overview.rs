@@ -29,7 +29,7 @@ pub enum Urgency<'a> {
     BeforeChange,
 }
 
-pub struct Shard {
+pub struct SnapshotShard {
     pub owed: Owed,
     /// By the clock that snapshots go by.
     pub now_ms: i64,
@@ -41,7 +41,7 @@ pub struct Overview<'a> {
     pub board: &'a Board,
     pub rules: &'a SnapshotRules,
     pub list: Arc<SnapshotList>,
-    pub shards: Vec<Shard>,
+    pub shards: Vec<SnapshotShard>,
 }
 
 pub struct Release {
@@ -92,7 +92,7 @@ impl<'a> Overview<'a> {
             } else {
                 owed = Owed::parse(reply::tuple(state)?)?;
             }
-            overview.shards.push(Shard {
+            overview.shards.push(SnapshotShard {
                 owed,
                 now_ms: ctx.shard_time_ms(time)?,
                 has_saved_entries: reply::count(&saving)? > 0,
@@ -117,7 +117,7 @@ impl<'a> Overview<'a> {
         let begun = self.list.unfinished.iter().filter(|snapshot| snapshot.payout == Payout::Due);
         let mut unbuilt: Vec<_> = begun.map(|snapshot| (snapshot.id.clone(), snapshot.period.clone())).collect();
         let Some(schedule) = self.rules.schedule.as_ref().filter(|_| self.rules.pay) else { return Ok(unbuilt) };
-        let Shard { owed, now_ms, .. } = &self.shards[0];
+        let SnapshotShard { owed, now_ms, .. } = &self.shards[0];
         let mut owed = owed.clone();
         while let Some(moment) = owed.next_scheduled(self.board).filter(|moment| moment.0 <= *now_ms)
             && unbuilt.len() < KEPT_SNAPSHOTS as usize
@@ -153,21 +153,21 @@ impl<'a> Overview<'a> {
         if let Some(task) = self.scheduled_task(urgency)? {
             return Ok(Some(task));
         }
-        let is_untidy = |shard: &Shard| shard.has_saved_entries && !shard.owed.needs_saved_entries(self.board);
+        let is_untidy = |shard: &SnapshotShard| shard.has_saved_entries && !shard.owed.needs_saved_entries(self.board);
         let untidy: Vec<usize> = (0..self.shards.len()).filter(|&shard| is_untidy(&self.shards[shard])).collect();
         Ok((!untidy.is_empty()).then_some(Task::ForgetSaved(untidy)))
     }
 
     /// A board that `closes_at` has closed goes by that.
     fn unnoted_last_moment(&self) -> Option<Moment> {
-        let Shard { owed, now_ms, .. } = &self.shards[0];
+        let SnapshotShard { owed, now_ms, .. } = &self.shards[0];
         let is_unnoted = owed.is_closed && owed.closed_ms.is_none();
         owed.next_scheduled(self.board)
             .filter(|_| is_unnoted && owed.ends_ms(self.board).is_none_or(|ends_ms| ends_ms > *now_ms))
     }
 
     fn release(&self, shard: usize, urgency: Urgency) -> Option<Release> {
-        let Shard { owed, now_ms, .. } = &self.shards[shard];
+        let SnapshotShard { owed, now_ms, .. } = &self.shards[shard];
         let is_over = |moment: &Moment| {
             let is_abandoned = urgency == Urgency::BeforeChange || now_ms.abs_diff(moment.0) > ABANDONED_AFTER_MS;
             let is_unfinished = self.list.unfinished.iter().any(|snapshot| snapshot.moment == *moment);

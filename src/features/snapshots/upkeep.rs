@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::copy::{Copier, Ending};
+use super::copy::{BuildOutcome, SnapshotBuilder};
 use super::overview::{Overview, Release, Task, Urgency};
 use super::snapshot_script::COPIED;
 use super::stored_list::{Moment, Snapshot, SnapshotList};
@@ -32,7 +32,7 @@ pub async fn catch_up(
 ) -> Result<Arc<SnapshotList>> {
     board.check_is_stored()?;
     board.check_clock_may_change_it(ctx)?;
-    let copier = Copier { ctx, board, holder: token(), waits: urgency != Urgency::Background };
+    let copier = SnapshotBuilder { ctx, board, holder: token(), waits: urgency != Urgency::Background };
     // A writer whose clock is off may go on saving entries for ever, so tidying ends once it has caught up.
     let mut has_tidied = false;
     loop {
@@ -78,7 +78,7 @@ enum Outcome {
 
 struct Upkeep<'a> {
     ctx: &'a Context,
-    copier: &'a Copier<'a>,
+    copier: &'a SnapshotBuilder<'a>,
     overview: &'a Overview<'a>,
 }
 
@@ -112,16 +112,16 @@ impl Upkeep<'_> {
     async fn build(&self, snapshot: Snapshot) -> Result<Outcome> {
         let (board, moment) = (self.overview.board, snapshot.moment);
         let mut ending = self.copy_everywhere(&snapshot).await?;
-        if ending == Ending::Whole && replication::spans_nodes(self.ctx, &board.partitions) {
+        if ending == BuildOutcome::Whole && replication::spans_nodes(self.ctx, &board.partitions) {
             self.await_replicas(&board.partitions).await?;
             // The wait also ends when a replica that lags has taken over.
             ending = self.copy_everywhere(&snapshot).await?;
         }
         match ending {
-            Ending::Whole => {}
-            Ending::LeftToAnother => return Ok(Outcome::LeftToAnother),
+            BuildOutcome::Whole => {}
+            BuildOutcome::LeftToAnother => return Ok(Outcome::LeftToAnother),
             // Either another server has finished it, and this change fails, or Redis has lost the request.
-            Ending::NotOwed => {
+            BuildOutcome::NotOwed => {
                 return self.send(self.edit_list(|list| list.drop_at(moment))?).await.map(|_| Outcome::LookAgain);
             }
         }
@@ -130,16 +130,16 @@ impl Upkeep<'_> {
         Ok(if self.send(change).await? { Outcome::Built } else { Outcome::LookAgain })
     }
 
-    async fn copy_everywhere(&self, snapshot: &Snapshot) -> Result<Ending> {
+    async fn copy_everywhere(&self, snapshot: &Snapshot) -> Result<BuildOutcome> {
         for shard in 0..self.overview.shards.len() {
             match self.copier.copy(snapshot, shard).await? {
-                Ending::Whole => {}
+                BuildOutcome::Whole => {}
                 // A partition is past a scheduled moment only once it has its copy.
-                Ending::NotOwed if snapshot.moment.is_scheduled() => {}
+                BuildOutcome::NotOwed if snapshot.moment.is_scheduled() => {}
                 other => return Ok(other),
             }
         }
-        Ok(Ending::Whole)
+        Ok(BuildOutcome::Whole)
     }
 
     async fn release(&self, releases: &[Release]) -> Result<Outcome> {
@@ -148,7 +148,7 @@ impl Upkeep<'_> {
             let mut change = board.change(shard)?.even_when_full();
             if let Some(snapshot) = self.overview.list.at(moment) {
                 // Its copy is complete, unless its node has lost writes.
-                if self.copier.copy(snapshot, shard).await? == Ending::LeftToAnother {
+                if self.copier.copy(snapshot, shard).await? == BuildOutcome::LeftToAnother {
                     return Ok(Outcome::LeftToAnother);
                 }
                 change = if_copied(change, moment);

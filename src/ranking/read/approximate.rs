@@ -39,7 +39,7 @@ pub async fn rank(ctx: &Context, ranking: &Ranking<'_>, player: &[u8], tolerance
     let (board, own_shard) = (ranking.board, ranking.board.shard_of(player));
     let Some((own, size)) = locate_in_own_shard(ctx, ranking, player, Detail::Nothing).await? else { return Ok(None) };
     let ahead = ahead_of(board, &own.position, false)?;
-    let mut sample = Sample::of_own_shard(ctx, ranking, own_shard, own.above, size);
+    let mut sample = ShardSample::of_own_shard(ctx, ranking, own_shard, own.above, size);
     sample.widen(ctx, &ahead, tolerance, LAST_ESTIMATED_SHARE).await?;
     Ok(Some(1 + sample.scaled(sample.in_span).round() as u64))
 }
@@ -54,7 +54,7 @@ pub async fn percentile(ctx: &Context, ranking: &Ranking<'_>, player: &[u8], tol
     };
     let not_below = ahead_of(board, &own.position, true)?;
     let in_span = size.saturating_sub(1 + reply::count(&own.detail)?);
-    let mut sample = Sample::of_own_shard(ctx, ranking, own_shard, in_span, size);
+    let mut sample = ShardSample::of_own_shard(ctx, ranking, own_shard, in_span, size);
     sample.widen(ctx, &not_below, tolerance, 1.0).await?;
     let others = sample.others();
     Ok(Some(sample.scaled(others.saturating_sub(sample.in_span)) * 100.0 / (sample.scaled(others) + 1.0)))
@@ -88,7 +88,7 @@ fn can_sample(ranking: &Ranking) -> bool {
 }
 
 /// The player's own shard and some that follow it.
-struct Sample<'a> {
+struct ShardSample<'a> {
     ranking: &'a Ranking<'a>,
     own_shard: usize,
     /// Those of all shards, as they lately were.
@@ -98,11 +98,11 @@ struct Sample<'a> {
     in_span: u64,
 }
 
-impl<'a> Sample<'a> {
-    fn of_own_shard(ctx: &Context, ranking: &'a Ranking, own_shard: usize, in_span: u64, size: u64) -> Sample<'a> {
+impl<'a> ShardSample<'a> {
+    fn of_own_shard(ctx: &Context, ranking: &'a Ranking, own_shard: usize, in_span: u64, size: u64) -> ShardSample<'a> {
         let known_sizes = ctx.memory.shard_sizes.get(&ranking.key(0, Part::RANKS), SIZES_HOLD_FOR);
         let known_sizes = known_sizes.filter(|sizes| sizes.len() == ranking.shards().len());
-        Sample { ranking, own_shard, known_sizes, sizes: [(own_shard, size)].into(), in_span }
+        ShardSample { ranking, own_shard, known_sizes, sizes: [(own_shard, size)].into(), in_span }
     }
 
     /// Adds shards until the count is precise enough. Past `largest_share` of the players in the span, it is exact.

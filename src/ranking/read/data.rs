@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::keys::Key;
+use crate::store::keys::RedisKey;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
 
@@ -44,7 +44,7 @@ pub async fn fetch(
 async fn fetch_from(
     ctx: &Context,
     board: &Board,
-    hash: impl Fn(usize) -> Key,
+    hash: impl Fn(usize) -> RedisKey,
     players: &[&[u8]],
 ) -> Result<Vec<Option<Vec<u8>>>> {
     // The large reads of a batch take turns, so that each finds what the ones before it have left of the allowance.

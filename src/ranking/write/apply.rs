@@ -9,7 +9,7 @@ use super::change::{Deliver, Mode, Write};
 use super::write_script::LoadJob;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
-use crate::store::agreement::current_board::Tracker;
+use crate::store::agreement::current_board::CurrentBoard;
 use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -43,7 +43,7 @@ pub async fn apply(
         pending.iter().for_each(|&at| deliver(at, Err(error.clone())));
         Ok(())
     };
-    let mut tracker = match Tracker::open(ctx, &first.ranking.name, intent).await {
+    let mut tracker = match CurrentBoard::open(ctx, &first.ranking.name, intent).await {
         Ok(tracker) => tracker,
         Err(error) => return fail(&pending, error),
     };

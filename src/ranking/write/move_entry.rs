@@ -6,7 +6,7 @@
 use futures_util::future::try_join_all;
 
 use super::change::{Change, Update, Write};
-use super::move_script::{MoveScript, Step};
+use super::move_script::{MoveScript, MovedPeriod};
 use super::write_reply::RowStatus;
 use super::{outcome, plan};
 use crate::board::field::Operator;
@@ -76,7 +76,7 @@ impl Move {
             found.iter().map(|found| self.as_write(board, found.as_ref())).collect::<Result<_>>()?;
         let mut steps = Vec::new();
         for ((source, found), write) in sources.iter().zip(found).zip(&writes) {
-            steps.push(Step {
+            steps.push(MovedPeriod {
                 source,
                 found: found.as_ref().map(|found| &found.key[..]),
                 row: plan::row(board, write)?,

@@ -13,7 +13,7 @@ use crate::store::rankings::ranking::Ranking;
 use crate::store::script_args::{pack_marker, pack_of_ranking, pack_periods, pack_untimely};
 
 /// The move in one period.
-pub struct Step<'a> {
+pub struct MovedPeriod<'a> {
     pub source: &'a Ranking<'a>,
     /// The player's key there.
     pub found: Option<&'a [u8]>,
@@ -24,7 +24,7 @@ pub struct Step<'a> {
 pub struct MoveScript<'a> {
     /// For each period, from the one that was named.
     pub targets: &'a [Ranking<'a>],
-    pub steps: &'a [Step<'a>],
+    pub steps: &'a [MovedPeriod<'a>],
     pub request: Option<&'a [u8]>,
     pub untimely: Option<Untimely>,
 }

@@ -10,7 +10,7 @@ use crate::script::call::ScriptCall;
 use crate::script::kind::Flag;
 use crate::script::library::{WRITE_LADDER, WRITE_LEAGUE, WRITE_MANY, WRITE_ONE, WRITE_SPAN};
 use crate::script::packer::Packer;
-use crate::store::caches::memory::Writer;
+use crate::store::caches::memory::QueueWriter;
 use crate::store::context::Context;
 use crate::store::jobs::steps::StepCounter;
 use crate::store::rankings::ledger::{LoadKind, Marks};
@@ -36,7 +36,7 @@ pub struct Chunk<'a> {
     pub rows: &'a [&'a WriteRow<'a>],
     /// Whether every row's result is wanted, and not only the failures.
     pub reports: bool,
-    pub writer: Option<&'a Writer<'a>>,
+    pub writer: Option<&'a QueueWriter<'a>>,
     pub job: Option<LoadJob<'a>>,
 }
 

@@ -14,7 +14,7 @@ use crate::store::board::{Board, Origin};
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::jobs::step_counter::StepCounter;
-use crate::store::keys::{self, Key, Partition};
+use crate::store::keys::{self, Partition, RedisKey};
 use crate::store::state;
 
 impl Board {
@@ -199,7 +199,7 @@ impl Board {
 
 /// A replica knows nothing of a slot's migration, and reads a key that has been moved as empty. So each key must be
 /// there, unless its master has just said that it does not exist. That is no older than a replica may be.
-fn keys_to_look_for(ctx: &Context, reads: &[Command]) -> BTreeSet<(u16, Key)> {
+fn keys_to_look_for(ctx: &Context, reads: &[Command]) -> BTreeSet<(u16, RedisKey)> {
     const ABSENCE_HOLDS_FOR: Duration = Duration::from_secs(1);
     let reads = reads.iter().filter(|_| ctx.is_on_replicas_of_a_cluster());
     let keys = reads.flat_map(|read| read.keys().map(|key| (read.slot, key.to_vec())));

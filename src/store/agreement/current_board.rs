@@ -30,7 +30,7 @@ pub async fn with_board<T>(
     intent: Intent,
     mut operation: impl AsyncFnMut(&Arc<Board>) -> Result<T>,
 ) -> Result<T> {
-    let mut tracker = Tracker::open(ctx, name, intent).await?;
+    let mut tracker = CurrentBoard::open(ctx, name, intent).await?;
     loop {
         match operation(&tracker.board).await {
             Err(error) => tracker.recover(ctx, error, intent).await?,
@@ -39,25 +39,25 @@ pub async fn with_board<T>(
     }
 }
 
-pub struct Tracker {
+pub struct CurrentBoard {
     pub board: Arc<Board>,
     /// The definition was read during this call.
     fresh: bool,
     retries: u32,
 }
 
-impl Tracker {
-    pub async fn open(ctx: &Context, name: &Name, intent: Intent) -> Result<Tracker> {
+impl CurrentBoard {
+    pub async fn open(ctx: &Context, name: &Name, intent: Intent) -> Result<CurrentBoard> {
         let will_do =
             |board: &Arc<Board>| board.is_ready() && !intent.redefines() && intent.check_clock(ctx, board).is_ok();
         match ctx.memory.board(name).filter(will_do) {
-            Some(board) => Ok(Tracker { board, fresh: false, retries: 0 }),
-            None => Box::pin(Tracker::reload(ctx, name, intent)).await,
+            Some(board) => Ok(CurrentBoard { board, fresh: false, retries: 0 }),
+            None => Box::pin(CurrentBoard::reload(ctx, name, intent)).await,
         }
     }
 
-    pub async fn reload(ctx: &Context, name: &Name, intent: Intent) -> Result<Tracker> {
-        Ok(Tracker { board: learn(ctx, &Root::load(ctx, name).await?, intent)?, fresh: true, retries: 0 })
+    pub async fn reload(ctx: &Context, name: &Name, intent: Intent) -> Result<CurrentBoard> {
+        Ok(CurrentBoard { board: learn(ctx, &Root::load(ctx, name).await?, intent)?, fresh: true, retries: 0 })
     }
 
     /// `Ok` if the operation that failed with `error` should be tried again, on what is now `self.board`.

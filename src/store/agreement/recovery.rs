@@ -10,7 +10,7 @@ use crate::store::board::{Board, Origin};
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::jobs::steps::lost_writes;
-use crate::store::keys::{Key, Partition};
+use crate::store::keys::{Partition, RedisKey};
 use crate::store::rankings::removal;
 use crate::store::schema::{Part, Swept};
 use crate::store::state;
@@ -108,7 +108,7 @@ async fn sweep_generation(ctx: &Context, root: &mut Root, generation: &Generatio
 }
 
 /// The keys of a partition, its state aside, that its indexes do not lead to.
-fn unlisted_keys(partition: &Partition) -> Vec<Key> {
+fn unlisted_keys(partition: &Partition) -> Vec<RedisKey> {
     partition.keys_of_ranking(&RankingId::total()).chain(partition.keys_swept(Swept::WithItsGeneration)).collect()
 }
 

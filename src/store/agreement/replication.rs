@@ -20,7 +20,7 @@ use crate::store::keys::Partition;
 /// What replicas are given when they cannot be asked whether they have caught up.
 const ASSUMED_LAG: Duration = Duration::from_secs(1);
 
-enum Replicas {
+enum ReplicaWatch {
     CaughtUp,
     Behind,
     /// The user may not run `WAIT`.
@@ -45,13 +45,13 @@ pub async fn await_replicas(
     let mut timeout = Duration::from_millis(10);
     loop {
         match wait(ctx, partitions, timeout).await? {
-            Replicas::CaughtUp => return Ok(()),
-            Replicas::Unknown if started.elapsed() >= ASSUMED_LAG => return Ok(()),
-            Replicas::Unknown => {
+            ReplicaWatch::CaughtUp => return Ok(()),
+            ReplicaWatch::Unknown if started.elapsed() >= ASSUMED_LAG => return Ok(()),
+            ReplicaWatch::Unknown => {
                 ctx.pause(timeout).await;
             }
-            Replicas::Behind if started.elapsed() < limit => {}
-            Replicas::Behind => {
+            ReplicaWatch::Behind if started.elapsed() < limit => {}
+            ReplicaWatch::Behind => {
                 let name = quote(name);
                 let message = format!("a replica of board {name} did not catch up within command_timeout_ms; retry");
                 return Err(Code::QueryFailed.error(message).retryable(true));
@@ -64,7 +64,7 @@ pub async fn await_replicas(
 }
 
 /// Gives them up to `timeout`.
-async fn wait(ctx: &Context, partitions: &[&Partition], timeout: Duration) -> Result<Replicas> {
+async fn wait(ctx: &Context, partitions: &[&Partition], timeout: Duration) -> Result<ReplicaWatch> {
     let masters = with_replicas(ctx, partitions).await?;
     let mut commands = Vec::new();
     for (partition, replicas) in &masters {
@@ -82,11 +82,11 @@ async fn wait(ctx: &Context, partitions: &[&Partition], timeout: Duration) -> Re
         written?;
         match acknowledged {
             Ok(count) => caught_up &= reply::count(&count)? >= replicas as u64,
-            Err(refusal) if !refusal.retryable => return Ok(Replicas::Unknown),
+            Err(refusal) if !refusal.retryable => return Ok(ReplicaWatch::Unknown),
             Err(error) => return Err(error),
         }
     }
-    Ok(if caught_up { Replicas::CaughtUp } else { Replicas::Behind })
+    Ok(if caught_up { ReplicaWatch::CaughtUp } else { ReplicaWatch::Behind })
 }
 
 /// One of the partitions on each master that has replicas, and how many it has.

@@ -11,7 +11,7 @@ use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::features::payouts::stored_grants::Grants;
 use crate::store::context::Context;
-use crate::store::keys::{self, Key, Partition};
+use crate::store::keys::{self, Partition, RedisKey};
 use crate::store::token::token;
 
 /// What this release writes. It reads every earlier format as it stands.
@@ -220,7 +220,7 @@ impl Root {
         ctx: &Context,
         record: Record,
         zset: Zset<'_>,
-        move_to_name: Option<Key>,
+        move_to_name: Option<RedisKey>,
     ) -> Result<bool> {
         let is_empty = record.is_vacant() && record.life.is_empty();
         let text = (!is_empty).then(|| serde_json::json!(Record { format: FORMAT, ..record }).to_string().into_bytes());

@@ -6,7 +6,7 @@ use crate::script::call::ScriptCall;
 use crate::script::kind::{Flag, ScriptKind};
 use crate::script::library::ROOT;
 use crate::slot::slot_of;
-use crate::store::keys::{self, Key, Partition};
+use crate::store::keys::{self, Partition, RedisKey};
 
 /// No root is the empty text.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Swap<'a> {
     pub new: &'a [u8],
     pub refuses_zset: bool,
     pub drops_zset_of: Option<&'a Partition>,
-    pub moves_to_name: Option<Key>,
+    pub moves_to_name: Option<RedisKey>,
 }
 
 pub fn read(name: &Name) -> Command {

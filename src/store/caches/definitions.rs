@@ -33,20 +33,20 @@ struct Kept {
 }
 
 #[derive(Clone)]
-pub struct KnownBoards {
+pub struct DefinitionCache {
     recent: Cache<Name, Arc<Board>, BySize>,
     kept: HashMap<Name, Arc<Kept>>,
     distinct: HashSet<Arc<Kept>>,
 }
 
-impl Default for KnownBoards {
-    fn default() -> KnownBoards {
+impl Default for DefinitionCache {
+    fn default() -> DefinitionCache {
         let recent = Cache::with_weighter(1024, CAPACITY_BYTES, BySize);
-        KnownBoards { recent, kept: HashMap::new(), distinct: HashSet::new() }
+        DefinitionCache { recent, kept: HashMap::new(), distinct: HashSet::new() }
     }
 }
 
-impl KnownBoards {
+impl DefinitionCache {
     /// A kept board that is not recent comes as if it had only been declared, so its root is read before it is used.
     pub fn get(&self, name: &Name) -> Option<Arc<Board>> {
         if let Some(board) = self.recent.get(name) {

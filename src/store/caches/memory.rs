@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::definitions::KnownBoards;
+use super::definitions::DefinitionCache;
 use super::recent::Recent;
 use super::tops::TopCache;
 use crate::board::field::Field;
 use crate::board::selector::Name;
 use crate::exec::clock::Clock;
 use crate::store::board::Board;
-use crate::store::keys::Key;
+use crate::store::keys::RedisKey;
 use crate::store::token::token;
 use crate::threads::lock;
 
@@ -23,10 +23,10 @@ pub struct Memory {
     /// How often it has hidden or erased entries, which a payout may have read ahead.
     pub removals: AtomicU64,
     /// Those that a master has said it does not have.
-    pub absent_keys: Recent<Key, (), 8192>,
+    pub absent_keys: Recent<RedisKey, (), 8192>,
     /// Of rankings that are read with a tolerance, by their first key.
-    pub shard_sizes: Recent<Key, Arc<[u64]>, 1024>,
-    boards: Mutex<KnownBoards>,
+    pub shard_sizes: Recent<RedisKey, Arc<[u64]>, 1024>,
+    boards: Mutex<DefinitionCache>,
     idle_writers: Mutex<Vec<String>>,
     last_sequence: AtomicU64,
 }
@@ -71,21 +71,21 @@ impl Memory {
         self.cache.forget(name);
     }
 
-    pub fn writer(&self) -> Writer<'_> {
+    pub fn writer(&self) -> QueueWriter<'_> {
         let id = lock(&self.idle_writers).pop().unwrap_or_else(token);
-        Writer { memory: self, id, sequence: self.last_sequence.fetch_add(1, Relaxed) + 1 }
+        QueueWriter { memory: self, id, sequence: self.last_sequence.fetch_add(1, Relaxed) + 1 }
     }
 }
 
 /// Marks one script so that Redis runs it once however often it is sent. Redis keeps one reply for each writer,
 /// so ids are reused, but never by two scripts at once.
-pub struct Writer<'a> {
+pub struct QueueWriter<'a> {
     memory: &'a Memory,
     pub id: String,
     pub sequence: u64,
 }
 
-impl Drop for Writer<'_> {
+impl Drop for QueueWriter<'_> {
     fn drop(&mut self) {
         lock(&self.memory.idle_writers).push(std::mem::take(&mut self.id));
     }

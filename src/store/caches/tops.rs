@@ -35,7 +35,7 @@ impl Weighter<CacheKey, Arc<CachedTop>> for BySize {
     }
 }
 
-struct State {
+struct CachedTops {
     tops: Cache<CacheKey, Arc<CachedTop>, BySize>,
     refreshing: HashMap<CacheKey, Refresh>,
 }
@@ -49,7 +49,7 @@ struct Refresh {
 }
 
 pub struct TopCache {
-    state: Mutex<State>,
+    state: Mutex<CachedTops>,
     pub hits: AtomicU64,
     pub refreshes: AtomicU64,
 }
@@ -57,7 +57,7 @@ pub struct TopCache {
 impl Default for TopCache {
     fn default() -> TopCache {
         let tops = Cache::with_weighter(256, CAPACITY_BYTES, BySize);
-        let state = Mutex::new(State { tops, refreshing: HashMap::new() });
+        let state = Mutex::new(CachedTops { tops, refreshing: HashMap::new() });
         TopCache { state, hits: AtomicU64::new(0), refreshes: AtomicU64::new(0) }
     }
 }
@@ -94,22 +94,22 @@ impl TopCache {
             Vacant(free) => {
                 free.insert(Refresh::default());
                 self.refreshes.fetch_add(1, Relaxed);
-                Look::Refresh(Turn(self, key))
+                Look::Refresh(RefreshTurn(self, key))
             }
         }
     }
 }
 
 /// The right to refresh one top, given up however the refresh ends.
-pub struct Turn<'a>(&'a TopCache, &'a CacheKey);
+pub struct RefreshTurn<'a>(&'a TopCache, &'a CacheKey);
 
-impl Drop for Turn<'_> {
+impl Drop for RefreshTurn<'_> {
     fn drop(&mut self) {
         lock(&self.0.state).refreshing.remove(self.1);
     }
 }
 
-impl Turn<'_> {
+impl RefreshTurn<'_> {
     pub fn publish(self, top: &Arc<CachedTop>) {
         let mut state = lock(&self.0.state);
         if let Some(refresh) = state.refreshing.get(self.1).filter(|refresh| !refresh.is_outdated) {
@@ -125,5 +125,5 @@ pub enum Look<'a> {
     Found(Arc<CachedTop>),
     /// Another caller is refreshing it.
     Wait(Awaited),
-    Refresh(Turn<'a>),
+    Refresh(RefreshTurn<'a>),
 }

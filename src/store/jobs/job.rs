@@ -15,7 +15,7 @@ use crate::script::packer::Packer;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
-use crate::store::keys::Key;
+use crate::store::keys::RedisKey;
 
 /// The record of a job that is finished.
 pub const DONE: &[u8] = b"done";
@@ -44,7 +44,7 @@ pub struct Holder {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum JobOutcome {
     Finished,
     FinishedByAnother,
     HeldByAnother,
@@ -75,7 +75,7 @@ impl Witness {
 pub struct Jobs<'a> {
     pub ctx: &'a Context,
     pub board: &'a Board,
-    pub records: Key,
+    pub records: RedisKey,
     /// A period that stays closed while they run. Once it is settled, all of them count as finished.
     pub closes_period: Option<&'a str>,
     pub witness: Option<&'a Witness>,
@@ -90,12 +90,12 @@ struct Claim<'a> {
 }
 
 /// The stored cursor, or why the job is not this server's.
-type Claimed = std::result::Result<Vec<u8>, Ending>;
+type Claimed = std::result::Result<Vec<u8>, JobOutcome>;
 
 enum Next<P> {
     Page(P),
     Finish,
-    NotOurs(Ending),
+    NotOurs(JobOutcome),
 }
 
 struct Running<'a, W: Work> {
@@ -125,7 +125,7 @@ impl<W: Work> Running<'_, W> {
     }
 
     /// `None` when every page is done.
-    async fn work_from(&mut self, mut next: Result<Next<W::Page>>) -> Result<Option<Ending>> {
+    async fn work_from(&mut self, mut next: Result<Next<W::Page>>) -> Result<Option<JobOutcome>> {
         loop {
             let page = match next? {
                 Next::Page(page) => page,
@@ -140,12 +140,12 @@ impl<W: Work> Running<'_, W> {
     }
 
     /// Takes what `work_from` gave, or `None` if it was not called.
-    async fn end(&self, outcome: Option<Result<Option<Ending>>>) -> Option<Result<Ending>> {
+    async fn end(&self, outcome: Option<Result<Option<JobOutcome>>>) -> Option<Result<JobOutcome>> {
         let ending = match outcome {
             Some(Ok(Some(ending))) => return Some(Ok(ending)),
             Some(Ok(None)) => {
                 let finished = self.claim("finish", &W::Cursor::default(), self.holder.lease_ms).await;
-                Some(finished.map(|claimed| claimed.err().unwrap_or(Ending::Finished)))
+                Some(finished.map(|claimed| claimed.err().unwrap_or(JobOutcome::Finished)))
             }
             Some(Err(error)) => Some(Err(error)),
             None => None,
@@ -173,7 +173,7 @@ impl Jobs<'_> {
         holder: &Holder,
         jobs: &[(&[u8], W)],
         are_fresh: impl Fn() -> bool,
-    ) -> Vec<Result<Ending>> {
+    ) -> Vec<Result<JobOutcome>> {
         let mut running: Vec<_> =
             jobs.iter().map(|(field, work)| Running { jobs: self, holder, field, work, cursor: None }).collect();
         let first_pages = join_all(running.iter_mut().map(Running::begin)).await;
@@ -245,8 +245,8 @@ fn parse_claim(answer: Value) -> Result<Claimed> {
     let mut answer = reply::strings(answer)?.into_iter();
     match &answer.next().unwrap_or_default()[..] {
         b"yours" => Ok(Ok(answer.next().unwrap_or_default())),
-        b"held" => Ok(Err(Ending::HeldByAnother)),
-        DONE => Ok(Err(Ending::FinishedByAnother)),
+        b"held" => Ok(Err(JobOutcome::HeldByAnother)),
+        DONE => Ok(Err(JobOutcome::FinishedByAnother)),
         _ => Err(Error::outdated()),
     }
 }

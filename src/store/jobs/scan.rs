@@ -12,7 +12,7 @@ use crate::script::kind::ScriptKind;
 use crate::script::library::SCAN_PAGE;
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::keys::Key;
+use crate::store::keys::RedisKey;
 use crate::store::schema::Shape;
 
 pub const PAGE: usize = 1024;
@@ -32,7 +32,7 @@ pub fn is_place(text: &str) -> bool {
 
 pub struct Scan {
     slot: u16,
-    key: Key,
+    key: RedisKey,
     shape: Shape,
     page_size: usize,
     /// `None` after the last page.
@@ -44,7 +44,7 @@ pub struct Scan {
 
 impl Scan {
     /// It gives a member twice if it starts again, or if Redis shrinks its table.
-    pub fn may_repeat(slot: u16, key: Key, shape: Shape, page_size: usize) -> Scan {
+    pub fn may_repeat(slot: u16, key: RedisKey, shape: Shape, page_size: usize) -> Scan {
         Scan { slot, key, shape, page_size, place: Some(START.into()), starts: 1, given: None }
     }
 

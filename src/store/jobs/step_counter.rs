@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use crate::store::keys::{Key, Partition};
+use crate::store::keys::{Partition, RedisKey};
 use crate::store::token::token;
 
 pub struct StepCounter {
     /// The field that a script increments.
     pub field: Vec<u8>,
     /// By the slot and the state of each partition.
-    pub(super) counts: RefCell<BTreeMap<(u16, Key), u64>>,
+    pub(super) counts: RefCell<BTreeMap<(u16, RedisKey), u64>>,
 }
 
 impl Default for StepCounter {
@@ -34,7 +34,7 @@ impl StepCounter {
         self.add((partition.slot, partition.state.clone()));
     }
 
-    pub(super) fn add(&self, partition: (u16, Key)) {
+    pub(super) fn add(&self, partition: (u16, RedisKey)) {
         *self.counts.borrow_mut().entry(partition).or_default() += 1;
     }
 }

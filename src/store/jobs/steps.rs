@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result};
 use crate::exec::reply;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
-use crate::store::keys::Key;
+use crate::store::keys::RedisKey;
 
 impl StepCounter {
     /// As `Guarded::send`, with each change a step.
@@ -25,7 +25,8 @@ impl StepCounter {
         command: impl Fn(Guarded) -> Command,
     ) -> Result<bool> {
         let partitions: Vec<_> = changes.iter().map(|change| (change.slot(), change.state().clone())).collect();
-        let counted = |(change, (_, state)): (Guarded, &(u16, Key))| change.run("HINCRBY", state, &[&self.field, b"1"]);
+        let counted =
+            |(change, (_, state)): (Guarded, &(u16, RedisKey))| change.run("HINCRBY", state, &[&self.field, b"1"]);
         let commands = changes.into_iter().zip(&partitions).map(counted).map(command).collect();
         let all_ran = Guarded::outcome(&ctx.all(commands).await?)?;
         if all_ran {
@@ -45,7 +46,7 @@ impl StepCounter {
     /// Fails unless Redis has every step.
     pub async fn check(&self, ctx: &Context) -> Result<()> {
         let counts = self.counts.borrow().clone();
-        let read = |(slot, state): &(u16, Key)| Command::read(*slot, "HGET").arg(state).arg(&self.field);
+        let read = |(slot, state): &(u16, RedisKey)| Command::read(*slot, "HGET").arg(state).arg(&self.field);
         for (stored, count) in ctx.all(counts.keys().map(read).collect()).await?.into_iter().zip(counts.values()) {
             if reply::optional(stored)? != Some(count.to_string().into()) {
                 return Err(lost_writes());
@@ -59,7 +60,7 @@ impl StepCounter {
     /// False if a partition is gone, as after a rebuild or a deletion, so that nothing can be said of its steps.
     pub async fn finish(&self, ctx: &Context) -> Result<bool> {
         const GONE: u64 = 1;
-        let compare = |((slot, state), count): (&(u16, Key), &u64)| {
+        let compare = |((slot, state), count): (&(u16, RedisKey), &u64)| {
             let change = Guarded::on_state(*slot, state.clone()).expect_state();
             change.expect(&self.field, count.to_string().as_bytes()).run("HDEL", state, &[&self.field]).into_command()
         };
@@ -74,7 +75,7 @@ impl StepCounter {
 
     /// Removes the counts of a job that failed. One that is left behind does no harm, and goes with its board.
     pub async fn discard(&self, ctx: &Context) {
-        let remove = |(slot, state): (u16, Key)| Command::write(slot, "HDEL").arg(state).arg(&self.field);
+        let remove = |(slot, state): (u16, RedisKey)| Command::write(slot, "HDEL").arg(state).arg(&self.field);
         ctx.each(self.counts.take().into_keys().map(remove).collect()).await;
     }
 }

@@ -15,7 +15,7 @@ use crate::limits;
 use crate::script::kind::{Flag, ScriptKind};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::keys::{Key, Partition};
+use crate::store::keys::{Partition, RedisKey};
 use crate::store::schema::Part;
 
 /// Bounds the memory of a read that fans out over shards.
@@ -165,7 +165,7 @@ impl<'a> Ranking<'a> {
     }
 
     /// An expired ranking's keys may linger, so it is given ones that never hold anything.
-    pub fn key(&self, shard: usize, part: &Part) -> Key {
+    pub fn key(&self, shard: usize, part: &Part) -> RedisKey {
         let partition = &self.board.partitions[shard];
         if self.is_expired() {
             return partition.key(part, &RankingId { period: "expired".into(), scope: Scope::new() });

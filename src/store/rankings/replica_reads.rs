@@ -12,7 +12,7 @@ use crate::features::snapshots::stored_snapshots::with_remembered_list;
 use crate::store::agreement::current_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
-use crate::store::keys::Key;
+use crate::store::keys::RedisKey;
 
 /// As `current_board::with_ranking`, for a read that must use the context which it is given.
 pub async fn with_ranking<T>(
@@ -31,7 +31,7 @@ pub async fn with_ranking<T>(
 }
 
 /// Asks the masters, which know where a moving slot's keys are.
-async fn are_all_absent(ctx: &Context, keys: Vec<(u16, Key)>) -> bool {
+async fn are_all_absent(ctx: &Context, keys: Vec<(u16, RedisKey)>) -> bool {
     let looks = keys.iter().map(|(slot, key)| Command::read(*slot, "EXISTS").arg(key)).collect();
     let are_absent = ctx.all(looks).await.is_ok_and(|found| reply::sum(&found) == Ok(0));
     if are_absent {
