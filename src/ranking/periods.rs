@@ -41,7 +41,7 @@ pub async fn list(ctx: &Context, selector: &Selector) -> Result<Response> {
         keep_unpaid_periods(ctx, board).await?;
         let mut found = BTreeSet::new();
         if selector.scope.is_empty() {
-            let mut walk = Walk::kept(ctx, board).without_snapshots();
+            let mut walk = Walk::starting_at(board, index::oldest_kept(ctx, board).as_deref()).without_snapshots();
             while let Some(page) = walk.next_holding(ctx, &[Part::RANKS]).await? {
                 for (_, id) in page {
                     if found.insert(id.period.clone()) {

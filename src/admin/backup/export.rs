@@ -9,6 +9,7 @@ use super::writer::BackupWriter;
 use crate::admin::copy::entry_sorter::SortedEntries;
 use crate::admin::copy::gather::{Extent, gather};
 use crate::admin::copy::item::{Item, Progress};
+use crate::admin::copy::sources::Holdings;
 use crate::admin::copy::stored::{self, Pages};
 use crate::admin::copy::{changes, entries, members};
 use crate::admin::files::Aside;
@@ -19,7 +20,6 @@ use crate::exec::reply;
 use crate::features::leagues::stored_league::{FixedSoFar, parse_seat, read_mark, read_seat};
 use crate::features::maintenance::do_what_is_due;
 use crate::features::snapshots::overview::Urgency;
-use crate::features::snapshots::stored_list::SnapshotList;
 use crate::features::snapshots::stored_snapshots::{read_list, read_owed_and_list};
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::{Intent, not_found};
@@ -27,7 +27,7 @@ use crate::store::agreement::root::{FORMAT, Root};
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::keys::Partition;
-use crate::store::rankings::kept_periods::last_safe_ms;
+use crate::store::rankings::kept_periods::KeptPeriods;
 use crate::store::rankings::{bans, ledger};
 use crate::store::schema::{Part, Turn};
 
@@ -39,10 +39,8 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         }
         do_what_is_due(ctx, board, Urgency::Waiting, &mut 0).await?;
         let (owed, snapshots) = read_owed_and_list(ctx, board).await?;
-        board.consult_redis_clock(ctx).await?;
-        let kept_as_at_ms = last_safe_ms(ctx, board, &board.definition).await?;
-        ctx.stop_expiry_at(name, kept_as_at_ms.unwrap_or(i64::MAX));
-        let total = entries::count(ctx, board, &snapshots, async || Ok(())).await?;
+        let holdings = &Holdings { periods: KeptPeriods::read(ctx, board).await?, snapshots };
+        let total = entries::count(ctx, board, holdings, async || Ok(())).await?;
         let time = ctx.one(Command::read(board.partitions[0].slot, "TIME")).await?;
         let root = Root::load(ctx, name).await?;
         let header = BackupLine::Board {
@@ -51,7 +49,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             definition: board.definition.to_json(),
             entries: total,
             exported_at_ms: Some(ctx.shard_time_ms(time.clone())? as u64),
-            kept_as_at_ms: kept_as_at_ms.map(|time| time as u64),
+            kept_as_at_ms: holdings.periods.as_at_ms.map(|time| time as u64),
             snapshots_since_ms: owed.carried_since_ms(board).map(|time| time as u64),
             pays_periods: root.record.pays_periods(),
             grants: root.record.grants(),
@@ -61,7 +59,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         let (own_board, path) = (Arc::clone(board), path.to_owned());
         let writer = Aside::new(ctx.aside(move || BackupWriter::create(own_board, path, header)).await?);
         let started_ms = reply::microseconds(time)? / 1000;
-        let export = Export { ctx, board, snapshots: &snapshots, writer, started_ms, fixed: None };
+        let export = Export { ctx, board, holdings, writer, started_ms, fixed: None };
         export.run(Progress { total, ..Progress::new(reports) }).await
     })
     .await
@@ -71,7 +69,7 @@ struct Export<'a> {
     ctx: &'a Context,
     board: &'a Board,
     /// Those that were whole at the start.
-    snapshots: &'a SnapshotList,
+    holdings: &'a Holdings,
     writer: Aside<BackupWriter>,
     /// By Redis's clock.
     started_ms: u64,
@@ -81,7 +79,7 @@ struct Export<'a> {
 
 impl Export<'_> {
     async fn run(mut self, mut progress: Progress) -> Result<u64> {
-        let (ctx, board, snapshots) = (self.ctx, self.board, self.snapshots);
+        let (ctx, board, snapshots) = (self.ctx, self.board, &self.holdings.snapshots);
         let loads_before = self.count_changes_by_loads().await?;
         bans::each_page(ctx, board, async |players| self.write(Item::Bans(players)).await).await?;
         members::scan_periods(ctx, board, snapshots, &mut async |item| self.write(item).await).await?;
@@ -95,7 +93,7 @@ impl Export<'_> {
         let report =
             async |pages: &mut Pages| progress.advance(ctx, pages.iter().map(|(_, page)| page.len()).sum()).await;
         self.fixed = FixedSoFar::read(ctx, board).await?;
-        let entries = gather(ctx, board, Extent::Board(snapshots), &folder, report).await?;
+        let entries = gather(ctx, board, Extent::Board(self.holdings), &folder, report).await?;
 
         self.write_parts(&members::parts(board, Turn::AfterEntries)).await?;
         if board.definition.journal_s.is_some() {
@@ -118,7 +116,7 @@ impl Export<'_> {
     }
 
     async fn write_parts(&mut self, parts: &[&'static Part]) -> Result<()> {
-        members::scan_parts(self.ctx, self.board, parts, self.snapshots, &mut async |item| self.write(item).await).await
+        members::scan_parts(self.ctx, self.board, parts, self.holdings, &mut async |item| self.write(item).await).await
     }
 
     async fn write_entries(&mut self, entries: SortedEntries) -> Result<()> {

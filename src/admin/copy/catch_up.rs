@@ -76,7 +76,7 @@ impl Copier<'_, '_> {
     /// A page of the log, and how many changes it still has.
     async fn take_stale(&mut self) -> Result<(Stale, u64)> {
         let ((taken, left), mut stale) = (self.transition.take_changes(self.ctx, 2 * PAGE).await?, Stale::default());
-        for written in taken.into_iter().filter(|written| self.snapshots.admits(&written.period)) {
+        for written in taken.into_iter().filter(|written| self.holdings.snapshots.admits(&written.period)) {
             stale.add(&self.conversion, written)?;
         }
         Ok((stale, left))
@@ -123,7 +123,7 @@ impl Copier<'_, '_> {
         if old.definition.format.seats_players() {
             for &player in &players {
                 let groups = stored_league::rankings_of(ctx, old, player).await?.into_iter();
-                let copied = groups.filter(|group| !group.is_total() && self.snapshots.admits(&group.period));
+                let copied = groups.filter(|group| !group.is_total() && self.holdings.snapshots.admits(&group.period));
                 entries.extend(copied.map(|group| (group, player.to_vec())));
                 self.transition.keep_alive(ctx).await?;
             }
@@ -133,7 +133,7 @@ impl Copier<'_, '_> {
             let (players, mut walk) =
                 (places.iter().map(|&at| players[at]).collect::<Vec<_>>(), Walk::shard(old, shard));
             while let Some(mut listed) = walk.next(ctx).await? {
-                listed.retain(|(_, id)| self.snapshots.admits(&id.period));
+                listed.retain(|(_, id)| self.holdings.snapshots.admits(&id.period));
                 let find = async |(_, id): &(usize, RankingId)| {
                     lookup::positions(ctx, &Ranking::named(ctx, old, id)?, &players, Hidden::Included).await
                 };
@@ -237,7 +237,7 @@ impl Copier<'_, '_> {
         }
         let mut periods = index::periods(self.ctx, self.conversion.old, Status::Settled).await?;
         periods.retain(|period, status| {
-            stale.contains(period) && *status != Status::Open && self.snapshots.admits(period)
+            stale.contains(period) && *status != Status::Open && self.holdings.snapshots.admits(period)
         });
         self.put(Item::Periods(periods.into_iter().collect())).await
     }

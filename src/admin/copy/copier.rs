@@ -1,13 +1,11 @@
 //! Puts what is read from a board into its next generation.
 
-use std::sync::Arc;
-
 use super::conversion::Conversion;
 use super::item::Item;
 use super::load::load;
 use super::stored::{self, Pages};
+use crate::admin::copy::sources::Holdings;
 use crate::error::Result;
-use crate::features::snapshots::stored_list::SnapshotList;
 use crate::store::agreement::transition::Transition;
 use crate::store::context::Context;
 
@@ -16,7 +14,7 @@ pub struct Copier<'a, 't> {
     pub transition: &'a mut Transition<'t>,
     pub conversion: Conversion<'a>,
     /// Those that are copied.
-    pub snapshots: Arc<SnapshotList>,
+    pub holdings: Holdings,
 }
 
 impl Copier<'_, '_> {

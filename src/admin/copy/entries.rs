@@ -6,10 +6,10 @@ use redis::Value;
 use super::item::PartAddress;
 use super::sources::{self, ScannedKey};
 use super::stored::Pages;
+use crate::admin::copy::sources::Holdings;
 use crate::board::selector::RankingId;
 use crate::codec::position::Position;
 use crate::error::Result;
-use crate::features::snapshots::stored_list::SnapshotList;
 use crate::ranking::read::data;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::store::board::Board;
@@ -45,7 +45,7 @@ pub async fn of_players(ctx: &Context, ranking: &Ranking<'_>, players: &[&[u8]])
 pub async fn count(
     ctx: &Context,
     board: &Board,
-    snapshots: &SnapshotList,
+    holdings: &Holdings,
     mut between_pages: impl AsyncFnMut() -> Result<()>,
 ) -> Result<u64> {
     let mut total = 0;
@@ -54,7 +54,7 @@ pub async fn count(
             total += sources::sizes(ctx, board, &addresses).await?.iter().sum::<u64>();
             between_pages().await
         };
-        sources::each_page_of_addresses(ctx, board, part, snapshots, add).await?;
+        sources::each_page_of_addresses(ctx, board, part, holdings, add).await?;
     }
     Ok(total)
 }

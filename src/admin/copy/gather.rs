@@ -12,10 +12,10 @@ use futures_util::future::try_join_all;
 use super::entry_sorter::{EntrySorter, SortedEntries};
 use super::stored::Pages;
 use super::{entries, sources};
+use crate::admin::copy::sources::Holdings;
 use crate::admin::files::Aside;
 use crate::board::selector::RankingId;
 use crate::error::Result;
-use crate::features::snapshots::stored_list::SnapshotList;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::scan::PAGE;
@@ -29,8 +29,7 @@ const LOOKS_EVERY: Duration = Duration::from_millis(50);
 /// Which entries.
 #[derive(Clone, Copy)]
 pub enum Extent<'a> {
-    /// All of the periods that are kept, and of these snapshots.
-    Board(&'a SnapshotList),
+    Board(&'a Holdings),
     /// All of one ranking, hidden or not.
     Ranking(&'a RankingId),
     RanksOf(&'a RankingId),
@@ -82,8 +81,8 @@ impl<F: AsyncFnMut(&mut Pages) -> Result<()>> Gatherer<'_, F> {
             async |addresses| entries::scan(ctx, board, addresses, async |pages| self.add(pages).await).await;
         for part in parts {
             match extent {
-                Extent::Board(snapshots) => {
-                    sources::each_page_of_addresses(ctx, board, part, snapshots, &mut scan_keys).await?
+                Extent::Board(holdings) => {
+                    sources::each_page_of_addresses(ctx, board, part, holdings, &mut scan_keys).await?
                 }
                 Extent::Ranking(id) | Extent::RanksOf(id) => scan_keys(sources::in_its_shards(board, part, id)).await?,
             }
@@ -102,7 +101,7 @@ impl<F: AsyncFnMut(&mut Pages) -> Result<()>> Gatherer<'_, F> {
 
     async fn look(&mut self) -> Result<()> {
         let is_wanted = |(_, id): &(Vec<u8>, RankingId)| match self.extent {
-            Extent::Board(snapshots) => snapshots.admits(&id.period),
+            Extent::Board(holdings) => holdings.snapshots.admits(&id.period),
             Extent::Ranking(own) => id == own,
             // An entry that has left the ranks, or has joined them, was not there throughout.
             Extent::RanksOf(_) => false,

@@ -2,6 +2,7 @@
 
 use super::item::{Item, PartAddress};
 use super::sources::{self, ScannedKey};
+use crate::admin::copy::sources::Holdings;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
@@ -39,12 +40,12 @@ pub async fn scan_parts(
     ctx: &Context,
     board: &Board,
     parts: &[&'static Part],
-    snapshots: &SnapshotList,
+    holdings: &Holdings,
     sink: &mut impl AsyncFnMut(Item) -> Result<()>,
 ) -> Result<()> {
     for part in parts {
         let scan_page = async |addresses| scan(ctx, board, addresses, sink).await;
-        sources::each_page_of_addresses(ctx, board, part, snapshots, scan_page).await?;
+        sources::each_page_of_addresses(ctx, board, part, holdings, scan_page).await?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use super::conversion::Conversion;
 use super::copier::Copier;
 use super::item::{Item, Progress, tie_stamp};
 use super::{changes, entries, members, sources, stored};
+use crate::admin::copy::sources::Holdings;
 use crate::board::alteration::Alteration;
 use crate::board::definition::Definition;
 use crate::command::Command;
@@ -17,8 +18,7 @@ use crate::store::agreement::transition::Transition;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::bans;
-use crate::store::rankings::kept_periods::{keep_owed_periods, last_safe_ms};
-use crate::store::rankings::walk::Walk;
+use crate::store::rankings::kept_periods::KeptPeriods;
 use crate::store::schema::{Part, Turn};
 
 /// Copies nothing if there is no new generation.
@@ -32,12 +32,7 @@ pub async fn copy_board(
 ) -> Result<()> {
     carry_schedule(ctx, transition, old).await?;
     let Some(new) = new else { return Ok(()) };
-    old.consult_redis_clock(ctx).await?;
-    new.consult_redis_clock(ctx).await?;
-    keep_owed_periods(ctx, old).await?;
-    if let Some(time_ms) = last_safe_ms(ctx, old, &new.definition).await? {
-        ctx.stop_expiry_by(&old.name, time_ms);
-    }
+    let periods = KeptPeriods::read_for_copy(ctx, old, new).await?;
     let conversion = Conversion::new(old, new, alteration, tie_stamp(ctx, new).await?);
     let keeps_snapshots = conversion.keeps_periods() && new.definition.snapshots.is_some();
     let snapshots = if keeps_snapshots { read_list(ctx, old).await? } else { Arc::default() };
@@ -45,14 +40,15 @@ pub async fn copy_board(
         refuse_if_unpaid(&snapshots)?;
     }
     if !conversion.keeps_order && old.definition.format.seats_players() && conversion.keeps_periods() {
-        refuse_if_results_are_fixed(ctx, old).await?;
+        refuse_if_results_are_fixed(ctx, old, periods).await?;
     }
+    let holdings = Holdings { periods, snapshots };
     if progress.reports {
-        let entries = entries::count(ctx, old, &snapshots, async || transition.keep_alive(ctx).await).await?;
+        let entries = entries::count(ctx, old, &holdings, async || transition.keep_alive(ctx).await).await?;
         let requests = old.read_each(ctx, |p| Command::read(p.slot, "ZCARD").arg(p.own(Part::REQUESTS))).await?;
         progress.total = entries + reply::sum(&requests)?;
     }
-    let mut copier = Copier { ctx, transition, conversion, snapshots };
+    let mut copier = Copier { ctx, transition, conversion, holdings };
     copy_everything(&mut copier, progress).await?;
     if copier.transition.logs_writes() {
         copier.catch_up_and_hold().await?;
@@ -66,7 +62,7 @@ pub async fn copy_board(
 }
 
 async fn copy_everything(copier: &mut Copier<'_, '_>, progress: &mut Progress) -> Result<()> {
-    let (ctx, old, snapshots) = (copier.ctx, copier.conversion.old, copier.snapshots.clone());
+    let (ctx, old, holdings) = (copier.ctx, copier.conversion.old, copier.holdings.clone());
     let [before, after] = [Turn::BeforeEntries, Turn::AfterEntries].map(|turn| {
         members::parts(old, turn).into_iter().filter(|part| copier.conversion.keeps(part)).collect::<Vec<_>>()
     });
@@ -77,8 +73,8 @@ async fn copy_everything(copier: &mut Copier<'_, '_>, progress: &mut Progress) -
     };
     // Bans go first, since they decide which of the entries after them are hidden.
     bans::each_page(ctx, old, async |players| sink(Item::Bans(players)).await).await?;
-    members::scan_periods(ctx, old, &snapshots, &mut sink).await?;
-    members::scan_parts(ctx, old, &before, &snapshots, &mut sink).await?;
+    members::scan_periods(ctx, old, &holdings.snapshots, &mut sink).await?;
+    members::scan_parts(ctx, old, &before, &holdings, &mut sink).await?;
     for part in Part::entries_by_id(old.kind) {
         let scan_page = async |addresses| {
             entries::scan(ctx, old, addresses, async |pages| {
@@ -86,9 +82,9 @@ async fn copy_everything(copier: &mut Copier<'_, '_>, progress: &mut Progress) -
             })
             .await
         };
-        sources::each_page_of_addresses(ctx, old, part, &snapshots, scan_page).await?;
+        sources::each_page_of_addresses(ctx, old, part, &holdings, scan_page).await?;
     }
-    members::scan_parts(ctx, old, &after, &snapshots, &mut sink).await
+    members::scan_parts(ctx, old, &after, &holdings, &mut sink).await
 }
 
 /// The millisecond from which the new journal lacks no line.
@@ -107,8 +103,8 @@ fn refuse_if_unpaid(snapshots: &SnapshotList) -> Result<()> {
         .error(format!("snapshot {id} is not paid, and this change would reorder it; let settle pay it first")))
 }
 
-async fn refuse_if_results_are_fixed(ctx: &Context, league: &Board) -> Result<()> {
-    let mut walk = Walk::kept(ctx, league).without_snapshots();
+async fn refuse_if_results_are_fixed(ctx: &Context, league: &Board, kept: KeptPeriods) -> Result<()> {
+    let mut walk = kept.walk(ctx, league).without_snapshots();
     while let Some(page) = walk.next_holding(ctx, &[Part::RESULT]).await? {
         if let Some((_, group)) = page.first() {
             let message =

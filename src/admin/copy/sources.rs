@@ -1,6 +1,7 @@
 //! Finds the keys that a board has of one part, and scans many of them side by side.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 
@@ -14,30 +15,37 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::scan::{PAGE, Pair, Scan};
 use crate::store::rankings::index::{self, Status};
-use crate::store::rankings::walk::Walk;
+use crate::store::rankings::kept_periods::KeptPeriods;
 use crate::store::schema::{Home, Part, Role, Routing};
 
 /// How many ordinary members a large one counts as.
 const LARGE_MEMBER_WEIGHT: usize = 8;
 
-/// Hands out where the part may be, in the periods that are kept and in these snapshots.
+/// What a copy of a board takes.
+#[derive(Clone)]
+pub struct Holdings {
+    pub periods: KeptPeriods,
+    pub snapshots: Arc<SnapshotList>,
+}
+
+/// Hands out where the part may be.
 pub async fn each_page_of_addresses(
     ctx: &Context,
     board: &Board,
     part: &'static Part,
-    snapshots: &SnapshotList,
+    Holdings { periods: kept, snapshots }: &Holdings,
     mut sink: impl AsyncFnMut(Vec<PartAddress>) -> Result<()>,
 ) -> Result<()> {
     match part.home {
         Home::Ranking => {
-            let mut walk = Walk::kept(ctx, board);
+            let mut walk = kept.walk(ctx, board);
             while let Some(mut listed) = walk.next(ctx).await? {
                 listed.retain(|(_, id)| snapshots.admits(&id.period));
                 sink(listed.into_iter().map(|(shard, ranking)| PartAddress { part, shard, ranking }).collect()).await?;
             }
         }
         Home::Period | Home::Teams => {
-            let kept = index::oldest_kept(ctx, board).unwrap_or_default();
+            let kept = kept.oldest(ctx, board).unwrap_or_default();
             let periods = index::periods(ctx, board, Status::Settled).await?.into_keys();
             let periods = periods.filter(|period| *period >= kept && snapshots.admits(period));
             let ids: Vec<RankingId> = periods.map(|period| RankingId { period, scope: Scope::new() }).collect();

@@ -1,14 +1,13 @@
 //! Whether a board is empty, going by the worth of each row of the schema.
 
 use super::index::{self, Status};
-use super::kept_periods::keep_owed_periods;
-use super::walk::Walk;
 use crate::board::selector::{RankingId, is_snapshot};
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
+use crate::store::rankings::kept_periods::KeptPeriods;
 use crate::store::schema::{Home, Part, Worth};
 
 #[derive(Default)]
@@ -27,18 +26,17 @@ impl Contents {
         if !board.is_stored() {
             return Ok(contents);
         }
-        board.consult_redis_clock(ctx).await?;
-        keep_owed_periods(ctx, board).await?;
+        let kept = KeptPeriods::read(ctx, board).await?;
         let shards: Vec<_> = (0..board.partitions.len()).map(|shard| (shard, RankingId::default())).collect();
         contents.look_at(ctx, board, |home| matches!(home, Home::Partition(_)), &shards).await?;
-        let mut walk = Walk::kept(ctx, board);
+        let mut walk = kept.walk(ctx, board);
         while contents.standing.is_none()
             && let Some(rankings) = walk.next(ctx).await?
         {
             contents.look_at(ctx, board, |home| !matches!(home, Home::Partition(_)), &rankings).await?;
         }
         if contents.standing.is_none() {
-            let kept = index::oldest_kept(ctx, board).unwrap_or_default();
+            let kept = kept.oldest(ctx, board).unwrap_or_default();
             let is_closed = |(id, status): (String, Status)| status != Status::Open && id >= kept && !is_snapshot(&id);
             contents.has_closed_periods = index::periods(ctx, board, Status::Settled).await?.into_iter().any(is_closed);
         }

@@ -13,17 +13,54 @@ use crate::features::snapshots::stored_snapshots;
 use crate::store::agreement::root::Root;
 use crate::store::board::Board;
 use crate::store::context::Context;
+use crate::store::rankings::walk::Walk;
 
-/// Until this call ends, none of them counts as expired. Call it before dropping or copying periods.
-pub async fn keep_owed_periods(ctx: &Context, board: &Board) -> Result<()> {
-    if board.definition.has_keep() {
-        ctx.stop_expiry_at(&board.name, last_safe_ms(ctx, board, &board.definition).await?.unwrap_or(i64::MAX));
+/// Which periods a board keeps, going by Redis's clock and by what they are owed. Whatever drops periods, copies them or
+/// finds a board empty takes one, since the instance's own idea could lose some.
+#[derive(Clone, Copy)]
+pub struct KeptPeriods {
+    /// If some are owed something, a time at which `keep` lets none of those go.
+    pub as_at_ms: Option<i64>,
+}
+
+impl KeptPeriods {
+    /// Until this call ends, none that is owed something counts as expired.
+    pub async fn read(ctx: &Context, board: &Board) -> Result<KeptPeriods> {
+        board.consult_redis_clock(ctx).await?;
+        keep_owed_periods(ctx, board).await
     }
-    Ok(())
+
+    /// The same, for a board that is copied to a definition with another `keep`.
+    pub async fn read_for_copy(ctx: &Context, old: &Board, new: &Board) -> Result<KeptPeriods> {
+        new.consult_redis_clock(ctx).await?;
+        let kept = KeptPeriods::read(ctx, old).await?;
+        if let Some(time_ms) = last_safe_ms(ctx, old, &new.definition).await? {
+            ctx.stop_expiry_by(&old.name, time_ms);
+        }
+        Ok(kept)
+    }
+
+    pub fn oldest(self, ctx: &Context, board: &Board) -> Option<String> {
+        index::oldest_kept(ctx, board)
+    }
+
+    /// Through them all, and every snapshot.
+    pub fn walk<'a>(self, ctx: &Context, board: &'a Board) -> Walk<'a> {
+        Walk::starting_at(board, self.oldest(ctx, board).as_deref())
+    }
+}
+
+/// `KeptPeriods::read` by the instance's clock alone, for a call that only looks.
+pub async fn keep_owed_periods(ctx: &Context, board: &Board) -> Result<KeptPeriods> {
+    let as_at_ms = last_safe_ms(ctx, board, &board.definition).await?;
+    if board.definition.has_keep() {
+        ctx.stop_expiry_at(&board.name, as_at_ms.unwrap_or(i64::MAX));
+    }
+    Ok(KeptPeriods { as_at_ms })
 }
 
 /// The last millisecond at which the `keep` of `definition` would let none of them go.
-pub async fn last_safe_ms(ctx: &Context, board: &Board, definition: &Definition) -> Result<Option<i64>> {
+async fn last_safe_ms(ctx: &Context, board: &Board, definition: &Definition) -> Result<Option<i64>> {
     let mut needed_ms = Vec::new();
     if !definition.has_keep() || !board.is_stored() {
         return Ok(None);

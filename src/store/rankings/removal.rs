@@ -2,7 +2,6 @@
 //! The index shrinks as it goes, so anyone can carry on.
 
 use super::index::{self, PAGE, Status, list_rankings};
-use super::kept_periods::keep_owed_periods;
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::Result;
@@ -11,6 +10,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::{Guarded, slices};
 use crate::store::keys::Partition;
+use crate::store::rankings::kept_periods::KeptPeriods;
 use crate::store::schema::Part;
 use crate::store::state::closed_field;
 
@@ -44,9 +44,8 @@ pub async fn drop_generation(ctx: &Context, partitions: &[Partition], pages: usi
 
 /// Removes up to `pages` pages of what `keep` has let go, by the instance's clock and by Redis's.
 pub async fn drop_expired(ctx: &Context, board: &Board, pages: usize) -> Result<()> {
-    board.consult_redis_clock(ctx).await?;
-    keep_owed_periods(ctx, board).await?;
-    let (Some(calendar), Some(kept)) = (&board.definition.calendar, index::oldest_kept(ctx, board)) else {
+    let oldest = KeptPeriods::read(ctx, board).await?.oldest(ctx, board);
+    let (Some(calendar), Some(kept)) = (&board.definition.calendar, oldest) else {
         return Ok(());
     };
     if !drop_rankings(ctx, &board.partitions, ["-", &format!("({kept}")], pages, Guarded::new).await? {

@@ -1,6 +1,6 @@
 //! Paging through the rankings that a board's partitions list.
 
-use super::index::{PAGE, list_rankings, oldest_kept};
+use super::index::{PAGE, list_rankings};
 use crate::board::calendar::TOTAL;
 use crate::board::selector::{RankingId, SNAPSHOT_MARK};
 use crate::command::Command;
@@ -20,11 +20,6 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    /// Every period that `keep` has not let go, and every snapshot.
-    pub fn kept(ctx: &Context, board: &'a Board) -> Walk<'a> {
-        Walk::starting_at(board, oldest_kept(ctx, board).as_deref())
-    }
-
     /// Every period, expired ones too, and every snapshot.
     pub fn shard(board: &'a Board, shard: usize) -> Walk<'a> {
         Walk { cursors: vec![(shard, b"-".into())], ..Walk::starting_at(board, None) }
@@ -50,7 +45,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn starting_at(board: &'a Board, period: Option<&str>) -> Walk<'a> {
+    pub fn starting_at(board: &'a Board, period: Option<&str>) -> Walk<'a> {
         let start: Vec<u8> = period.map_or(b"-".into(), |period| format!("[{period}:").into());
         let cursors = (0..board.partitions.len()).map(|shard| (shard, start.clone())).collect();
         Walk { board, cursors, end: b"+".into(), total_is_due: board.definition.calendar.is_none() }
