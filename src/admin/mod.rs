@@ -1,15 +1,15 @@
 //! Work on whole boards and rankings: their lifecycle, copies, backups and moderation.
 
 pub mod backup;
-pub mod boards;
-pub mod bulk_load;
-pub mod copy;
+pub(crate) mod boards;
+mod bulk_load;
+pub(crate) mod copy;
 pub mod csv;
-pub mod deletion;
+pub(crate) mod deletion;
 pub mod files;
-pub mod find_player;
+pub(crate) mod find_player;
 mod losses;
-pub mod maintenance;
-pub mod merge;
-pub mod moderation;
-pub mod rankings;
+pub(crate) mod maintenance;
+pub(crate) mod merge;
+pub(crate) mod moderation;
+pub(crate) mod rankings;

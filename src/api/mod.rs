@@ -1,11 +1,11 @@
 //! The methods that a script calls: one table of them, how each reads its arguments, and how calls run together.
 
 pub mod check;
-pub mod grouping;
+pub(crate) mod grouping;
 pub mod json;
-pub mod method;
-pub mod methods;
+pub(crate) mod method;
+pub(crate) mod methods;
 pub mod request;
-pub mod run;
+pub(crate) mod run;
 pub mod table;
 pub mod value;

@@ -1,13 +1,13 @@
 //! What a board is: its definition, its calendar, and how a call names one of its rankings. Nothing here does I/O.
 
-pub mod alteration;
-pub mod calendar;
+pub(crate) mod alteration;
+pub(crate) mod calendar;
 mod combinations;
 mod comparing;
 pub mod definition;
 pub mod field;
-pub mod field_list;
-pub mod format;
+pub(crate) mod field_list;
+pub(crate) mod format;
 mod keys;
 mod ordering;
 pub mod selector;

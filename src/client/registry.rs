@@ -117,7 +117,7 @@ pub fn read_environment() {
 }
 
 /// Every instance of this process.
-pub fn runtimes() -> Vec<Arc<Runtime>> {
+fn runtimes() -> Vec<Arc<Runtime>> {
     let registry = REGISTRY.load();
     registry
         .by_id

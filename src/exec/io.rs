@@ -239,4 +239,4 @@ impl Io {
 }
 
 #[cfg(test)]
-pub mod tests;
+mod tests;

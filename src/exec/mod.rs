@@ -2,8 +2,8 @@
 //! deadlines. An operation does no I/O itself, so the same code serves a plain call, a batch and the background queue.
 
 pub mod callback;
-pub mod clock;
-pub mod executor;
-pub mod io;
+pub(crate) mod clock;
+pub(crate) mod executor;
+pub(crate) mod io;
 pub mod reply;
 pub mod response;

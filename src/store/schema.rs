@@ -231,7 +231,7 @@ pub enum StateRole {
 }
 
 /// A name that ends in a colon stands for all that start with it.
-pub const STATE_FIELDS: &[(&str, StateRole)] = &[
+const STATE_FIELDS: &[(&str, StateRole)] = &[
     ("ban:", StateRole::Ban),
     ("closed:", StateRole::ClosedPeriod),
     ("snapshots", StateRole::SnapshotList),

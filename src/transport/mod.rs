@@ -8,7 +8,7 @@ mod background;
 pub mod config;
 pub mod connection;
 mod discovery;
-pub mod node;
+pub(crate) mod node;
 mod pool;
 mod promotion;
 mod refusal;

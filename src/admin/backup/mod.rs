@@ -1,13 +1,13 @@
 //! A board to a JSON Lines file and back, a page at a time.
 
 mod change_line;
-pub mod entry_line;
-pub mod export;
-pub mod format;
-pub mod import;
+pub(crate) mod entry_line;
+pub(crate) mod export;
+mod format;
+pub(crate) mod import;
 mod member_lines;
 mod places;
 mod raw_members;
-pub mod reader;
+pub(crate) mod reader;
 pub mod text;
 mod writer;

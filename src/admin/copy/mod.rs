@@ -10,7 +10,7 @@ pub mod gather;
 pub mod item;
 pub mod load;
 pub mod members;
-pub mod pace;
+mod pace;
 pub mod rebuild;
 mod sorter;
 pub mod sources;

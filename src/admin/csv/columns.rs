@@ -6,7 +6,7 @@ use super::cells::read_column_name;
 use crate::board::field::Field;
 use crate::error::{Error, Result, quote};
 
-pub const RANK: &str = "rank";
+const RANK: &str = "rank";
 pub const PLAYER_ID: &str = "player_id";
 const DATA: &str = "data";
 const FIELD_PREFIX: &str = "fields.";

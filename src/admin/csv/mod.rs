@@ -3,10 +3,10 @@
 pub mod cells;
 mod columns;
 mod decoder;
-pub mod export;
-pub mod import;
+pub(crate) mod export;
+pub(crate) mod import;
 mod quotes;
-pub mod reader;
+pub(crate) mod reader;
 
 /// Without it, Excel reads a file in the system's own encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";

@@ -1,6 +1,6 @@
 //! Bans, erasure and renames: changes to one player across every ranking of a board.
 
-pub mod amend_script;
+mod amend_script;
 pub mod ban_list;
 
 use std::sync::Arc;

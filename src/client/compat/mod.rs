@@ -1,4 +1,4 @@
 //! `compat = "shield"`: the seven methods of Shield's C++ plugin, on its keys, with its quirks.
 
 pub mod methods;
-pub mod packing;
+mod packing;

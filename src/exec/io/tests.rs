@@ -42,7 +42,7 @@ impl Executor for Scripted {
     }
 }
 
-pub fn failing_with(causes: &[Option<Cause>]) -> (Io, Rc<Scripted>) {
+fn failing_with(causes: &[Option<Cause>]) -> (Io, Rc<Scripted>) {
     let causes = RefCell::new(causes.iter().rev().copied().collect());
     let executor = Rc::new(Scripted { causes, ..Scripted::default() });
     (Io::new(executor.clone(), TIMEOUT), executor)

@@ -41,7 +41,7 @@ impl Definition {
         self.open_s().map_or(period.ends_at, |open_s| period.ends_at.min(period.starts_at + open_s))
     }
 
-    pub fn is_after_closing(&self, period: Option<&Period>) -> bool {
+    fn is_after_closing(&self, period: Option<&Period>) -> bool {
         period.zip(self.closes_at).is_some_and(|(period, closes_at)| period.starts_at >= closes_at)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! One script finds an entry idle and removes it, so a write that races with it is never lost.
 
-pub mod idle_script;
+mod idle_script;
 pub mod stored_times;
 
 use super::overdue;

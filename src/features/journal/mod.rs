@@ -1,9 +1,9 @@
 //! The journal: what has changed a player's entries, and forgetting it after `journal_s`.
 
-pub mod history;
+mod history;
 pub mod journal_methods;
-pub mod journal_script;
-pub mod revert;
+mod journal_script;
+mod revert;
 pub mod stored_lines;
 mod trail;
 pub mod trimming;

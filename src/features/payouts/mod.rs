@@ -1,12 +1,12 @@
 //! Paying out finished rankings.
 
 mod delivery;
-pub mod grants;
+pub(crate) mod grants;
 mod lasting;
-pub mod owed;
-pub mod payout_methods;
-pub mod settle;
-pub mod stored_grants;
-pub mod stored_progress;
-pub mod unpaid_scopes;
+pub(crate) mod owed;
+pub(crate) mod payout_methods;
+mod settle;
+pub(crate) mod stored_grants;
+pub(crate) mod stored_progress;
+mod unpaid_scopes;
 pub mod unsettled;

@@ -1,6 +1,6 @@
 //! Forgets the request ids that have lapsed. Writes do so a few at a time, and each holds a player's id until then.
 
-pub mod requests_script;
+mod requests_script;
 
 use crate::command::Command;
 use crate::error::Result;

@@ -9,10 +9,10 @@ pub mod overview;
 pub mod paying;
 pub mod snapshot_methods;
 pub mod snapshot_rules;
-pub mod snapshot_script;
+mod snapshot_script;
 pub mod stored_list;
 pub mod stored_snapshots;
-pub mod take;
+mod take;
 pub mod upkeep;
 
 use self::stored_list::Snapshot;

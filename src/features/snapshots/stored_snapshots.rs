@@ -36,7 +36,7 @@ pub fn end_schedule(change: Guarded, time_ms: i64) -> Guarded {
     change.run("HSETNX", &state, &[ENDS, time_ms.to_string().as_bytes()])
 }
 
-pub fn is_list(field: &[u8]) -> bool {
+fn is_list(field: &[u8]) -> bool {
     field == LIST
 }
 
@@ -123,7 +123,7 @@ impl Owed {
     }
 
     /// Makes the change depend on the same snapshots being owed.
-    pub fn expect_same(&self, change: Guarded) -> Guarded {
+    fn expect_same(&self, change: Guarded) -> Guarded {
         change.expect_as_read(DONE, self.done.map(digits)).expect_as_read(REQUESTED, self.requested_text())
     }
 

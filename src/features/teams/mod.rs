@@ -1,7 +1,7 @@
 //! What teams need beside their totals, which `teams.lua` keeps: their data, and their ranks for a payout.
 
 pub mod team_rules;
-pub mod teams_script;
+pub(crate) mod teams_script;
 
 use self::team_rules::sum_overflows;
 use self::teams_script::TeamResult;

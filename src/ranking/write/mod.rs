@@ -5,7 +5,7 @@ mod attempt;
 pub mod bulk;
 pub mod change;
 pub mod move_entry;
-pub mod move_script;
+mod move_script;
 mod outcome;
 mod overtaken;
 pub mod plan;

@@ -3,12 +3,12 @@
 pub mod adoption;
 pub mod catalogue;
 pub mod change_log;
-pub mod checked;
+mod checked;
 pub mod current_board;
 pub mod first_definition;
 pub mod from_root;
 pub mod recovery;
 pub mod replication;
 pub mod root;
-pub mod root_script;
+mod root_script;
 pub mod transition;

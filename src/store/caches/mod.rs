@@ -1,6 +1,6 @@
 //! What an instance keeps in the process between calls.
 
-pub mod definitions;
+mod definitions;
 pub mod memory;
-pub mod recent;
+mod recent;
 pub mod tops;

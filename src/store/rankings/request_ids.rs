@@ -35,7 +35,7 @@ pub fn move_request_id(callers_id: &[u8]) -> Vec<u8> {
     [b"v", callers_id].concat()
 }
 
-pub fn player_of_request(member: &[u8]) -> Option<&[u8]> {
+fn player_of_request(member: &[u8]) -> Option<&[u8]> {
     let (length, rest) = member.split_first_chunk()?;
     rest.get(..u16::from_be_bytes(*length).into())
 }
