@@ -1,4 +1,4 @@
-//! The keys of a definition that do not go together. `docs/boards.md` has the same table.
+//! The keys of a definition that do not go together. `docs/combinations.md` lists them too.
 
 use super::definition::{Definition, Numbering};
 use super::field::Order;

@@ -7,7 +7,7 @@
 //!
 //! | name | is |
 //! |---|---|
-//! | `kind.NAME` | true or false, as `kind.rs` says. Pieces that it rules out is left out |
+//! | `kind.NAME` | true or false, as `kind.rs` says. Code that it rules out is left out |
 //! | `args.NAME` | an argument, which the wrapper is asked for by that name |
 //! | `keys.NAME` | the key of that row of `schema.rs`; or one of a few others, which the wrapper is asked for |
 //! | `keys.ranking(n)` | the keys of the nth ranking, as far as the script uses them: as `ranking.PART`, `source.PART` or `target.PART`. `ranking.name` is its name in the index, and `ranking.scope` its scope |

@@ -36,10 +36,6 @@ pub fn end_schedule(change: Guarded, time_ms: i64) -> Guarded {
     change.run("HSETNX", &state, &[ENDS, time_ms.to_string().as_bytes()])
 }
 
-fn is_list(field: &[u8]) -> bool {
-    field == LIST
-}
-
 /// The field in which the copy of one snapshot keeps its place.
 pub fn progress_field(moment: Moment) -> Vec<u8> {
     format!("snapshots:copy:{}", moment.0).into()

@@ -26,7 +26,6 @@ pub trait JobCursor: Default {
     fn from_bytes(bytes: &[u8]) -> Result<Self>;
 }
 
-#[expect(async_fn_in_trait, reason = "operations stay on one thread")]
 pub trait Work {
     type Cursor: JobCursor;
     type Page;
