@@ -5,7 +5,7 @@ LUA_VERSION ?= 5.5
 BUSTED ?= $(shell command -v busted)
 
 # The specs run on a build that is quick to make again. With BUILD_PROFILE=release they run on the one that users get.
-export BUILD_PROFILE ?= $(if $(filter test spec spec-yielding interruptions smoke,$(MAKECMDGOALS)),quick,release)
+export BUILD_PROFILE ?= $(if $(filter test searches spec spec-yielding interruptions smoke,$(MAKECMDGOALS)),quick,release)
 OUT = $(if $(filter release,$(BUILD_PROFILE)),target,target/built-$(BUILD_PROFILE))
 CARGO_OUT = $(or $(CARGO_TARGET_DIR),target)/$(BUILD_PROFILE)
 
@@ -23,7 +23,7 @@ SOURCES = Cargo.toml Cargo.lock build.rs core/Cargo.toml $(wildcard core/build/*
 # Where scripts/setup puts redis-server on a system that has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: plugin plugin-host cli nginx-module fuzz demo test lint spec spec-yielding interruptions smoke scripts module bench rock install-rock
+.PHONY: plugin plugin-host cli nginx-module fuzz demo test searches unit lint spec spec-yielding interruptions smoke scripts module bench rock install-rock
 .NOTPARALLEL:
 
 demo:
@@ -32,11 +32,20 @@ demo:
 	@$(RUN) $(LUA) examples/season.lua
 	@$(RUN) $(LUA) examples/league.lua
 
+# The two builds go side by side, since each leaves a core idle for a while.
 test:
 	@LUA='$(LUA)' scripts/setup test
-	$(MAKE) lint
+	$(MAKE) lint unit & checks=$$!; $(MAKE) module cli nginx-module plugin-host; built=$$?; wait $$checks && exit $$built
+	MODEL_SEEDS=4 $(MAKE) spec SPEC=--exclude-tags=long
+	$(MAKE) spec-yielding SPEC='spec/features --exclude-tags=long'
+
+# What `make test` leaves out.
+searches:
+	$(MAKE) spec SPEC='spec/model spec/api/tolerance_spec.lua'
+	$(MAKE) spec-yielding SPEC='$(filter-out spec/features,$(wildcard spec/*))'
+
+unit:
 	cargo test --locked --package shield-leaderboard-core
-	$(MAKE) spec spec-yielding
 
 lint:
 	cargo fmt --check

@@ -47,7 +47,9 @@ describe("a rank with a tolerance", function()
     { "mostly tied", "sequential", 16, "ordinal" },
     { "mostly tied", "random", 100, "ordinal" },
   }) do
-    local title = ("is within it at every depth, with %s scores, %s ids and %d shards"):format(support.unpack(case))
+    local title = ("is within it at every depth, with %s scores, %s ids and %d shards #long"):format(
+      support.unpack(case)
+    )
     it(title, function()
       local random = support.random(seed)
       must(lb:create_board("b", { shards = case[3], ranking = case[4] }))

@@ -5,7 +5,7 @@ local model_run = require("spec.support.model_run")
 local support = require("spec.support")
 local teams_run = require("spec.support.teams_run")
 
-describe("the scripts, run in Lua 5.4, #processes", function()
+describe("the scripts, run in Lua 5.4, #processes #long", function()
   local server
   support.with_redis(function(_, started) server = started end)
 
