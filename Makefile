@@ -79,13 +79,18 @@ bench:
 	@$(MAKE) --no-print-directory module nginx-module plugin-host
 	@$(RUN) $(LUA) bench/run.lua $(BENCH)
 
-# Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so no sanitizer is used, and stable Rust will do.
+# The parsers are safe Rust, so coverage is all that libFuzzer needs, and stable Rust will do. With a named target, the
+# flags leave the build scripts alone.
 FUZZ_SECONDS ?= 180
+FUZZ_FLAGS = --cfg fuzzing -Cdebug-assertions -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
+	$(addprefix -Cllvm-args=-sanitizer-coverage-,inline-8bit-counters pc-table trace-compares)
+HOST = $(shell rustc --print host-tuple)
 fuzz:
 	cp Cargo.lock fuzz/
-	for parser in $(or $(PARSER),$(notdir $(wildcard fuzz/seeds/*))); do mkdir -p fuzz/corpus/$$parser; \
-		PARSER=$$parser cargo fuzz run --sanitizer none parser fuzz/corpus/$$parser fuzz/seeds/$$parser \
-		-- -max_total_time=$(FUZZ_SECONDS) -timeout=5 || exit; done
+	RUSTFLAGS='$(FUZZ_FLAGS)' cargo build --release --manifest-path fuzz/Cargo.toml --target $(HOST) --target-dir fuzz/target
+	for parser in $(or $(PARSER),$(notdir $(wildcard fuzz/seeds/*))); do mkdir -p fuzz/corpus/$$parser fuzz/artifacts; \
+		PARSER=$$parser fuzz/target/$(HOST)/release/parser fuzz/corpus/$$parser fuzz/seeds/$$parser \
+		-artifact_prefix=fuzz/artifacts/$$parser- -max_total_time=$(FUZZ_SECONDS) -timeout=5 || exit; done
 
 module: $(MODULE)
 nginx-module: $(NGINX_MODULE)
