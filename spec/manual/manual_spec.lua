@@ -113,6 +113,14 @@ describe("the manual", function()
     end
   end)
 
+  it("has types for every method that there is", function()
+    local methods, untyped = manual.methods(), {}
+    for name in pairs(require("shield.leaderboard.native").methods) do
+      if not contains(methods, name) then untyped[#untyped + 1] = name end
+    end
+    assert.same({}, untyped)
+  end)
+
   it("lists every page in the README", function()
     local readme, unlisted = process.read_file("README.md"), {}
     for _, page in ipairs(pages) do
