@@ -1,4 +1,5 @@
 local process = require("spec.support.process")
+local stepped = require("spec.support.stepped")
 local support = require("spec.support")
 
 local fails, must, raw = support.fails, support.must, support.raw
@@ -168,4 +169,36 @@ describe("two processes", function()
     until must(lb:count("done")) == 1 and (seen > 0 or not must(lb:describe_board("b")).ranges.level)
     flipper:finish()
   end)
+end)
+
+describe("a job whose board gets a new definition at any of its requests #processes", function()
+  local NOON, DAY = 4102920000, 86400
+  local lb, server
+  support.with_redis(function(...)
+    lb, server = ...
+  end)
+
+  for job, call in pairs({
+    settle = 'lb:settle("b", function() end, { snapshots = false })',
+    maintain = 'lb:maintain("b")',
+  }) do
+    it("goes on under that: " .. job, function()
+      local definition = { period = "day", snapshots = job == "maintain" and { every = "day" } or nil }
+      for requests = 0, math.huge do
+        support.raw(server, "FLUSHALL")
+        support.must(lb:set_time(NOON))
+        support.must(lb:create_board("b", definition))
+        support.write(lb, "b", "p", 1)
+        local worker = stepped("lb:set_time(given.now) and true, select(2, " .. call .. ")", {
+          config = server.config,
+          now = NOON + DAY,
+        })
+        local is_stalled = worker:run_to(requests)
+        support.must(lb:alter_board("b", support.merged(definition, { cache_ms = 1 })))
+        local _, result = worker:finish()
+        assert.is_nil(type(result) == "table" and result.message or nil)
+        if not is_stalled then break end
+      end
+    end)
+  end
 end)

@@ -8,6 +8,11 @@ fn unexpected() -> Error {
     Error::damaged("Redis gave a reply of an unexpected form")
 }
 
+/// What a script that writes has replied. Its frame gives nil if the caller's definition is outdated.
+pub fn unless_outdated(value: Value) -> Result<Value> {
+    if value == Value::Nil { Err(Error::outdated()) } else { Ok(value) }
+}
+
 pub fn list(value: Value) -> Result<Vec<Value>> {
     match value {
         Value::Array(items) => Ok(items),

@@ -2,10 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use redis::Value;
-
 use crate::board::selector::RankingId;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exec::reply;
 use crate::script::call::ScriptCall;
 use crate::script::kind::Flag;
@@ -66,10 +64,7 @@ impl Amendment<'_> {
         if matches!(self, Amendment::Hide(_) | Amendment::Erase) {
             ctx.memory.removals.fetch_add(1, Relaxed);
         }
-        let met = match answer? {
-            Value::Nil => return Err(Error::outdated()),
-            met => reply::integer(&met)?,
-        };
+        let met = reply::integer(&reply::unless_outdated(answer?)?)?;
         if let Some(steps) = steps {
             steps.count(partition);
         }

@@ -1,9 +1,7 @@
 //! The wrapper of `remove_idle.lua`.
 
-use redis::Value;
-
 use crate::board::selector::RankingId;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exec::reply;
 use crate::script::call::ScriptCall;
 use crate::script::library::REMOVE_IDLE;
@@ -31,8 +29,5 @@ pub async fn remove(
         "allowance" => out.integer(2 * CHUNK_ROWS),
         _ => pack_of_ranking(ctx, period, name, out),
     });
-    match ctx.one(command).await? {
-        Value::Nil => Err(Error::outdated()),
-        removed => reply::count(&removed),
-    }
+    reply::count(&reply::unless_outdated(ctx.one(command).await?)?)
 }

@@ -1,8 +1,6 @@
 //! The wrapper of `trim_journal.lua`.
 
-use redis::Value;
-
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exec::reply;
 use crate::script::call::ScriptCall;
 use crate::script::library::TRIM_JOURNAL;
@@ -21,9 +19,6 @@ pub async fn trim(ctx: &Context, board: &Board, shard: usize, kept_from_ms: i64)
         "allowance" => out.integer(LINES_PER_SCRIPT),
         _ => out.unknown(name),
     });
-    let [removed, has_more] = match ctx.one(command).await? {
-        Value::Nil => return Err(Error::outdated()),
-        answer => reply::tuple(answer)?,
-    };
+    let [removed, has_more] = reply::tuple(reply::unless_outdated(ctx.one(command).await?)?)?;
     Ok((reply::count(&removed)?, reply::count(&has_more)? == 1))
 }

@@ -100,9 +100,6 @@ pub async fn fix_page(ctx: &Context, period: &Ranking<'_>, shard: usize, fixer: 
         "fixer" => out.text(fixer),
         _ => pack_of_period(ctx, period, shard, name, out),
     });
-    let [is_done, last_fixer] = match ctx.one(command).await? {
-        Value::Nil => return Err(Error::outdated()),
-        answer => reply::tuple(answer)?,
-    };
+    let [is_done, last_fixer] = reply::tuple(reply::unless_outdated(ctx.one(command).await?)?)?;
     if reply::count(&is_done)? == 1 { Ok(None) } else { reply::bytes(last_fixer).map(Some) }
 }

@@ -73,13 +73,13 @@ impl CopyStep<'_> {
             "are_last" => out.flag(self.are_last),
             _ => pack_of_board(ctx, board, name, out),
         });
-        let mut answer = reply::strings(ctx.one(command).await?)?.into_iter();
+        let mut answer = reply::strings(reply::unless_outdated(ctx.one(command).await?)?)?.into_iter();
         match (&answer.next().unwrap_or_default()[..], answer.next().unwrap_or_default()) {
             (COPIED, _) => Ok(Copied::Whole),
             (b"not_owed", _) => Ok(Copied::NotOwed),
             (b"held", last_worked) => Ok(Copied::Held(last_worked)),
             (b"more", from) => Ok(Copied::UpTo(from)),
-            _ => Err(Error::outdated()),
+            _ => Err(Error::internal("a copy has no such reply")),
         }
     }
 }

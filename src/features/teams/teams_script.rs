@@ -1,8 +1,6 @@
 //! The wrapper of `fix_teams.lua`, and what it records.
 
-use redis::Value;
-
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exec::reply;
 use crate::script::call::ScriptCall;
 use crate::script::library::FIX_TEAMS;
@@ -22,10 +20,7 @@ pub async fn fix_page(ctx: &Context, period: &Ranking<'_>) -> Result<Option<u64>
             "limit" => out.integer(TEAMS_PER_SCRIPT),
             _ => pack_of_ranking(ctx, period, name, out),
         });
-    match ctx.one(command).await? {
-        Value::Nil => Err(Error::outdated()),
-        recorded => Ok(reply::integer(&recorded)?.try_into().ok()),
-    }
+    Ok(reply::integer(&reply::unless_outdated(ctx.one(command).await?)?)?.try_into().ok())
 }
 
 pub struct TeamResult {

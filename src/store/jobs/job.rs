@@ -241,11 +241,11 @@ impl Jobs<'_> {
 }
 
 fn parse_claim(answer: Value) -> Result<Claimed> {
-    let mut answer = reply::strings(answer)?.into_iter();
+    let mut answer = reply::strings(reply::unless_outdated(answer)?)?.into_iter();
     match &answer.next().unwrap_or_default()[..] {
         b"yours" => Ok(Ok(answer.next().unwrap_or_default())),
         b"held" => Ok(Err(JobOutcome::HeldByAnother)),
         DONE => Ok(Err(JobOutcome::FinishedByAnother)),
-        _ => Err(Error::outdated()),
+        _ => Err(Error::internal("a claim has no such reply")),
     }
 }
