@@ -18,7 +18,7 @@ impl Teams {
         if let Value::Bool(is_wanted) = value {
             return Ok(is_wanted.then_some(Teams { top: None }));
         }
-        let settings = Settings::new(value, "definition.format.teams()", &["top"])?;
+        let settings = Settings::new(value, "definition.teams", &["top"])?;
         Ok(Some(Teams { top: settings.integer("top", 1..=limits::TEAM_TOP)? }))
     }
 
