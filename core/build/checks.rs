@@ -97,6 +97,9 @@ impl<'a> Checker<'a> {
         if member.role != Role::Function && (needs(Role::Function) || needs(Role::Variable)) {
             self.refuse(file, line, format!("the value of {name} can use no member but a constant"));
         }
+        if member.role != Role::Function && !member.uses.commands.is_empty() {
+            self.refuse(file, line, format!("the value of {name} is made before the guard, so it can run no command"));
+        }
     }
 
     fn check_uses(&mut self, file: &File, uses: &Uses) {

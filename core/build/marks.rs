@@ -17,6 +17,8 @@ const GLOBALS: &str = "redis struct cmsgpack math string table ipairs next pairs
 const CHOSEN_BY_WRAPPERS: [&str; 5] = ["root", "name", "staged", "records", "scanned"];
 /// The names under which a script may hold the keys of a ranking, so that the linker sees which it uses.
 const RANKINGS: [&str; 3] = ["ranking", "source", "target"];
+const NAME_THE_RANKING: &str =
+    "hold these keys in a local named ranking, source or target, so that their uses are seen";
 
 /// Each with its line.
 #[derive(Default)]
@@ -99,7 +101,17 @@ fn is_plain(argument: &Expression) -> bool {
 /// Nothing in it can change an argument before it is used.
 fn is_lone_call(call: &FunctionCall) -> bool {
     let words = words(call);
-    arguments_of(call).is_some() && words.iter().filter(|word| ["(", "..."].contains(&word.as_str())).count() == 1
+    let calls_without_brackets = |pair: &[String]| {
+        let can_be_called = pair[0].ends_with(|last: char| last.is_alphanumeric() || "_]".contains(last));
+        can_be_called && !["and", "or", "not"].contains(&&pair[0][..]) && is_text_or_table(&pair[1])
+    };
+    arguments_of(call).is_some()
+        && words.iter().filter(|word| ["(", "..."].contains(&word.as_str())).count() == 1
+        && !words.windows(2).any(calls_without_brackets)
+}
+
+fn is_text_or_table(token: &str) -> bool {
+    token.starts_with(['"', '\'', '{']) || token.starts_with('[') && token.len() > 1
 }
 
 /// The `Test` by which a kind may decide the expression. Only its left side can, since Lua stops there.
@@ -264,6 +276,8 @@ impl<'a> Marks<'a> {
         let both = range_of(head).start..range_of(field).end;
         if module == "redis" {
             self.read_command(both, &member, field, suffixes.get(1).copied());
+        } else if module == "keys" && member.starts_with("ranking") && suffixes.len() > 2 {
+            self.refuse(field, NAME_THE_RANKING);
         } else if self.modules.contains(&module) {
             self.read_member(both, (&module, &member), field, call);
         } else {
@@ -286,7 +300,7 @@ impl<'a> Marks<'a> {
             ("call", Some(_)) if self.path.ends_with("change_log.lua") => {}
             ("call", Some(first)) => {
                 self.mark(range, "Command", Vec::new());
-                let command = first.strip_prefix('"').map(|rest| rest.trim_end_matches('"').to_owned());
+                let command = is_text_or_table(first).then(|| first.trim_matches(['"', '\'']).to_owned());
                 self.uses.commands.extend(command.map(|command| (command, self.line_of(field))));
             }
             _ => self.refuse(field, "write each command as redis.call(…), so that the change log can note it"),
@@ -431,6 +445,12 @@ impl Visitor for Marks<'_> {
 
     fn visit_local_assignment(&mut self, local: &LocalAssignment) {
         local.names().iter().for_each(|name| self.declare(name));
+        for (name, value) in local.names().iter().zip(local.expressions()) {
+            let is_a_ranking = words(value).concat().starts_with("keys.ranking");
+            if is_a_ranking && !RANKINGS.contains(&&name.token().to_string()[..]) {
+                self.refuse(name, NAME_THE_RANKING);
+            }
+        }
     }
 
     fn visit_local_function(&mut self, function: &LocalFunction) {

@@ -42,6 +42,10 @@ fn what_it_cannot_handle_is_refused_with_its_line() {
         ("", "if kind.dense then linker.write() end", "src/s.lua:4: linker.write cannot stand here"),
         ("", "return [[a\nb]]", "src/s.lua:4: a string cannot span lines"),
         ("", "if kind.dense then end;", "src/s.lua:4: leave the semicolon out"),
+        ("", "return redis.call('LPUSH')", "src/s.lua:4: the change log does not know LPUSH"),
+        ("m.now = redis.call(\"TIME\")", "", "src/m.lua:4: the value of m.now is made before the guard"),
+        ("", "local keys = require(\"keys\")\nlocal r = keys.ranking(1)", "src/s.lua:5: hold these keys in a local"),
+        ("", "local keys = require(\"keys\")\nreturn keys.ranking(1).data", "src/s.lua:5: hold these keys in a local"),
         ("", "return 1 +", "src/s.lua:4: "),
     ];
     for (module, script, expected) in cases {
@@ -60,4 +64,11 @@ fn a_name_inside_a_string_stays_text() {
 fn a_one_line_if_keeps_its_else() {
     let code = translate("", "if kind.dense then return 1 else return 2 end").unwrap();
     assert!(code.contains(r#"Branch { condition: &[], body: &[Text(" return 2 ")] }"#), "{code}");
+}
+
+#[test]
+fn a_call_without_brackets_keeps_its_caller_from_being_written_out() {
+    let is_lone =
+        |body| translate(&format!("function m.g() end\nfunction m.f(x) {body} end"), "").unwrap().contains("LoneCall");
+    assert_eq!(["m.g(x or 'y')", "m.g(m.g 'y', x)", "m.g(m.g {}, x)"].map(is_lone), [true, false, false]);
 }
