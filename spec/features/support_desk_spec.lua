@@ -94,6 +94,26 @@ support.on_each_deployment("the support desk", function(world)
     assert.same({ 95, 97, 7 }, { score(0), score(1), score(2) })
   end)
 
+  for operator, expected in pairs({
+    add = { 100, 10, 40, 35, 30 },
+    best = { 100, 10, 30, 30, 30 },
+    set = { 100, 10, 30, 30, 30 },
+  }) do
+    it("leaves honest scores that are below the wrong one in a span's later periods, under " .. operator, function()
+      must(lb:create_board("b", { operator = operator, period = { every = "day", span = 3 } }))
+      for day, score in ipairs({ 100, operator == "set" and 100 or 5, 30 }) do
+        at((day - 1) * DAY)
+        write(lb, "b", "p", score)
+      end
+      must(lb:correct_entry({ name = "b", period = "previous" }, "p", { score = 10 }))
+      local scores = {}
+      for day = 1, 5 do
+        scores[day] = support.score(lb, { name = "b", at = MONDAY + (day - 1) * DAY }, "p")
+      end
+      assert.same(expected, scores)
+    end)
+  end
+
   it("pays every correction that succeeds while a payout begins #processes", function()
     for requests = 0, math.huge do
       local name = "b" .. requests

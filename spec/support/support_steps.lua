@@ -37,19 +37,29 @@ local function correct_in(model, board, id, fields)
 end
 
 -- What a later period of a span becomes, if it changes.
-local function lowered(model, board, later, old, right)
+local function lowered(model, board, id, later, old, right)
   if not model:is_better(later, right) then return nil end
   if board.period ~= "previous" then return right end
   if not (old and model:is_better(old.fields, right)) then return nil end
-  if not model:is_better(later, old.fields) then return right end
-  local kept = support.merged(later)
+  -- The last period that a write reaches has only this week's.
+  local since = model:ranking({ week = model.week + model:period_rule("span") - 1, scope = board.scope })[id]
+  local earlier, kept, operators = support.merged(later), support.merged(right), {}
   for _, field in ipairs(model.definition.fields) do
-    local name = field.name
-    if (field.operator or model.definition.operator) == "add" then
-      kept[name] = later[name] - old.fields[name] + (right[name] or 0)
+    local name, operator = field.name, field.operator or model.definition.operator or "set"
+    operators[operator] = true
+    if operator == "add" then
+      local won = since and since.fields[name] or 0
+      earlier[name], kept[name] = later[name] - won, (right[name] or 0) + won
+    elseif later[name] ~= old.fields[name] then
+      earlier[name], kept[name] = right[name], later[name]
     end
   end
-  return kept
+  if operators.add then return model:is_better(earlier, right) and kept or nil end
+  if model:is_better(later, old.fields) or not (operators.best or model:are_equal(later, old.fields)) then
+    return nil
+  end
+  if since and not model:is_better(later, since.fields) then return nil end
+  return since and model:is_better(since.fields, right) and since.fields or right
 end
 
 function steps.correct(run)
@@ -69,7 +79,7 @@ function steps.correct(run)
   for at, reached in ipairs(model:reached(board, not fields)) do
     local entry = model:ranking(reached)[id]
     local wanted = fields
-    if at > 1 and fields then wanted = entry and lowered(model, board, entry.fields, old, fields) end
+    if at > 1 and fields then wanted = entry and lowered(model, board, id, entry.fields, old, fields) end
     if wanted or not fields then has_changed = correct_in(model, reached, id, wanted) or has_changed end
   end
   assert.equal(has_changed, must(ok, result))

@@ -2,13 +2,15 @@
 
 pub mod correct_script;
 pub mod correction_methods;
+mod won_since;
 
 use self::correct_script::Correction;
+use self::won_since::{WonSince, is_better};
 use super::leagues::stored_seats;
 use super::snapshots::stored_list::Payout;
 use super::teams::team_rules;
 use crate::board::definition::Definition;
-use crate::board::field::{Field, Given, Number, Operator, Order, Values};
+use crate::board::field::{Field, Given, Number, Values};
 use crate::board::format::Format;
 use crate::board::selector::{RankingId, Selector};
 use crate::board::values::{Named, accepted, by_index};
@@ -88,24 +90,24 @@ async fn set(
 ) -> Result<RowStatus> {
     let (definition, mut corrected) = (&ranking.board.definition, Values::new());
     let (has_ended, mut wrong) = (ranking.period.as_ref().is_some_and(|period| period.ends_at <= ctx.now_s()), None);
-    let correct = |old: Option<Values>| {
+    let correct = async |old: Option<Values>| {
         wrong.clone_from(&old);
         corrected = with_fields(definition, old, fields)?;
         Ok(Some(corrected.clone()))
     };
     let mut status = replace(ctx, ranking, player, correct).await?;
     let is_lowered = wrong.as_ref().is_some_and(|wrong| is_better(definition, wrong, &corrected));
-    for period in later.iter().filter(|_| is_lowered || !has_ended) {
+    for (after, period) in (1..).zip(later).filter(|_| is_lowered || !has_ended) {
         if !matches!(status, RowStatus::Updated | RowStatus::Unchanged) {
             break;
         }
         ctx.next_page();
-        let lower = |old: Option<Values>| {
-            let Some(old) = old.filter(|old| is_better(definition, old, &corrected)) else { return Ok(None) };
-            match wrong.as_ref().filter(|wrong| has_ended && is_better(definition, &old, wrong)) {
-                Some(wrong) => with_sums_corrected(definition, old, wrong, &corrected).map(Some),
-                None => Ok(Some(corrected.clone())),
+        let lower = async |old: Option<Values>| match (old, &wrong) {
+            (Some(old), _) if !is_better(definition, &old, &corrected) => Ok(None),
+            (Some(old), Some(wrong)) if has_ended => {
+                WonSince::read(ctx, ranking, player).await?.lower(definition, after, old, wrong, &corrected).map(Some)
             }
+            (old, _) => Ok(old.map(|_| corrected.clone())),
         };
         if replace(ctx, period, player, lower).await? == RowStatus::Updated {
             status = RowStatus::Updated;
@@ -114,31 +116,18 @@ async fn set(
     Ok(status)
 }
 
-fn with_sums_corrected(definition: &Definition, mut values: Values, wrong: &Values, right: &Values) -> Result<Values> {
-    for (at, _) in definition.operators(None).enumerate().filter(|(_, operator)| *operator == Operator::Add) {
-        let sum = match (values[at], wrong[at], right[at]) {
-            (Number::Int(sum), Number::Int(wrong), Number::Int(right)) => {
-                Number::Int(sum.saturating_sub(wrong).saturating_add(right))
-            }
-            (sum, wrong, right) => Number::from_f64(sum.as_f64() - wrong.as_f64() + right.as_f64()),
-        };
-        values[at] = definition.fields[at].accept(sum.into())?;
-    }
-    Ok(values)
-}
-
 /// Gives the entry the values that `choose` makes of those it has, if it makes any.
 async fn replace(
     ctx: &Context,
     ranking: &Ranking<'_>,
     player: &[u8],
-    mut choose: impl FnMut(Option<Values>) -> Result<Option<Values>>,
+    mut choose: impl AsyncFnMut(Option<Values>) -> Result<Option<Values>>,
 ) -> Result<RowStatus> {
     let codec = &ranking.board.codec;
     loop {
         let found = lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop().map(|found| found.key);
         let old = found.as_ref().map(|key| codec.decode(key, player)).transpose()?;
-        let Some(values) = choose(old)? else { return Ok(RowStatus::Unchanged) };
+        let Some(values) = choose(old).await? else { return Ok(RowStatus::Unchanged) };
         let correction = Correction::Set { key: &codec.encode(&values), found: found.as_deref() };
         match correction.apply(ctx, ranking, &[], player).await? {
             RowStatus::Stale => {}
@@ -161,14 +150,6 @@ fn with_fields(definition: &Definition, old: Option<Values>, fields: &Named) -> 
         team_rules::check_points(&definition.fields[0], values[0], false)?;
     }
     Ok(values)
-}
-
-fn is_better(definition: &Definition, one: &Values, other: &Values) -> bool {
-    let orders = definition.fields.iter().zip(one.iter().zip(other));
-    let mut orders = orders.map(|(field, (one, other))| (field.order, one.compare(*other)));
-    orders
-        .find(|(_, order)| order.is_ne())
-        .is_some_and(|(better, order)| order.is_gt() == (better == Order::Descending))
 }
 
 /// In a league, the player's group, or `None` if they have no seat in the one that is selected.
