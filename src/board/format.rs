@@ -1,4 +1,4 @@
-//! What a board's rankings are. Whatever depends on it matches every format, so the compiler lists what a new one needs.
+//! What a board's rankings are. Whatever depends on it matches every format, so the compiler lists what a new one must handle.
 
 use std::sync::Arc;
 

@@ -1,8 +1,7 @@
 -- Runs commands if fields of the partition's state are as expected.
 --
--- KEYS   the state, then every key that the commands name
--- ARGV   checks, each a field and its value, or true for any and false for none; and commands, each a list of
---        words. For a board with teams, the keys of a team that the commands empty follow the state
+-- args   checks, each a field and its value, or true for any and false for none; and commands, each a list of
+--        words. On a board with teams, the ranking is a team that the commands empty
 -- reply  0, or the number of the check that failed
 local args = require("args")
 local keys = require("keys")

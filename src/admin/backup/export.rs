@@ -68,7 +68,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
 struct Export<'a> {
     ctx: &'a Context,
     board: &'a Board,
-    /// Those that were whole at the start.
+    /// The periods and the whole snapshots that there were at the start.
     holdings: &'a Holdings,
     writer: Aside<BackupWriter>,
     /// By Redis's clock.

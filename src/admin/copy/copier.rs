@@ -13,7 +13,6 @@ pub struct Copier<'a, 't> {
     pub ctx: &'a Context,
     pub transition: &'a mut Transition<'t>,
     pub conversion: Conversion<'a>,
-    /// Those that are copied.
     pub holdings: Holdings,
 }
 

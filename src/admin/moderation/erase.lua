@@ -1,5 +1,5 @@
 -- Removes a player's entries, hidden or not, and what they were before.
--- `player_rankings.lua` gives the KEYS, the ARGV and the reply.
+-- `player_rankings.lua` gives the arguments and the reply.
 local args = require("args")
 local entries = require("entries")
 local gate = require("gate")

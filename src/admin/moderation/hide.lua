@@ -1,5 +1,5 @@
 -- Moves a banned player's entries from the ranks to the hidden.
--- `player_rankings.lua` gives the KEYS, the ARGV and the reply.
+-- `player_rankings.lua` gives the arguments and the reply.
 local args = require("args")
 local entries = require("entries")
 local gate = require("gate")

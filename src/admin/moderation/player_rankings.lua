@@ -1,7 +1,6 @@
 -- Does one thing to one player in several rankings of a partition, as the scripts of `amend_script.rs` do.
 --
--- KEYS   the partition's state, index and replays, then each ranking's keys
--- ARGV   epoch, id, the rankings' names in the index, and the ban to expect, if one is
+-- args   epoch, id, the rankings' names in the index, and the ban to expect, if one is
 -- reply  the number of entries met, nil if the definition is outdated, or -2 if the ban has changed
 local args = require("args")
 local expiry = require("expiry")

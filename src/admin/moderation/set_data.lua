@@ -1,5 +1,5 @@
--- Replaces the data of a player's entries, hidden or not. ARGV also has the data, or false to remove it.
--- `player_rankings.lua` gives the KEYS, the ARGV and the reply.
+-- Replaces the data of a player's entries, hidden or not. `args.data` is the data, or false to remove it.
+-- `player_rankings.lua` gives the arguments and the reply.
 local args = require("args")
 local entries = require("entries")
 local gate = require("gate")

@@ -1,7 +1,6 @@
 -- Sets or removes one player's entry outright, in closed periods too. With a span, it removes from several.
 --
--- KEYS   the partition's, a league's groups and seats of the period, and the rankings'
--- ARGV   epoch, id, cause, is_revert, is_snapshot, the rankings' closed_fields and later_ms, and `wanted`.
+-- args   epoch, id, cause, is_revert, is_snapshot, the rankings' closed_fields and later_ms, and `wanted`.
 --        That has a `key`, or none to remove the entry; perhaps `found`, the key that the caller saw or ""; and for a
 --        revert perhaps `data` or ""
 -- reply  nil if the definition is outdated; else a result as from a write. STALE if the entry is no longer as found

@@ -1,8 +1,7 @@
 -- Applies rows to one scope of a board with a span, in order. A write goes to its own period and the `span - 1` after
 -- it, and a removal to all that are given.
 --
--- KEYS   the partition's state and indexes, and a ranking for each period
--- ARGV   epoch, closed_field, span, the periods as `spans.lua` describes them, and the rows. Each has an `id`, and
+-- args   epoch, closed_field, span, the periods as `spans.lua` describes them, and the rows. Each has an `id`, and
 --        `removes`, or perhaps `ranks` and what `row.lua` lists
 -- reply  as from write_many, with a result for every row: that of its own period
 local args = require("args")

@@ -1,7 +1,5 @@
 -- Removes the idle entries of some rankings of one period, as far as its allowance goes.
 --
--- KEYS   the partition's, and the rankings'
--- ARGV   epoch, closed_field, written_by_ms, ranking_count, allowance
 -- reply  how many were removed, or nil if the definition is outdated
 local args = require("args")
 local entries = require("entries")

@@ -1,7 +1,5 @@
 -- Forgets a partition's oldest journal lines, as far as its allowance goes.
 --
--- KEYS   the partition's state, journal and journaled
--- ARGV   epoch, kept_from_ms, allowance
 -- reply  nil if the definition is outdated; else how many lines have gone, and 1 if more may be due
 local args = require("args")
 local gate = require("gate")

@@ -1,7 +1,6 @@
 -- Applies moves to one ranking of a ladder, in order.
 --
--- KEYS   the partition's state, and what this kind of write needs of its other keys and of the ranking's
--- ARGV   epoch, closed_field, and the rows. Each has an `id`, and: for a join perhaps `data`; for a swap `loser`, and
+-- args   epoch, closed_field, and the rows. Each has an `id`, and: for a join perhaps `data`; for a swap `loser`, and
 --        perhaps `expected_rank` and `request`; for a removal `removes`
 -- reply  as from write_many, with a result for every move
 local args = require("args")

@@ -1,7 +1,6 @@
 -- Fixes the next groups of a period in one partition. From the first call on, the period seats nobody.
 --
--- KEYS   the partition's state and league hashes, and the period's groups
--- ARGV   epoch, period, shard, and fixer, which names the caller
+-- args   epoch, period, shard, and fixer, which names the caller
 -- reply  nil if the definition is outdated; else 1 if all are fixed and 0 if not, and the fixer of the call before
 local args = require("args")
 local keys = require("keys")

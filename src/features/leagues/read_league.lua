@@ -1,7 +1,6 @@
 -- Reads a player's group, and how their last period went. It fixes nothing.
 --
--- KEYS   the partition's league hashes, and the period's seats
--- ARGV   id, the period as it is stored, and its number
+-- args   id, the period as it is stored, and its number
 -- reply  the tier; the scope or nil; the group as a window with every result, or nil; and nil or the last period, with
 --        its tier and result
 local args = require("args")

@@ -1,8 +1,7 @@
 -- Applies rows to one period of a league's partition, in order. Each goes to its player's group, and a player's first
 -- write seats them.
 --
--- KEYS   the partition's state, indexes and league hashes, and the period's seats and groups
--- ARGV   epoch, closed_field, the period with its number and bounds, the scope if the caller gave one, and the rows.
+-- args   epoch, closed_field, the period with its number and bounds, the scope if the caller gave one, and the rows.
 --        Each has an `id`, and `removes`, or `seats` and perhaps `bracket`, `ranks` and what `row.lua` lists
 -- reply  as from write_many, with a result for every row. A seated player's is GROUP with the scope, then the result
 local args = require("args")

@@ -1,7 +1,6 @@
 -- Changes some keys of a player's profile. `profile_script.rs` describes how one is stored.
 --
--- KEYS   the partition's state and profiles
--- ARGV   epoch, id, replaces, most_bytes, and `changes`: by a key's JSON and a colon, the value's JSON or false
+-- args   epoch, id, replaces, most_bytes, and `changes`: by a key's JSON and a colon, the value's JSON or false
 -- reply  nil if the definition is outdated; else 1, or 0 if the profile would be too large
 local args = require("args")
 local keys = require("keys")

@@ -1,7 +1,6 @@
 -- Forgets some of a partition's request ids that have lapsed.
 --
--- KEYS   the partition's requests
--- ARGV   lapsed_by_ms, which Redis's own clock may lower, and the most to forget
+-- args   lapsed_by_ms, which Redis's own clock may lower, and the most to forget
 -- reply  how many have gone
 local args = require("args")
 local clock = require("clock")

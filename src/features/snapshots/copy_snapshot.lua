@@ -3,8 +3,7 @@
 -- The place that it has reached is kept in the partition, so it goes back with the entries if Redis loses writes. Any
 -- server may go on from there. The holder only keeps several from trying at once.
 --
--- KEYS   the partition's state and indexes, the snapshot's left_out, and for each scope the live ranking and its copy
--- ARGV   epoch, moment, is_scheduled, field, period, stored_period, capacity, allowance, holder and hold_ms; the
+-- args   epoch, moment, is_scheduled, field, period, stored_period, capacity, allowance, holder and hold_ms; the
 --        scopes that the index lists from the bound `from` on, and whether they are the last
 -- reply  nil if the definition is outdated; else
 --        "not_owed"; "copied"; "held" and when the holder last worked; or "more" and the next bound

@@ -3,8 +3,6 @@
 -- The place that it has reached is the field with no name in `team_sums`. Any change of a member resets that, so all
 -- the pages are of one instant: the one at which the last is recorded.
 --
--- KEYS   the state, the period's team_results, and a ranking of the period
--- ARGV   epoch, limit
 -- reply  nil if the definition is outdated; else how many teams are recorded, or -1 when all are
 local args = require("args")
 local keys = require("keys")

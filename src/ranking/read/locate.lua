@@ -1,7 +1,5 @@
 -- Finds players in one ranking of one partition.
 --
--- KEYS   the ranking's
--- ARGV   ids
 -- reply  for each player nil, or in turn: the key, how many entries are placed before it, how many ranks lie above
 --        its own, and the data, or the data and the profile, or the number of entries ranked below it
 local args = require("args")

@@ -1,7 +1,6 @@
 -- Reads neighbouring entries of one ranking of one partition.
 --
--- KEYS   the ranking's
--- ARGV   limit, cap, and the anchor: "index" with index, "player" with id, or "after" or "before" with the
+-- args   limit, cap, and the anchor: "index" with index, "player" with id, or "after" or "before" with the
 --        id and key of an entry and whether the gap is past it
 -- reply  the first row's index, the ranks above it, the rows, and the data of the first so many rows or of none;
 --        then perhaps the same for profiles; and in a league's group that is fixed, each row's result

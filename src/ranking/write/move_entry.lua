@@ -1,8 +1,7 @@
 -- Moves one player's entry to another scope, where it combines with theirs as a write would. With a span, it does so in
 -- several periods.
 --
--- KEYS   the partition's, and for each period the target's and the source's
--- ARGV   epoch, closed_field, id, request, and the periods as `spans.lua` describes them. For each period also `found`,
+-- args   epoch, closed_field, id, request, and the periods as `spans.lua` describes them. For each period also `found`,
 --        the key that the caller saw in the source, and a row that writes its values
 -- reply  nil if the definition is outdated; else a result as from a write. STALE if an entry is no longer as found
 local args = require("args")

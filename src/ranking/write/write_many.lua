@@ -1,7 +1,6 @@
 -- Applies rows to one ranking of one partition, in order.
 --
--- KEYS   the partition's state, and what this kind of write needs of its other keys and of the ranking's
--- ARGV   epoch, closed_field, and the runs or the scores, as `rows.lua` describes them
+-- args   epoch, closed_field, and the runs or the scores, as `rows.lua` describes them
 -- reply  nil if the definition is outdated or the board is frozen; else a list: the partition's oldest ranking if this
 --        one is new to it, and then results. A row that has none was UPDATED as given
 local args = require("args")

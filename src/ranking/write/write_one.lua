@@ -1,7 +1,6 @@
 -- Applies one row to one ranking of one partition.
 --
--- KEYS   the partition's state, and what this kind of write needs of its other keys and of the ranking's
--- ARGV   epoch, closed_field, and the row: id, key, program, stamp, request, data, conditions
+-- args   epoch, closed_field, and the row: id, key, program, stamp, request, data, conditions
 -- reply  nil if the definition is outdated or the board is frozen; else the row's result, or a list as from write_many
 local args = require("args")
 local gate = require("gate")

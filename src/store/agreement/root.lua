@@ -1,7 +1,6 @@
 -- Reads a board's root, after swapping it if asked to. This swap is the commit point of every change of definition.
 --
--- KEYS   the root and the board's name; the state to unlink with the ZSET at that name; the ZSET to move there
--- ARGV   the expected root, the new one, and whether a ZSET at the name refuses the swap. No root is ""
+-- args   the expected root, the new one, and whether a ZSET at the name refuses the swap. No root is ""
 -- reply  the root, the type of the key at the name, and the time in milliseconds
 local args = require("args")
 local keys = require("keys")

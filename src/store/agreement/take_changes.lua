@@ -1,7 +1,6 @@
 -- Takes some members out of a partition's change log.
 --
--- KEYS   the partition's state and log
--- ARGV   as its epoch the mark that the partition must have, how many to take, and the field that counts the steps
+-- args   as its epoch the mark that the partition must have, how many to take, and the field that counts the steps
 -- reply  nil if it has lost the mark; else how many are left, and the members
 local args = require("args")
 local keys = require("keys")

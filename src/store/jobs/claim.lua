@@ -1,7 +1,6 @@
 -- Takes, advances or finishes a job, or stores a note beside the jobs.
 --
--- KEYS   the state, the hash of the jobs' records, and for a job that closes a period the index of periods
--- ARGV   epoch, action, the job's field, its cursor or the note, holder, lease_ms, the period,
+-- args   epoch, action, the job's field, its cursor or the note, holder, lease_ms, the period,
 --        and perhaps a field of the state with the value that it must have
 -- reply  nil if it is outdated; else "done", "held", or "yours"; after a "take", then the stored cursor
 --

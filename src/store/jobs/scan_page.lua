@@ -1,7 +1,6 @@
 -- Reads the next page of a collection.
 --
--- KEYS   the collection
--- ARGV   its scan_command and size_command, the place, and about how many members to give
+-- args   its scan_command and size_command, the place, and about how many members to give
 -- reply  as from `scan.next`
 local args = require("args")
 local keys = require("keys")

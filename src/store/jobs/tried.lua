@@ -1,7 +1,5 @@
 -- How far some jobs have come.
 --
--- KEYS   the hash of the jobs' records
--- ARGV   fields
 -- reply  for each 0 if it was never tried, -1 if it is done, or else the millisecond at which its lease ends
 local args = require("args")
 local keys = require("keys")

@@ -1,7 +1,5 @@
 -- Takes some players' entries out of one ranking of a generation that nobody else uses yet.
 --
--- KEYS   the partition's state, and the ranking's keys
--- ARGV   epoch, ids
 -- reply  1, or nil if the generation is no longer the caller's
 local args = require("args")
 local entries = require("entries")

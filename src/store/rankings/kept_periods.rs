@@ -15,8 +15,8 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::walk::Walk;
 
-/// Which periods a board keeps, going by Redis's clock and by what they are owed. Whatever drops periods, copies them or
-/// finds a board empty takes one, since the instance's own idea could lose some.
+/// Shows that the call has looked which periods are owed something. Whatever drops periods, copies them or finds a
+/// board empty takes one, since `keep` alone could lose some.
 #[derive(Clone, Copy)]
 pub struct KeptPeriods {
     /// If some are owed something, a time at which `keep` lets none of those go.

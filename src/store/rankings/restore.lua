@@ -1,8 +1,7 @@
 -- Stores copied entries in one ranking of a generation that nobody else uses yet. A closed period takes them, and a
 -- banned player's are stored hidden.
 --
--- KEYS   the partition's state and indexes, and the ranking's keys
--- ARGV   epoch; the runs, each with `ids` and whole `keys`; and for each attachment a list of ids and values in turn
+-- args   epoch; the runs, each with `ids` and whole `keys`; and for each attachment a list of ids and values in turn
 -- reply  1; 0 if a team's sum would overflow; or nil if the generation is no longer the caller's
 local args = require("args")
 local entries = require("entries")
