@@ -72,6 +72,10 @@ impl Command {
         self
     }
 
+    pub fn bytes(&self) -> usize {
+        self.words.args_iter().map(|word| if let redis::Arg::Simple(bytes) = word { bytes.len() } else { 0 }).sum()
+    }
+
     pub fn args(self, args: impl IntoIterator<Item: AsRef<[u8]>>) -> Command {
         args.into_iter().fold(self, |command, arg| command.arg(arg.as_ref()))
     }

@@ -52,6 +52,12 @@ local function through_yielding(plain)
   return setmetatable(proxy, {
     __index = function(_, name)
       if type(yielding[name]) ~= "function" then return plain[name] end
+      if name == "realm" then
+        return function(_, realm)
+          local inner, err = plain:realm(realm)
+          return inner and through_yielding(inner), err
+        end
+      end
       return function(first, ...)
         return support.drive(function(...) return yielding[name](...) end, first == proxy and yielding or first, ...)
       end

@@ -8,7 +8,7 @@ use super::losses::LossCheck;
 use crate::board::alteration::Alteration;
 use crate::board::definition::Definition;
 use crate::board::field::Number;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::{Code, Error, Result};
 use crate::exec::response::Response;
 use crate::features::payouts::grants;

@@ -1,6 +1,6 @@
 //! Deleting a board.
 
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::Result;
 use crate::features::payouts::owed;
 use crate::store::agreement::current_board::with_board;

@@ -3,7 +3,11 @@
 use futures_util::future::try_join_all;
 
 use super::moderation::read_ban;
-use crate::board::selector::{Name, RankingId};
+use crate::admin::side_by_side::SMALL_CHANGE;
+use crate::admin::side_by_side::on_each;
+use crate::board::name::Name;
+use crate::board::realm::Realm;
+use crate::board::selector::RankingId;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::features::leagues::stored_league;
@@ -12,6 +16,7 @@ use crate::ranking::read::window_script::Row;
 use crate::ranking::read::{data, locate, numberer};
 use crate::store::agreement::catalogue;
 use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::current_board::with_stored_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -20,24 +25,26 @@ use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::walk::Walk;
 use crate::store::schema::Part;
+use std::sync::Arc;
 
-pub async fn find_player(ctx: &Context, player: &[u8], boards: Option<&[Name]>) -> Result<Response> {
+pub async fn find_player(ctx: &Context, realm: &Realm, player: &[u8], boards: Option<&[Name]>) -> Result<Response> {
     let mut names = match boards {
         Some(names) => names.to_vec(),
-        None => catalogue::boards(ctx).await?,
+        None => catalogue::names(ctx, realm).await?,
     };
     names.sort_unstable();
     names.dedup();
-    let mut found = Vec::new();
-    let search = async |name: &Name| {
-        found.extend(with_board(ctx, name, Intent::Read, async |board| search_board(ctx, board, player).await).await?);
-        Ok(())
+    let search = async |ctx: &Context, name: &Name| {
+        let search = async |board: &Arc<Board>| search_board(ctx, realm, board, player).await;
+        match boards {
+            Some(_) => with_board(ctx, name, Intent::Read, search).await,
+            None => with_stored_board(ctx, name, Intent::Read, search).await.map(Option::unwrap_or_default),
+        }
     };
-    catalogue::on_each(ctx, &names, search).await?;
-    Ok(Response::List(found))
+    Ok(Response::List(on_each(ctx, &names, SMALL_CHANGE, search).await?.into_iter().flatten().collect()))
 }
 
-async fn search_board(ctx: &Context, board: &Board, player: &[u8]) -> Result<Vec<Response>> {
+async fn search_board(ctx: &Context, realm: &Realm, board: &Board, player: &[u8]) -> Result<Vec<Response>> {
     keep_unpaid_periods(ctx, board).await?;
     let (is_banned, mut found) = (read_ban(ctx, board, player).await?.is_some(), Vec::new());
     let mut search = async |ids: Vec<RankingId>| {
@@ -47,7 +54,10 @@ async fn search_board(ctx: &Context, board: &Board, player: &[u8]) -> Result<Vec
         };
         let looks = rankings.iter().filter(|ranking| !is_to_come(ranking));
         found.extend(
-            try_join_all(looks.map(|ranking| look(ctx, ranking, player, is_banned))).await?.into_iter().flatten(),
+            try_join_all(looks.map(|ranking| look(ctx, realm, ranking, player, is_banned)))
+                .await?
+                .into_iter()
+                .flatten(),
         );
         Ok::<_, Error>(())
     };
@@ -66,7 +76,13 @@ async fn search_board(ctx: &Context, board: &Board, player: &[u8]) -> Result<Vec
     Ok(found)
 }
 
-async fn look(ctx: &Context, ranking: &Ranking<'_>, player: &[u8], is_banned: bool) -> Result<Option<Response>> {
+async fn look(
+    ctx: &Context,
+    realm: &Realm,
+    ranking: &Ranking<'_>,
+    player: &[u8],
+    is_banned: bool,
+) -> Result<Option<Response>> {
     let Some(position) = lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop() else {
         return Ok(None);
     };
@@ -77,7 +93,7 @@ async fn look(ctx: &Context, ranking: &Ranking<'_>, player: &[u8], is_banned: bo
     let rank = locate::rank(ctx, group.as_ref().unwrap_or(ranking), player).await?;
     let [period, scope] = Response::place(&ranking.id);
     Ok(Some(Response::Record(vec![
-        ("board", Response::text(board.name.as_ref())),
+        ("board", Response::text(realm.relative(&board.name))),
         period,
         scope,
         ("rank", Response::count(rank.unwrap_or(0))),

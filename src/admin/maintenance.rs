@@ -1,9 +1,13 @@
-//! `maintain`: all the background work of one board, or of every board.
+//! `maintain`: all the background work of one board, or of every board in a realm.
 
 use futures_util::future::join;
 
 use super::boards;
-use crate::board::selector::Name;
+use crate::admin::side_by_side::ONLY_LOOKING;
+use crate::admin::side_by_side::on_each;
+use crate::board::name::Name;
+use crate::board::realm::Realm;
+use crate::error::Code;
 use crate::error::Result;
 use crate::features::maintenance::do_what_is_due;
 use crate::features::requests;
@@ -13,37 +17,41 @@ use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::{catalogue, recovery};
 use crate::store::context::Context;
 
-/// On one board or on all. Returns how many pieces of work it did.
-pub async fn maintain(ctx: &Context, name: Option<&Name>) -> Result<u64> {
+/// Returns how many pieces of work it did.
+pub async fn maintain(ctx: &Context, name: &Name) -> Result<u64> {
     let mut pieces = 0;
-    match name {
-        Some(name) => maintain_board(ctx, name, &mut pieces).await?,
-        None => {
-            let roots = catalogue::roots(ctx).await?;
-            let maintain_one = async |name: &Name| {
-                if roots[name] {
-                    maintain_board(ctx, name, &mut pieces).await
-                } else {
-                    catalogue::forget_if_vacant(ctx, name).await
-                }
-            };
-            catalogue::on_each(ctx, &roots.keys().cloned().collect::<Vec<_>>(), maintain_one).await?;
-        }
-    }
-    Ok(pieces)
+    maintain_board(ctx, name, &mut pieces).await.map(|_| pieces)
 }
 
-/// Its looks share one round trip.
-async fn maintain_board(ctx: &Context, name: &Name, pieces: &mut u64) -> Result<()> {
+pub async fn maintain_realm(ctx: &Context, realm: &Realm) -> Result<u64> {
+    catalogue::take_over_older(ctx).await?;
+    let names = catalogue::names(ctx, realm).await?;
+    let maintain_listed = async |ctx: &Context, name: &Name| {
+        let mut pieces = 0;
+        match maintain_board(ctx, name, &mut pieces).await {
+            Ok(true) => {}
+            Err(error) if error.code != Code::BoardNotFound => return Err(error),
+            _ => catalogue::forget_if_vacant(ctx, name).await?,
+        }
+        Ok(pieces)
+    };
+    Ok(on_each(ctx, &names, ONLY_LOOKING, maintain_listed).await?.iter().sum())
+}
+
+/// Its looks share one round trip. False if the board is not stored.
+async fn maintain_board(ctx: &Context, name: &Name, pieces: &mut u64) -> Result<bool> {
     let upkeep = with_board(ctx, name, Intent::Read, async |board| {
         board.check_clock_may_change_it(ctx)?;
         let due = do_what_is_due(ctx, board, Urgency::Background, pieces);
         let (requests, due) = join(requests::forget_lapsed(ctx, board), due).await;
-        requests.and(due).map(|_| board.lacks_times_of_teams())
+        requests.and(due).map(|_| board.clone())
     });
     // A process that died in the middle of a change may have left a copy of the players.
     let (tidied, upkeep) = join(recovery::tidy(ctx, name), upkeep).await;
-    let needs_migration = upkeep?;
+    let board = upkeep?;
     tidied?;
-    if needs_migration { boards::migrate(ctx, name).await } else { Ok(()) }
+    if board.lacks_times_of_teams() {
+        boards::migrate(ctx, name).await?;
+    }
+    Ok(board.is_stored())
 }

@@ -13,3 +13,4 @@ pub(crate) mod maintenance;
 pub(crate) mod merge;
 pub(crate) mod moderation;
 pub(crate) mod rankings;
+mod side_by_side;

@@ -11,7 +11,8 @@ use smallvec::SmallVec;
 use super::value::{Table, Value};
 use crate::board::calendar::LATEST_TIME_S;
 use crate::board::field::{Given, Number};
-use crate::board::selector::{Name, Selector, Subject, When, check_length};
+use crate::board::name::check_length;
+use crate::board::realm::Realm;
 use crate::board::values::Named;
 use crate::error::{Code, Error, Result, quote, unknown};
 use crate::features::snapshots::snapshot_rules::SnapshotChoice;
@@ -201,55 +202,9 @@ pub fn reports_progress(chosen: Value) -> Result<bool> {
     has_function("on_progress", on_progress)
 }
 
-/// The `boards` of options that may have nothing else. `None` stands for all.
-pub fn chosen_boards(chosen: Value) -> Result<Option<Vec<Name>>> {
-    let [boards] = options(chosen, ["boards"])?;
-    optional(boards, |boards| list("boards", boards, |_, board| name(board)))
-}
-
-pub fn plain_name(value: Value) -> Result<Name> {
-    Name::new(string("a board name", value)?)
-}
-
-/// For the methods that reach every period and scope, where a narrower choice would mislead.
-pub fn name(value: Value) -> Result<Name> {
-    whole_board(selector(value, 0)?)
-}
-
-pub fn whole_board(Selector { name, when, scope, subject, .. }: Selector) -> Result<Name> {
-    if when != When::Current || !scope.is_empty() || subject != Subject::Scope {
-        return Err(Error::invalid(
-            "this method reaches every period and scope of the board; pass the board's name alone",
-        ));
-    }
-    Ok(name)
-}
-
-/// `now_s` is the instance's clock, which picks the current period.
-pub fn selector(value: Value, now_s: i64) -> Result<Selector> {
-    if value.as_table().is_none() {
-        return Ok(Selector::current(plain_name(value)?, now_s));
-    }
-    let [name, period, at, snapshot, scope, teams, player] =
-        record("the board", value, ["name", "period", "at", "snapshot", "scope", "teams", "player"])?;
-    let when = match (period, at, snapshot) {
-        (Some(_), Some(_), _) => return Err(Error::invalid("the board has both period and at; give one")),
-        (Some(period), None, None) => When::parse(&id("period", period, 64)?),
-        (None, Some(at), None) => When::At(unix_time("at", at)? as i64),
-        (None, None, Some(snapshot)) => When::Snapshot(snapshot_choice("snapshot", snapshot)?),
-        (None, None, None) => When::Current,
-        (.., Some(_)) => {
-            return Err(Error::invalid("a snapshot has its own period; give snapshot without period or at"));
-        }
-    };
-    let subject = match (scope, optional(teams, |teams| flag("teams", teams))?.unwrap_or(false), player) {
-        (_, false, None) => Subject::Scope,
-        (None, true, None) => Subject::Teams,
-        (None, false, Some(player)) => Subject::GroupOf(id("player", player, limits::ID_BYTES)?.into()),
-        _ => return Err(Error::invalid("the board has more than one of scope, teams and player; give one")),
-    };
-    let scope = optional(scope, |scope| id("scope", scope, limits::NAME_BYTES))?.unwrap_or_default().into();
-    Ok(Selector { name: plain_name(name.unwrap_or_default())?, when, scope, subject, called_at_s: now_s })
+/// The realm of this name within `outer`. A server's number will do.
+pub fn realm(outer: &Realm, name: Value) -> Result<Realm> {
+    outer.inner(&id("a realm's name", name, limits::NAME_BYTES)?)
 }
 
 pub fn snapshot_choice(what: &str, value: Value) -> Result<SnapshotChoice> {

@@ -87,7 +87,7 @@ pub mod tests {
             _ => ("set_data", Value::Nil, Value::Nil),
         };
         let arguments = [Value::text("b"), Value::text(&call[1..]), third, fourth, Value::Nil];
-        method_named(method).request(&Call { arguments, now_s: 0, methods: &[] }).unwrap()
+        method_named(method).request(&Call { arguments, now_s: 0, realm: &Default::default(), methods: &[] }).unwrap()
     }
 
     fn together(shards: Option<usize>, calls: &str) -> usize {

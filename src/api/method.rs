@@ -3,7 +3,8 @@
 use super::check;
 use super::request::{Action, InstanceCall, Request};
 use super::value::Value;
-use crate::board::selector::Name;
+use crate::board::name::Name;
+use crate::board::realm::Realm;
 use crate::error::{Error, Result};
 use crate::exec::callback::Callback;
 
@@ -47,6 +48,7 @@ pub struct Call<'a> {
     pub arguments: Arguments<'a>,
     /// The instance's clock, which picks the current period.
     pub now_s: i64,
+    pub realm: &'a Realm,
     /// What a batch may name.
     pub methods: &'static [Method],
 }
@@ -86,7 +88,7 @@ impl Method {
             Action::Write(write) => Some(write.ranking.name.clone()),
             Action::Read(query) => Some(query.ranking.name.clone()),
             _ if self.queueing == Queueing::Neither || self.arguments.is_empty() => None,
-            _ => Some(check::selector(call.arguments[0], call.now_s)?.name),
+            _ => Some(call.selector(call.arguments[0])?.name),
         };
         Ok(Request {
             action,
@@ -117,8 +119,7 @@ impl Method {
             return Some(calls.iter().flatten().filter(|one| one.writes).filter_map(|one| one.board.clone()).collect());
         }
         let places = ["name", "board", "from", "to"].into_iter().filter_map(|argument| self.place_of(argument));
-        let names: Vec<_> =
-            places.filter_map(|at| Some(check::selector(call.arguments[at], call.now_s).ok()?.name)).collect();
+        let names: Vec<_> = places.filter_map(|at| Some(call.selector(call.arguments[at]).ok()?.name)).collect();
         (!names.is_empty()).then_some(names)
     }
 

@@ -5,6 +5,7 @@ pub(crate) mod grouping;
 pub mod json;
 pub(crate) mod method;
 pub(crate) mod methods;
+pub(crate) mod naming;
 pub mod request;
 pub(crate) mod run;
 pub mod table;

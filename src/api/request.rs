@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use futures_util::future::LocalBoxFuture;
 
 use crate::board::alteration::Alteration;
-use crate::board::selector::{Name, Selector};
+use crate::board::name::Name;
+use crate::board::selector::Selector;
 use crate::error::Result;
 use crate::exec::response::Response;
 use crate::ranking::read::data::ROWS_PER_COMMAND;

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use super::grouping::{group_length, known_shards};
 use super::request::{Action, Request};
 use crate::admin::boards;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::features::leagues::stored_seats;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::definition::{Definition, Tiebreak};
 use super::format::Format;
-use super::selector::Name;
+use super::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::bands::band_rules::Band;
 use crate::settings::Word;

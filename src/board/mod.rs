@@ -9,6 +9,8 @@ pub mod field;
 pub(crate) mod field_list;
 pub(crate) mod format;
 mod keys;
+pub mod name;
 mod ordering;
+pub mod realm;
 pub mod selector;
 pub mod values;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::board::realm::Realm;
 use crate::error::{Code, Result};
 use crate::settings::{Settings, Word};
 use crate::transport::config::TransportConfig;
@@ -27,6 +28,8 @@ pub struct Config {
     /// A moved clock may change any board.
     pub testing: bool,
     pub compat: Option<Compat>,
+    /// Every proxy on the instance is within it.
+    pub realm: Realm,
 }
 
 impl Config {
@@ -34,7 +37,7 @@ impl Config {
     pub const KEYS: &[&str] = &[
         "host", "port", "db", "password", "username", "connect_timeout_ms", "command_timeout_ms", "url",
         "pool_size", "tls", "cluster", "sentinel", "queue_limit", "queue_retry_ms", "strict", "compat",
-        "read_from", "replicas", "testing",
+        "read_from", "replicas", "testing", "realm",
     ];
 
     /// `path` names the table in errors.
@@ -65,6 +68,19 @@ impl Config {
             strict: settings.flag("strict")?.unwrap_or(false),
             testing: settings.flag("testing")?.unwrap_or(false),
             compat: settings.word("compat")?,
+            realm: read_realm(&settings)?,
         })
     }
+}
+
+fn read_realm(settings: &Settings) -> Result<Realm> {
+    let name = match settings.get("realm") {
+        None => return Ok(Realm::default()),
+        Some(Value::String(name)) => name.clone(),
+        Some(number) if number.is_i64() => number.to_string(),
+        Some(_) => return Err(settings.refuse("realm", "must be a name such as \"s17\", or a whole number")),
+    };
+    Realm::default()
+        .inner(name.as_bytes())
+        .map_err(|error| settings.refuse("realm", format!("cannot be used: {}", error.message)))
 }

@@ -173,6 +173,7 @@ pub fn set_host(host: Host) -> Result<()> {
 }
 
 /// What a proxy points at. A name is looked up on each call, so that proxies follow a new configuration.
+#[derive(Clone)]
 pub enum Binding {
     Named(String),
     Direct(Arc<Instance>),

@@ -12,6 +12,7 @@ use crate::api::method::{Arguments, Call, Effect, Method, Parser, Queueing};
 use crate::api::request::{InstanceCall, Request, Timing};
 use crate::api::table::METHODS;
 use crate::api::value::Value;
+use crate::board::realm::Realm;
 use crate::error::{Code, Result};
 use crate::exec::response::Response;
 
@@ -34,12 +35,13 @@ pub enum Pending {
 }
 
 impl Runtime {
-    /// `place` is that of the method's name in the table. `caller` is asked for only if the queue is concerned.
+    /// `place` is that of the method's name in the table. `realm` is the proxy's, within the instance's. `caller` is asked for only if the queue is concerned.
     pub fn start(
         &self,
         place: usize,
         method: Result<&Method>,
         arguments: Arguments,
+        realm: &Realm,
         manner: Manner,
         caller: impl Fn() -> Arc<Caller>,
     ) -> Started {
@@ -47,18 +49,21 @@ impl Runtime {
         if !method.as_ref().is_ok_and(|method| matches!(method.name, "stats" | "metrics")) {
             stats.count_call(place);
         }
-        method.and_then(|method| self.try_start(place, method, arguments, manner, caller)).unwrap_or_else(|refusal| {
+        let start =
+            || self.try_start(place, method?, &self.call_with(arguments, &self.full_realm(realm)?), manner, caller);
+        start().unwrap_or_else(|refusal| {
             stats.count_error(place, &refusal);
             Started::Finished(Err(refusal))
         })
     }
 
     /// For a host that is not Lua, and gives as many arguments as it has. It counts as a call.
-    pub fn request(&self, method: &Method, given: &[Value]) -> Result<Request> {
+    pub fn request(&self, method: &Method, given: &[Value], realm: &Realm) -> Result<Request> {
         let (mut arguments, place) = (Arguments::default(), stats::place_of(method));
         arguments[..given.len()].copy_from_slice(given);
         self.resources.stats.count_call(place);
-        let call = self.call_with(arguments);
+        let realm = self.full_realm(realm)?;
+        let call = self.call_with(arguments, &realm);
         Ok(self.in_its_turn(timed_request(place, method, &call)?, method, &call, None))
     }
 
@@ -73,15 +78,20 @@ impl Runtime {
         self.queue.behind_writes(request, only_of, boards.as_deref())
     }
 
-    fn call_with<'a>(&self, arguments: Arguments<'a>) -> Call<'a> {
-        Call { arguments, now_s: self.resources.memory.clock.now_s(), methods: METHODS }
+    /// Takes a realm as a proxy has it.
+    pub fn full_realm(&self, realm: &Realm) -> Result<Realm> {
+        self.resources.config().realm.join(realm)
+    }
+
+    fn call_with<'a>(&self, arguments: Arguments<'a>, realm: &'a Realm) -> Call<'a> {
+        Call { arguments, now_s: self.resources.memory.clock.now_s(), realm, methods: METHODS }
     }
 
     fn try_start(
         &self,
         place: usize,
         method: &Method,
-        arguments: Arguments,
+        call: &Call,
         manner: Manner,
         caller: impl Fn() -> Arc<Caller>,
     ) -> Result<Started> {
@@ -89,14 +99,13 @@ impl Runtime {
             let name = method.name;
             return Err(Code::Unsupported.error(format!("{name} cannot be queued; call it on a yielding proxy")));
         }
-        let call = self.call_with(arguments);
         if let Parser::Instance(parse) = method.parser {
-            method.check_no_surplus(&call)?;
-            return Ok(self.answer(parse(&call)?, manner, caller));
+            method.check_no_surplus(call)?;
+            return Ok(self.answer(parse(call)?, manner, caller));
         }
-        let mut request = timed_request(place, method, &call)?;
+        let mut request = timed_request(place, method, call)?;
         if manner != Manner::Queued && self.queue.has_writes() {
-            request = self.in_its_turn(request, method, &call, Some(caller()));
+            request = self.in_its_turn(request, method, call, Some(caller()));
         }
         Ok(match manner {
             Manner::Blocking if request.calls_back => {

@@ -25,12 +25,30 @@ pub struct Io {
     rounds: Cell<u32>,
     replicas: Option<ReplicaChoice>,
     caller: Option<Box<dyn Fn(Question)>>,
+    /// What is left of it. `None` inside once it has been overstepped.
+    ration: Option<Cell<Option<Ration>>>,
+}
+
+/// How much an operation may send while many others share its round trips.
+#[derive(Clone, Copy)]
+pub struct Ration {
+    pub bytes: usize,
+    pub allows_writes: bool,
 }
 
 impl Io {
     pub fn new(executor: Rc<dyn Executor>, timeout: Duration) -> Io {
         let deadline = Cell::new(Instant::now() + timeout);
-        Io { executor, timeout, deadline, retry_until: None, rounds: Cell::new(0), replicas: None, caller: None }
+        Io {
+            executor,
+            timeout,
+            deadline,
+            retry_until: None,
+            rounds: Cell::new(0),
+            replicas: None,
+            caller: None,
+            ration: None,
+        }
     }
 
     pub fn until(self, deadline: Instant) -> Io {
@@ -44,6 +62,24 @@ impl Io {
 
     pub fn with_caller(self, caller: impl Fn(Question) + 'static) -> Io {
         Io { caller: Some(Box::new(caller)), ..self }
+    }
+
+    /// A round that would overstep it is not sent, and fails as all later ones do.
+    pub fn rationed(self, ration: Ration) -> Io {
+        Io { ration: Some(Cell::new(Some(ration))), ..self }
+    }
+
+    pub fn has_overstepped_ration(&self) -> bool {
+        self.ration.as_ref().is_some_and(|left| left.get().is_none())
+    }
+
+    fn draw_on_ration(&self, commands: &[Command]) {
+        let Some(left) = &self.ration else { return };
+        left.set(left.get().and_then(|ration| {
+            let bytes = ration.bytes.checked_sub(commands.iter().map(Command::bytes).sum())?;
+            (ration.allows_writes || commands.iter().all(|command| !command.writes))
+                .then_some(Ration { bytes, ..ration })
+        }));
     }
 
     /// For one of several calls that run together. A queued read does not wait out faults, and gets one timeout.
@@ -120,6 +156,10 @@ impl Io {
         let count = commands.len();
         if count == 0 {
             return Vec::new();
+        }
+        self.draw_on_ration(&commands);
+        if self.has_overstepped_ration() {
+            return vec![Err(Error::internal("the operation has overstepped its ration")); count];
         }
         let Some(answers) = self.round(commands).await else {
             let late = Code::QueryFailed.error("the call timed out: command_timeout_ms is over").retryable(true);

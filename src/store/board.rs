@@ -10,7 +10,7 @@ use arc_swap::ArcSwap;
 
 use super::keys::{self, Partition};
 use crate::board::definition::Definition;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::leagues::league_rules::League;

@@ -10,10 +10,11 @@ use futures_util::lock::Mutex;
 use super::caches::memory::Memory;
 use super::jobs::step_counter::StepCounter;
 use super::keys::RedisKey;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::io::Io;
+use crate::exec::io::Ration;
 use crate::exec::reply;
 use crate::limits::BATCH_DATA_BYTES;
 
@@ -75,6 +76,11 @@ impl Context {
     pub fn branch(&self, writes: bool) -> Context {
         let branch = Context::new(self.io.branch(writes), self.memory.clone(), self.strict);
         Context { data_allowance: self.data_allowance.clone(), goes_with_writes: self.goes_with_writes, ..branch }
+    }
+
+    /// A branch that fails once it has sent more than this.
+    pub fn rationed(&self, ration: Ration) -> Context {
+        Context { io: self.io.branch(true).rationed(ration), ..self.branch(true) }
     }
 
     /// A context for work that follows a call's answer. By then the caller may have moved the clock, and the work must

@@ -1,17 +1,28 @@
 //! The names of the keys that `schema.rs` lists.
 
 use super::schema::{Home, Part, Swept};
-use crate::board::selector::{Name, PREFIX, RankingId};
+use crate::board::name::{Name, PREFIX};
+use crate::board::selector::RankingId;
 use crate::slot::{SLOTS, slot_of, tag_of};
 
-/// The set of all boards' names.
-pub const REGISTRY: &[u8] = b"__slb:boards";
+/// Where formats 1 and 2 list the boards, as a SET.
+pub const OLDER_CATALOGUE: &[u8] = b"__slb:boards";
 
 pub type RedisKey = Vec<u8>;
 
 /// The shard that holds a player, in every period and scope.
 pub fn shard_of(player: &[u8], shards: usize) -> usize {
     if shards == 1 { 0 } else { crc32fast::hash(player) as usize % shards }
+}
+
+/// The slot of the keys that belong to no board and no realm. One script can reach them all.
+pub fn common_slot() -> u16 {
+    slot_of(OLDER_CATALOGUE)
+}
+
+/// A key in that slot.
+pub fn common(name: &str) -> RedisKey {
+    format!("{PREFIX}{{{}}}:{name}", tag_of(common_slot())).into()
 }
 
 /// The key of the definition, in the slot of the board's name.

@@ -114,7 +114,7 @@ pub enum Erasure {
     Lines,
     /// By `moves::forget`.
     Moves,
-    /// By `ledger::forget_player`.
+    /// By `ledger::forget_players`.
     Marks,
     /// Their id stays until it lapses, since work that is under way needs it.
     Lapses,

@@ -26,11 +26,11 @@ local function find_callbacks(method, arguments)
   return callbacks
 end
 
----@param binding userdata
+---@param target userdata
 ---@param manner integer
 ---@param wait shield.leaderboard.Wait?
 ---@return shield.leaderboard.Proxy
-local function new(binding, manner, wait)
+local function new(target, manner, wait)
   local self = {}
 
   ---The native module answers a call that is still under way with `nil` and that call.
@@ -46,7 +46,14 @@ local function new(binding, manner, wait)
   local function yielding(first, pause)
     if not rawequal(first, self) then pause = first end
     if type(pause) ~= "function" then return errors.fail("invalid_args", "wait must be a function") end
-    return proxy.yielding(binding, function() pause() end)
+    return proxy.yielding(target, function() pause() end)
+  end
+
+  local function realm(first, name)
+    if not rawequal(first, self) then name = first end
+    local ok, inner = unwrap(pcall(native.realm, target, name))
+    if not ok then return false, inner end
+    return new(inner, manner, wait)
   end
 
   ---Methods are made on first use, since some hosts open a proxy for each request.
@@ -59,10 +66,12 @@ local function new(binding, manner, wait)
           a, b, c, d, e = b, c, d, e, f
         end
         local callbacks = calls_back and find_callbacks(method, { a, b, c, d }) or nil
-        return finish(callbacks, pcall(call, binding, manner, number, a, b, c, d, e))
+        return finish(callbacks, pcall(call, target, manner, number, a, b, c, d, e))
       end
+    elseif name == "realm" then
+      member = realm
     elseif manner ~= QUEUED then
-      member = name == "async" and new(binding, QUEUED, wait) or name == "yielding" and yielding or nil
+      member = name == "async" and new(target, QUEUED, wait) or name == "yielding" and yielding or nil
     end
     if member then rawset(self, name, member) end
     return member
@@ -71,10 +80,10 @@ local function new(binding, manner, wait)
   return setmetatable(self, { __index = index, __tostring = function() return "shield.leaderboard.redis proxy" end })
 end
 
----@param binding userdata
+---@param target userdata
 ---@param wait shield.leaderboard.Wait
 ---@return shield.leaderboard.Proxy
-function proxy.yielding(binding, wait) return new(binding, YIELDING, wait) end
+function proxy.yielding(target, wait) return new(target, YIELDING, wait) end
 
 ---@param source any a binding's name, a URL or a table of settings
 ---@param wait shield.leaderboard.Wait? how to pause; without it the proxy blocks
@@ -82,9 +91,9 @@ function proxy.yielding(binding, wait) return new(binding, YIELDING, wait) end
 ---@return shield.leaderboard.Error?
 function proxy.open(source, wait)
   if proxy.testing_urls[source] then source = { url = source, testing = true } end
-  local ok, binding = unwrap(pcall(native.open, source))
-  if not ok then return nil, binding end
-  return new(binding, wait and YIELDING or BLOCKING, wait)
+  local ok, target = unwrap(pcall(native.open, source))
+  if not ok then return nil, target end
+  return new(target, wait and YIELDING or BLOCKING, wait)
 end
 
 return proxy

@@ -36,6 +36,7 @@
 ---@field strict? boolean
 ---@field testing? boolean After `set_time`, boards that were created on the real clock may be changed too.
 ---@field compat? "shield"
+---@field realm? shield.leaderboard.Id Every proxy on the instance is within this realm.
 
 ---@alias shield.leaderboard.Binding string|shield.leaderboard.Config A binding's name, a URL, or settings.
 ---@alias shield.leaderboard.Id string|integer
@@ -308,6 +309,12 @@ local Proxy = {}
 ---@param wait function
 ---@return shield.leaderboard.Proxy
 function Proxy:yielding(wait) end
+
+---A proxy on the same instance, whose boards' names are relative to `name .. ":"`.
+---@param name shield.leaderboard.Id
+---@return shield.leaderboard.Proxy proxy False if the name cannot be used.
+---@return shield.leaderboard.Error? err
+function Proxy:realm(name) end
 
 ---Writes one entry.
 ---@param board shield.leaderboard.Board
@@ -636,8 +643,8 @@ function Proxy:unban_player(name, player_id) end
 ---@return boolean|shield.leaderboard.Error result
 function Proxy:is_banned(name, player_id) end
 
----Removes the player's entries, data and bans.
----@param player_id shield.leaderboard.Id
+---Removes the entries, data and bans of a player, or of each in a list.
+---@param player_id shield.leaderboard.Id|shield.leaderboard.Id[]
 ---@param options? { boards?: string[] }
 ---@return boolean ok
 ---@return integer|shield.leaderboard.Error result

@@ -14,7 +14,7 @@ use super::text::Text;
 use crate::admin::copy::stored::Stored;
 use crate::board::definition::{Definition, Tiebreak};
 use crate::board::field::{Given, Kind, Number};
-use crate::board::selector::check_length;
+use crate::board::name::check_length;
 use crate::board::values::accepted;
 use crate::error::{Error, Result, quote};
 use crate::features::leagues::league_rules::GroupResult;

@@ -13,7 +13,7 @@ use crate::admin::copy::sources::Holdings;
 use crate::admin::copy::stored::{self, Pages};
 use crate::admin::copy::{changes, entries, members};
 use crate::admin::files::Aside;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;

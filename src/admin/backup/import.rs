@@ -10,7 +10,8 @@ use crate::admin::copy::item::{self, Item, Progress};
 use crate::admin::copy::load::load;
 use crate::admin::files::{Aside, io_failed};
 use crate::board::definition::Definition;
-use crate::board::selector::Name;
+use crate::board::name::Name;
+use crate::board::realm::Realm;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
 use crate::features::idleness::stored_times::IdleTime;
@@ -55,9 +56,15 @@ impl<'a> Backup<'a> {
 
 /// How many entries were read, and beside it how many had expired. They go to a new generation, which nobody sees
 /// unless the file is whole.
-pub async fn import(ctx: &Context, path: &Path, name: Option<&Name>, reports: bool) -> Result<Response> {
+pub async fn import(ctx: &Context, realm: &Realm, path: &Path, name: Option<&Name>, reports: bool) -> Result<Response> {
     let backup = Backup::open(ctx, path).await?;
     let (name, definition) = (name.unwrap_or(&backup.header.name).clone(), backup.header.definition.clone());
+    if !realm.holds(&name) {
+        let (name, realm) = (quote(&name), quote(realm.name()));
+        return Err(Error::invalid(format!(
+            "the backup is of board {name}, which is not in realm {realm}; give it a name there with the option name"
+        )));
+    }
     let mut unread = Some(backup);
     let imported = with_board(ctx, &name, Intent::Redefine, async |old| {
         if !old.is_stored() && !old.is_absent() {

@@ -2,7 +2,7 @@
 
 use crate::board::calendar::LATEST_TIME_S;
 use crate::board::definition::Definition;
-use crate::board::selector::check_length;
+use crate::board::name::check_length;
 use crate::codec::Codec;
 use crate::features::payouts::stored_progress::{NOTE_FIELD, split_record};
 use crate::features::teams::teams_script::TeamResult;

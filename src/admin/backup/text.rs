@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::selector::check_length;
+use crate::board::name::check_length;
 use crate::error::{Error, Result};
 
 /// JSON strings hold only Unicode, and ids may be any bytes.

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use crate::admin::backup::text::Text;
 use crate::board::field::{Field, Given};
-use crate::board::selector::check_length;
+use crate::board::name::check_length;
 use crate::error::{Error, Result, quote};
 use crate::limits::{EXACT, ID_BYTES};
 

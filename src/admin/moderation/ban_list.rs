@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::store::agreement::current_board::with_board;

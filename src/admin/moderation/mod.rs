@@ -1,27 +1,25 @@
-//! Bans, erasure and renames: changes to one player across every ranking of a board.
+//! Bans and renames: changes to one player across every ranking of a board.
 
 mod amend_script;
 pub mod ban_list;
+pub mod erasure;
 
 use std::sync::Arc;
 
 use self::amend_script::Amendment;
-use crate::board::selector::{Name, RankingId};
+use crate::board::name::Name;
+use crate::board::selector::RankingId;
 use crate::command::Command;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::exec::reply;
-use crate::features::journal::stored_lines;
 use crate::features::leagues::stored_league;
 use crate::store::agreement::current_board::with_board;
-use crate::store::agreement::from_root::{Intent, check_exists};
-use crate::store::agreement::{catalogue, recovery};
+use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::steps::{self, StepCounter};
 use crate::store::rankings::index::PAGE;
 use crate::store::rankings::walk::Walk;
-use crate::store::rankings::{ledger, moves};
-use crate::store::schema::{Erasure, Part, Role};
 use crate::store::state::{BANNED, ban_field};
 use crate::store::token::token;
 
@@ -68,71 +66,6 @@ pub async fn set_data(ctx: &Context, name: &Name, player: &[u8], data: Option<&[
         Ok(())
     })
     .await
-}
-
-/// Returns how many entries there were.
-pub async fn erase(ctx: &Context, player: &[u8], boards: Option<&[Name]>) -> Result<u64> {
-    let roots = match boards {
-        Some(names) => names.iter().map(|name| (name.clone(), true)).collect(),
-        None => catalogue::roots(ctx).await?,
-    };
-    steps::counting(ctx, async |steps| {
-        let mut erased = 0;
-        let erase_in = async |name: &Name| {
-            let mut erasing = Ok(());
-            if roots[name] {
-                erasing = with_board(ctx, name, Intent::Write, async |board| {
-                    if boards.is_some() {
-                        check_exists(ctx, board).await?;
-                    }
-                    erase_from(ctx, board, steps, player, &mut erased).await
-                })
-                .await;
-                ctx.memory.cache.forget(name);
-            }
-            match erasing {
-                Err(error) if error.code != Code::BoardNotFound => Err(error),
-                // An interrupted change may have left a copy of the player, even if the board is gone.
-                _ => recovery::tidy(ctx, name).await.and(erasing),
-            }
-        };
-        catalogue::on_each(ctx, &roots.keys().cloned().collect::<Vec<_>>(), erase_in).await?;
-        // A board that was rebuilt or deleted since has not got the player back.
-        steps.finish(ctx).await.map(|_| erased)
-    })
-    .await
-}
-
-async fn erase_from(ctx: &Context, board: &Board, steps: &StepCounter, player: &[u8], erased: &mut u64) -> Result<()> {
-    if board.is_absent() {
-        return Ok(());
-    }
-    let shard = board.shard_of(player);
-    // An entry that is moved meanwhile may get past the walk.
-    loop {
-        *erased += amend(ctx, board, steps, player, Amendment::Erase).await?;
-        if !moves::forget(ctx, board, player).await? {
-            break;
-        }
-    }
-    ledger::forget_player(ctx, board, player, steps).await?;
-    let (partition, mut change) = (&board.partitions[shard], board.change(shard)?);
-    for part in Part::of_kind(board.kind) {
-        change = match part.erasure {
-            Erasure::Member => {
-                let member = if part.role == Role::State { ban_field(player) } else { player.into() };
-                change.run(part.shape.remove_command(), &partition.own(part), &[&member])
-            }
-            Erasure::Lines => {
-                let [first, past] = [0, u64::MAX].map(|number| stored_lines::bound(player, number));
-                change.run("ZREMRANGEBYLEX", &partition.own(part), &[&first, &past])
-            }
-            // These are done above.
-            Erasure::WithEntry | Erasure::BesideEntry | Erasure::WithSeat | Erasure::Moves | Erasure::Marks => change,
-            Erasure::NamesNoPlayer | Erasure::Lapses => change,
-        };
-    }
-    steps.send(ctx, vec![change]).await.map(drop)
 }
 
 async fn moderate(

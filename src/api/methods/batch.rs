@@ -27,7 +27,7 @@ pub fn batch(call: &Call) -> Result<Action> {
         if given > limits::ROWS {
             return Err(too_large());
         }
-        let request = method.request(&Call { arguments, now_s: call.now_s, methods: call.methods });
+        let request = method.request(&Call { arguments, ..*call });
         wanted += request.as_ref().ok().and_then(Request::read_cost).map_or(0, |cost| cost.listed);
         if wanted > MOST_ENTRIES { Err(too_large()) } else { Ok(request) }
     };

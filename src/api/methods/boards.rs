@@ -7,7 +7,6 @@ use crate::api::method::Call;
 use crate::api::request::Action;
 use crate::api::value::Value;
 use crate::board::alteration::Alteration;
-use crate::board::selector::Name;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::limits;
@@ -17,12 +16,12 @@ pub fn create(call: &Call) -> Result<Action> {
     let [name, definition, options, ..] = call.arguments;
     let alteration = if definition.is_absent() { Alteration::default() } else { alteration(definition)? };
     let alteration = with_options(alteration, check::options(options, ["drop", "unpaid", "rename", "fill"])?)?;
-    Ok(Action::Create(check::name(name)?, alteration.into()))
+    Ok(Action::Create(call.name(name)?, alteration.into()))
 }
 
 pub fn alter(call: &Call) -> Result<Action> {
     let [name, definition, options, ..] = call.arguments;
-    let (name, alteration) = (check::name(name)?, alteration(definition)?);
+    let (name, alteration) = (call.name(name)?, alteration(definition)?);
     let [on_progress, shared @ ..] = check::options(options, ["on_progress", "drop", "unpaid", "rename", "fill"])?;
     let (alteration, reports) = (with_options(alteration, shared)?, check::has_function("on_progress", on_progress)?);
     Ok(Action::without_result(async move |ctx| boards::alter(ctx, &name, &alteration, reports).await))
@@ -30,24 +29,27 @@ pub fn alter(call: &Call) -> Result<Action> {
 
 pub fn describe(call: &Call) -> Result<Action> {
     let [name, ..] = call.arguments;
-    let name = check::name(name)?;
+    let name = call.name(name)?;
     Ok(Action::other(async move |ctx| boards::describe(ctx, &name).await))
 }
 
-pub fn list(_: &Call) -> Result<Action> {
-    Ok(Action::other(async |ctx| Ok(Response::texts(catalogue::boards(ctx).await?.iter().map(Name::as_ref)))))
+pub fn list(call: &Call) -> Result<Action> {
+    let realm = call.realm.clone();
+    Ok(Action::other(async move |ctx| {
+        Ok(Response::texts(catalogue::boards(ctx, &realm).await?.iter().map(|name| realm.relative(name))))
+    }))
 }
 
 pub fn clear(call: &Call) -> Result<Action> {
     let [board, options, ..] = call.arguments;
-    let (ranking, [unpaid]) = (check::selector(board, call.now_s)?, check::options(options, ["unpaid"])?);
+    let (ranking, [unpaid]) = (call.selector(board)?, check::options(options, ["unpaid"])?);
     let drops_unpaid = drops_unpaid(unpaid)?;
     Ok(Action::without_result(async move |ctx| rankings::clear(ctx, &ranking, drops_unpaid).await))
 }
 
 pub fn delete(call: &Call) -> Result<Action> {
     let [name, options, ..] = call.arguments;
-    let (name, [unpaid]) = (check::name(name)?, check::options(options, ["unpaid"])?);
+    let (name, [unpaid]) = (call.name(name)?, check::options(options, ["unpaid"])?);
     let drops_unpaid = drops_unpaid(unpaid)?;
     Ok(Action::without_result(async move |ctx| deletion::delete(ctx, &name, drops_unpaid).await))
 }
@@ -92,6 +94,12 @@ fn drops_unpaid(option: Option<Value>) -> Result<bool> {
 }
 
 pub fn maintain(call: &Call) -> Result<Action> {
-    let name = optional(call.arguments[0].present(), check::name)?;
-    Ok(Action::other(async move |ctx| maintenance::maintain(ctx, name.as_ref()).await.map(Response::count)))
+    let (name, realm) = (optional(call.arguments[0].present(), |name| call.name(name))?, call.realm.clone());
+    Ok(Action::other(async move |ctx| {
+        let pieces = match &name {
+            Some(name) => maintenance::maintain(ctx, name).await,
+            None => maintenance::maintain_realm(ctx, &realm).await,
+        };
+        pieces.map(Response::count)
+    }))
 }

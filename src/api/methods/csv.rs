@@ -17,7 +17,7 @@ use crate::limits::ID_BYTES;
 
 pub fn export_csv(call: &Call) -> Result<Action> {
     let [board, path, options, ..] = call.arguments;
-    let (ranking, path) = (check::selector(board, call.now_s)?, check::path("the path", path)?);
+    let (ranking, path) = (call.selector(board)?, check::path("the path", path)?);
     let reports = check::reports_progress(options)?;
     Ok(Action::other(async move |ctx| export(ctx, &ranking, &path, reports).await.map(Response::count)))
 }
@@ -29,7 +29,7 @@ pub fn import_csv(call: &Call) -> Result<Action> {
     let (default, id_column) =
         (Dialect::default(), optional(id_column, |name| check::text("id_column", name, ID_BYTES))?);
     let plan = Arc::new(Import {
-        to: check::selector(board, call.now_s)?,
+        to: call.selector(board)?,
         path: check::path("the path", path)?,
         dialect: Dialect {
             delimiter: optional(delimiter, read_delimiter)?.unwrap_or(default.delimiter),

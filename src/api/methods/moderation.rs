@@ -3,45 +3,55 @@
 use crate::admin::moderation;
 use crate::api::check;
 use crate::api::method::Call;
+use crate::api::methods::moderation::moderation::erasure;
+use crate::api::naming;
 use crate::api::request::Action;
 use crate::api::value::Value;
-use crate::board::selector::{Name, Subject};
+use crate::board::name::Name;
+use crate::board::selector::Subject;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 
 pub fn ban(call: &Call) -> Result<Action> {
     let [name, player_id, ..] = call.arguments;
-    let (name, player) = (board_of_players(name)?, check::player(player_id)?);
+    let (name, player) = (board_of_players(call, name)?, check::player(player_id)?);
     Ok(Action::without_result(async move |ctx| moderation::ban(ctx, &name, &player).await))
 }
 
 pub fn unban(call: &Call) -> Result<Action> {
     let [name, player_id, ..] = call.arguments;
-    let (name, player) = (board_of_players(name)?, check::player(player_id)?);
+    let (name, player) = (board_of_players(call, name)?, check::player(player_id)?);
     Ok(Action::without_result(async move |ctx| moderation::unban(ctx, &name, &player).await))
 }
 
 pub fn is_banned(call: &Call) -> Result<Action> {
     let [name, player_id, ..] = call.arguments;
-    let (name, player) = (board_of_players(name)?, check::player(player_id)?);
+    let (name, player) = (board_of_players(call, name)?, check::player(player_id)?);
     Ok(Action::other(async move |ctx| moderation::is_banned(ctx, &name, &player).await.map(Response::Bool)))
 }
 
 pub fn erase(call: &Call) -> Result<Action> {
     let [player_id, options, ..] = call.arguments;
-    let boards = check::chosen_boards(options)?;
-    let player = check::player(player_id)?;
-    Ok(Action::other(async move |ctx| moderation::erase(ctx, &player, boards.as_deref()).await.map(Response::count)))
+    let (boards, realm) = (call.chosen_boards(options)?, call.realm.clone());
+    let mut players = match player_id {
+        Value::Table(_) => check::players("player_id", player_id)?,
+        _ => vec![check::player(player_id)?],
+    };
+    players.sort_unstable();
+    players.dedup();
+    Ok(Action::other(async move |ctx| {
+        erasure::erase(ctx, &realm, &players, boards.as_deref()).await.map(Response::count)
+    }))
 }
 
 /// The usual advice, to pass the name alone, would ban a player who has the team's name.
-fn board_of_players(board: Value) -> Result<Name> {
-    let selector = check::selector(board, 0)?;
+fn board_of_players(call: &Call, board: Value) -> Result<Name> {
+    let selector = call.selector(board)?;
     if selector.subject == Subject::Teams || !selector.scope.is_empty() {
         return Err(Error::invalid(
             "teams cannot be banned, nor can scopes: a ban is of one player, in every period and scope of the board. \
              Ban each member under the board's name alone, or empty the team with clear_board",
         ));
     }
-    check::whole_board(selector)
+    naming::whole_board(selector)
 }

@@ -12,25 +12,25 @@ use crate::ranking::periods;
 
 pub fn get(call: &Call) -> Result<Action> {
     let [board, ..] = call.arguments;
-    let ranking = check::selector(board, call.now_s)?;
+    let ranking = call.selector(board)?;
     Ok(Action::other(async move |ctx| periods::get(ctx, &ranking).await))
 }
 
 pub fn list(call: &Call) -> Result<Action> {
     let [board, ..] = call.arguments;
-    let ranking = check::selector(board, call.now_s)?;
+    let ranking = call.selector(board)?;
     Ok(Action::other(async move |ctx| periods::list(ctx, &ranking).await))
 }
 
 pub fn list_scopes(call: &Call) -> Result<Action> {
     let [board, ..] = call.arguments;
-    let ranking = check::selector(board, call.now_s)?;
+    let ranking = call.selector(board)?;
     Ok(Action::other(async move |ctx| periods::list_scopes(ctx, &ranking).await))
 }
 
 pub fn close(call: &Call) -> Result<Action> {
     let [board, ..] = call.arguments;
-    let ranking = check::selector(board, call.now_s)?;
+    let ranking = call.selector(board)?;
     if !ranking.scope.is_empty() || ranking.subject != Subject::Scope {
         return Err(Error::invalid(
             "close_board closes a period in every scope, and for good; leave out scope, teams and player",
@@ -41,7 +41,7 @@ pub fn close(call: &Call) -> Result<Action> {
 
 pub fn merge_boards(call: &Call) -> Result<Action> {
     let [from, to, options, ..] = call.arguments;
-    let (from, to) = (check::selector(from, call.now_s)?, check::selector(to, call.now_s)?);
+    let (from, to) = (call.selector(from)?, call.selector(to)?);
     let [operator, map_id, map_fields, merge_id, on_progress] =
         check::options(options, ["operator", "map_id", "map_fields", "merge_id", "on_progress"])?;
     let plan = Merge {

@@ -6,6 +6,7 @@ use crate::admin::moderation;
 use crate::api::check::{self, flag, optional, word};
 use crate::api::json;
 use crate::api::method::Call;
+use crate::api::naming;
 use crate::api::request::Action;
 use crate::api::value::Value;
 use crate::board::selector::{Selector, Subject};
@@ -19,7 +20,7 @@ use crate::store::rankings::request_ids;
 
 pub fn set_entry(call: &Call) -> Result<Action> {
     let [board, player_id, fields, options, ..] = call.arguments;
-    let (ranking, player) = (check::selector(board, call.now_s)?, check::player(player_id)?);
+    let (ranking, player) = (call.selector(board)?, check::player(player_id)?);
     let [operator, data, id, with_rank, overtaken, bracket, version, expect, max_attempts] = check::options(
         options,
         ["operator", "data", "request_id", "with_rank", "overtaken", "bracket", "version", "expect", "max_attempts"],
@@ -42,7 +43,7 @@ pub fn set_entry(call: &Call) -> Result<Action> {
 
 pub fn set_entries(call: &Call) -> Result<Action> {
     let [board, rows, options, ..] = call.arguments;
-    let ranking = check::selector(board, call.now_s)?;
+    let ranking = call.selector(board)?;
     let [operator, common_data, common_id, common_bracket, common_version, common_expect, common_attempts] =
         check::options(options, ["operator", "data", "request_id", "bracket", "version", "expect", "max_attempts"])?;
     let common = conditions(common_version, common_expect, common_attempts)?;
@@ -87,7 +88,7 @@ pub fn set_entries(call: &Call) -> Result<Action> {
 
 pub fn remove_entry(call: &Call) -> Result<Action> {
     let [board, player_id, options, ..] = call.arguments;
-    let (ranking, player) = (check::selector(board, call.now_s)?, check::player(player_id)?);
+    let (ranking, player) = (call.selector(board)?, check::player(player_id)?);
     let [version] = check::options(options, ["version"])?;
     Ok(Action::Write(Write { ranking, player, change: Change::Remove { version: optional(version, read_version)? } }))
 }
@@ -96,7 +97,7 @@ pub fn move_entry(call: &Call) -> Result<Action> {
     let [board, player_id, to_scope, options, ..] = call.arguments;
     let [operator, id] = check::options(options, ["operator", "request_id"])?;
     let plan = Move {
-        from: check::selector(board, call.now_s)?,
+        from: call.selector(board)?,
         player: check::player(player_id)?,
         to: check::id("to_scope", to_scope, limits::NAME_BYTES)?.into(),
         operator: optional(operator, |operator| word("operator", operator))?,
@@ -108,13 +109,13 @@ pub fn move_entry(call: &Call) -> Result<Action> {
 
 pub fn set_data(call: &Call) -> Result<Action> {
     let [board, id, data, ..] = call.arguments;
-    let (board, data) = (check::selector(board, call.now_s)?, optional(data.present(), json::data)?);
+    let (board, data) = (call.selector(board)?, optional(data.present(), json::data)?);
     if board.subject == Subject::Teams {
-        let name = check::whole_board(Selector { subject: Subject::Scope, ..board })?;
+        let name = naming::whole_board(Selector { subject: Subject::Scope, ..board })?;
         let team = check::id("the team's scope", id, limits::ID_BYTES)?;
         return Ok(Action::without_result(async move |ctx| teams::set_data(ctx, &name, &team, data.as_deref()).await));
     }
-    let (name, player) = (check::whole_board(board)?, check::player(id)?);
+    let (name, player) = (naming::whole_board(board)?, check::player(id)?);
     Ok(Action::without_result(async move |ctx| moderation::set_data(ctx, &name, &player, data.as_deref()).await))
 }
 

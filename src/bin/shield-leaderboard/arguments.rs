@@ -26,6 +26,9 @@ pub struct Arguments {
     /// A binding in that file [default: leaderboard.default]
     #[arg(long, global = true, value_name = "NAME")]
     pub binding: Option<String>,
+    /// Only this realm's boards, by their names within it
+    #[arg(long, global = true, value_name = "NAME")]
+    pub realm: Option<OsString>,
     /// How the result is printed
     #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
     pub format: Format,

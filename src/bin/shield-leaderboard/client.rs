@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 use leaderboard::api::table::method_named;
 use leaderboard::api::value::Value;
-use leaderboard::board::selector::check_length;
+use leaderboard::board::name::check_length;
 use leaderboard::client::app_file::DEFAULT_BINDING;
 use leaderboard::client::blocking::{self, BlockingCall};
 use leaderboard::client::config::Config;
@@ -22,11 +22,15 @@ use leaderboard::limits;
 use crate::arguments::{Arguments, Ranking};
 use crate::failure::{Failure, Result};
 use crate::output::{plain, records, texts};
+use leaderboard::board::name::Name;
+use leaderboard::board::realm::Realm;
 
 pub type Pairs<'a> = Vec<(Value<'a>, Value<'a>)>;
 
 pub struct Client {
     pub runtime: Arc<Runtime>,
+    /// Within the instance's own.
+    realm: Realm,
     is_confirmed: bool,
 }
 
@@ -44,16 +48,21 @@ impl Client {
             let reason = "this instance has compat = \"shield\", whose definitions are not in Redis; use --url";
             return Err(Code::Unsupported.error(reason).into());
         }
-        Ok(Client { runtime, is_confirmed: arguments.yes })
+        let within = |name: &OsString| Realm::default().inner(name.as_bytes());
+        let realm = arguments.realm.as_ref().map(within).transpose()?.unwrap_or_default();
+        Ok(Client { runtime, realm, is_confirmed: arguments.yes })
     }
 
     pub fn call(&self, method: &str, arguments: &[Value]) -> Result<Response> {
-        Ok(blocking::call(&self.runtime.resources, &self.runtime.request(method_named(method), arguments)?)?)
+        Ok(blocking::call(
+            &self.runtime.resources,
+            &self.runtime.request(method_named(method), arguments, &self.realm)?,
+        )?)
     }
 
     /// For what may take long. The bar shows only on a terminal.
     pub fn work(&self, method: &str, arguments: &[Value]) -> Result<Response> {
-        let request = self.runtime.request(method_named(method), arguments)?;
+        let request = self.runtime.request(method_named(method), arguments, &self.realm)?;
         let (mut job, mut bar) = (BlockingCall::new(&self.runtime.resources, request), ProgressBar::new_spinner());
         bar.enable_steady_tick(Duration::from_millis(100));
         loop {
@@ -98,6 +107,10 @@ impl Client {
             return Err(Failure::NotFound(format!("there is no board {}", quote(board.as_bytes()))));
         }
         Ok(name)
+    }
+
+    pub fn full_name(&self, board: &[u8]) -> Result<Name> {
+        Ok(self.runtime.full_realm(&self.realm)?.board(board)?)
     }
 
     /// The one that is named, or else all.

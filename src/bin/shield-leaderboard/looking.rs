@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use leaderboard::api::request::{Action, Request};
 use leaderboard::api::value::Value;
-use leaderboard::board::selector::Name;
+use leaderboard::board::name::Name;
 use leaderboard::client::blocking;
 use leaderboard::error::quote;
 use leaderboard::exec::response::Response;
@@ -35,7 +35,7 @@ pub fn show(client: &Client, ranking: &Ranking) -> Result<Report> {
     facts.extend([
         ("scopes".into(), plain(client.work("list_scopes", &[selector])?)),
         ("periods".into(), plain(client.work("list_periods", &[selector])?)),
-        ("period_states".into(), period_states(client, Name::new(name)?)?),
+        ("period_states".into(), period_states(client, client.full_name(name)?)?),
     ]);
     Ok(Report::facts(facts))
 }

@@ -9,7 +9,7 @@ use crate::api::request::Action;
 use crate::api::value::{Table, Value};
 use crate::board::definition::Definition;
 use crate::board::field::{Field, Order};
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::command::Command;
 use crate::error::{Code, Result};
 use crate::exec::reply;
@@ -45,7 +45,7 @@ fn create_board(call: &Call) -> Result<Action> {
         Value::Nil => Definition::default().fields,
         _ => read_fields(check::table("definition", definition)?)?.into(),
     };
-    let name = check::plain_name(name)?;
+    let name = call.plain_name(name)?;
     Ok(Action::without_result(async move |ctx| {
         lock(&ctx.memory.shield_boards).insert(name.clone(), fields.clone());
         Ok(())
@@ -53,7 +53,7 @@ fn create_board(call: &Call) -> Result<Action> {
 }
 
 fn delete_board(call: &Call) -> Result<Action> {
-    let name = check::plain_name(call.arguments[0])?;
+    let name = call.plain_name(call.arguments[0])?;
     Ok(Action::without_result(async move |ctx| {
         ctx.one(write(&name, "UNLINK")).await?;
         lock(&ctx.memory.shield_boards).remove(&name);
@@ -100,7 +100,7 @@ fn get_rank(call: &Call) -> Result<Action> {
 
 fn top_n(call: &Call) -> Result<Action> {
     let [name, n, ..] = call.arguments;
-    let (n, name) = (check::whole("n", n, 1..=EXACT as u64)?, check::plain_name(name)?);
+    let (n, name) = (check::whole("n", n, 1..=EXACT as u64)?, call.plain_name(name)?);
     Ok(Action::other(async move |ctx| {
         let fields = fields_of(ctx, &name);
         let range = read(&name, if fields[0].order == Order::Descending { "ZREVRANGE" } else { "ZRANGE" });
@@ -130,7 +130,7 @@ fn entry(fields: &[Field], player: Vec<u8>, score: &[u8], rank: u64) -> Result<E
 fn name_and_player(call: &Call) -> Result<(Name, Vec<u8>)> {
     let [name, id, ..] = call.arguments;
     let player = id.as_text().map_or_else(|| check::player(id), |id| Ok(id.to_vec()))?;
-    Ok((check::plain_name(name)?, player))
+    Ok((call.plain_name(name)?, player))
 }
 
 fn read_fields(definition: Table) -> Result<Vec<Field>> {

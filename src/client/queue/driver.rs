@@ -24,7 +24,8 @@ use super::unrouted::Unrouted;
 use crate::api::grouping::{is_one_step_write, known_shards};
 use crate::api::request::{RankRange, Request};
 use crate::api::run::run_group;
-use crate::board::selector::{Name, Selector};
+use crate::board::name::Name;
+use crate::board::selector::Selector;
 use crate::client::resources::Resources;
 use crate::command::ReplicaChoice;
 use crate::error::{Code, Result};
@@ -354,7 +355,7 @@ mod tests {
         runtime.queue.inbox.post_or_start(Event::WorkDone, start);
 
         let ping = || {
-            let request = runtime.request(method_named("ping"), &[]).unwrap();
+            let request = runtime.request(method_named("ping"), &[], &Default::default()).unwrap();
             runtime.queue.submit(Caller::new(), request, true).unwrap().wait(Some(Duration::from_secs(60)))
         };
         assert!(ping().is_err_and(|error| error.message.contains("the call was lost")));

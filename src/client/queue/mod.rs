@@ -24,7 +24,7 @@ use self::precedence::EarlierWrites;
 use self::ticket::Ticket;
 use super::resources::Resources;
 use crate::api::request::{Action, Request};
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::Result;
 use crate::store::agreement::from_root::declare;
 use crate::threads::{self, lock, wait_until};

@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 use super::call::Accounts;
 use super::caller::Caller;
 use crate::api::request::{Action, Request};
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::{Code, Result};
 use crate::store::context::Context;
 use crate::threads::lock;

@@ -11,7 +11,7 @@ use crate::features::corrections;
 
 pub fn correct_entry(call: &Call) -> Result<Action> {
     let [board, player_id, fields, ..] = call.arguments;
-    let (ranking, player) = (check::selector(board, call.now_s)?, check::player(player_id)?);
+    let (ranking, player) = (call.selector(board)?, check::player(player_id)?);
     if matches!(&ranking.subject, Subject::GroupOf(other) if **other != *player) {
         return Err(Error::invalid("a correction goes to its own player's group; leave player out of the board"));
     }

@@ -1,7 +1,7 @@
 //! Reads a player's lines.
 
 use super::stored_lines::{self, JournalLine, LINES_PER_READ};
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;

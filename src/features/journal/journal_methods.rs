@@ -12,7 +12,7 @@ const DEFAULT_LIMIT: usize = 100;
 
 pub fn history(call: &Call) -> Result<Action> {
     let [name, player_id, options, ..] = call.arguments;
-    let (name, player, [limit]) = (check::name(name)?, check::player(player_id)?, check::options(options, ["limit"])?);
+    let (name, player, [limit]) = (call.name(name)?, check::player(player_id)?, check::options(options, ["limit"])?);
     let limit = optional(limit, |limit| check::how_many("limit", limit))?.unwrap_or(DEFAULT_LIMIT);
     let limit = limit.min(JOURNAL_LINES as usize);
     Ok(Action::other(async move |ctx| history::history(ctx, &name, &player, limit).await))
@@ -21,7 +21,7 @@ pub fn history(call: &Call) -> Result<Action> {
 pub fn revert_player(call: &Call) -> Result<Action> {
     let [name, player_id, since, options, ..] = call.arguments;
     let (name, player, [preview]) =
-        (check::name(name)?, check::player(player_id)?, check::options(options, ["preview"])?);
+        (call.name(name)?, check::player(player_id)?, check::options(options, ["preview"])?);
     let since_ms = (check::unix_time("since", since)? * 1000.0).round() as i64;
     if optional(preview, |preview| check::flag("preview", preview))?.unwrap_or(false) {
         return Ok(Action::other(async move |ctx| revert::preview(ctx, &name, &player, since_ms).await));

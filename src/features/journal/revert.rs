@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::history::fields;
 use super::trail::{EntryState, Trail};
-use crate::board::selector::{Name, RankingId, Selector, When};
+use crate::board::name::Name;
+use crate::board::selector::{RankingId, Selector, When};
 use crate::command::Command;
 use crate::error::{Code, Error, Result};
 use crate::exec::reply;

@@ -12,14 +12,14 @@ use crate::ranking::write::write_row::Loser;
 
 pub fn join(call: &Call) -> Result<Action> {
     let [board, player_id, options, ..] = call.arguments;
-    let (ranking, player) = (check::selector(board, call.now_s)?, check::player(player_id)?);
+    let (ranking, player) = (call.selector(board)?, check::player(player_id)?);
     let [data] = check::options(options, ["data"])?;
     Ok(Action::Write(Write { ranking, player, change: Change::Join { data: optional(data, json::data)? } }))
 }
 
 pub fn swap(call: &Call) -> Result<Action> {
     let [board, winner, loser, options, ..] = call.arguments;
-    let (ranking, player) = (check::selector(board, call.now_s)?, check::id("the winner", winner, ID_BYTES)?);
+    let (ranking, player) = (call.selector(board)?, check::id("the winner", winner, ID_BYTES)?);
     let [request_id, expected_rank] = check::options(options, ["request_id", "expect_loser_rank"])?;
     let loser = Loser {
         player: check::id("the loser", loser, ID_BYTES)?,

@@ -8,7 +8,8 @@ pub mod stored_league;
 pub mod stored_seats;
 
 use self::league_rules::GroupResult;
-use crate::board::selector::{Name, Selector, Subject};
+use crate::board::name::Name;
+use crate::board::selector::{Selector, Subject};
 use crate::error::{Error, Result};
 use crate::exec::response::{Entry, Response};
 use crate::ranking::read::numberer;

@@ -3,7 +3,8 @@
 use super::stored_grants::Grants;
 use crate::board::calendar::TOTAL;
 use crate::board::definition::Definition;
-use crate::board::selector::{Name, is_snapshot};
+use crate::board::name::Name;
+use crate::board::selector::is_snapshot;
 use crate::error::Result;
 use crate::features::snapshots::stored_list::{Moment, Payout};
 use crate::features::snapshots::stored_snapshots::read_list;

@@ -11,7 +11,7 @@ use crate::limits::{EXACT, YEAR_S};
 
 pub fn settle(call: &Call) -> Result<Action> {
     let [name, handler, options, ..] = call.arguments;
-    let name = check::name(name)?;
+    let name = call.name(name)?;
     check::function("the handler", handler)?;
     let [top, page_size, delay_s, lease_ms, snapshots] =
         check::options(options, ["top", "page_size", "delay_s", "lease_ms", "snapshots"])?;
@@ -26,6 +26,6 @@ pub fn settle(call: &Call) -> Result<Action> {
 }
 
 pub fn list_unsettled(call: &Call) -> Result<Action> {
-    let name = check::name(call.arguments[0])?;
+    let name = call.name(call.arguments[0])?;
     Ok(Action::other(async move |ctx| unsettled::list(ctx, &name).await))
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::board::calendar::Period;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::features::snapshots::stored_list::Moment;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -4,7 +4,8 @@ use futures_util::future::try_join;
 
 use super::unpaid_scopes::UnpaidScopes;
 use crate::board::calendar::TOTAL;
-use crate::board::selector::{Name, RankingId, Scope, is_snapshot};
+use crate::board::name::Name;
+use crate::board::selector::{RankingId, Scope, is_snapshot};
 use crate::error::{Result, quote};
 use crate::exec::reply;
 use crate::exec::response::Response;

@@ -5,7 +5,7 @@ pub mod profile_script;
 
 use serde_json::{Map, Value};
 
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::Result;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;

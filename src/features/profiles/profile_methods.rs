@@ -10,7 +10,7 @@ use crate::features::profiles;
 pub fn set_profile(call: &Call) -> Result<Action> {
     let [name, player_id, values, options, ..] = call.arguments;
     let (name, player, [replace]) =
-        (check::name(name)?, check::player(player_id)?, check::options(options, ["replace"])?);
+        (call.name(name)?, check::player(player_id)?, check::options(options, ["replace"])?);
     let replaces = optional(replace, |replace| flag("replace", replace))?.unwrap_or(false) || values.is_absent();
     let values = optional(values.present(), json::profile)?.unwrap_or_default();
     Ok(Action::without_result(async move |ctx| profiles::set(ctx, &name, &player, &values, replaces).await))

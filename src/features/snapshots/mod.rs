@@ -17,7 +17,7 @@ pub mod upkeep;
 
 use self::stored_list::Snapshot;
 use self::stored_snapshots::{parse_first_partition, read_first_partition};
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::Result;
 use crate::exec::response::Response;
 use crate::store::agreement::current_board::with_board;

@@ -11,7 +11,7 @@ use crate::limits::ID_BYTES;
 
 pub fn take(call: &Call) -> Result<Action> {
     let [name, id, options, ..] = call.arguments;
-    let name = check::name(name)?;
+    let name = call.name(name)?;
     let what = "the snapshot's id";
     let SnapshotChoice::Id(id) = SnapshotChoice::parse(what, check::id(what, id, ID_BYTES)?)? else {
         return Err(Error::invalid("the id \"latest\" stands for the newest snapshot; choose another"));
@@ -22,6 +22,6 @@ pub fn take(call: &Call) -> Result<Action> {
 }
 
 pub fn list(call: &Call) -> Result<Action> {
-    let name = check::name(call.arguments[0])?;
+    let name = call.name(call.arguments[0])?;
     Ok(Action::other(async move |ctx| snapshots::list(ctx, &name).await))
 }

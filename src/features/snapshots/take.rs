@@ -9,7 +9,7 @@ use super::overview::{Overview, Urgency};
 use super::stored_list::{Moment, Payout, Snapshot, SnapshotList};
 use super::stored_snapshots::store_list;
 use super::upkeep::catch_up;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;

@@ -6,7 +6,7 @@ pub(crate) mod teams_script;
 use self::team_rules::sum_overflows;
 use self::teams_script::TeamResult;
 use crate::board::field::Number;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::codec::Codec;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};

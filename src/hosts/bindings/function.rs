@@ -3,6 +3,7 @@
 //! Lua raises by jumping over whatever frames are in the way, and a panic must not reach Lua at all. So a function's
 //! body only reads and never raises, and what it returns is pushed afterwards, in a protected call of its own.
 
+use leaderboard::board::realm::Realm;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
@@ -19,17 +20,24 @@ use leaderboard::client::start::Pending;
 use leaderboard::error::{Error, Result};
 use leaderboard::exec::response::Response;
 
-pub static BINDING: UserdataKind<Binding> = UserdataKind::new();
+pub static TARGET: UserdataKind<Target> = UserdataKind::new();
 pub static PENDING: UserdataKind<Pending> = UserdataKind::new();
 static STATE: UserdataKind<Rc<State>> = UserdataKind::new();
+
+/// What a proxy's calls go to.
+pub struct Target {
+    pub binding: Binding,
+    /// Within the instance's own.
+    pub realm: Realm,
+}
 
 pub enum Returned {
     Nothing,
     /// `true` and the result, or `false` and the error.
     Outcome(Result<Response>),
     Values(Vec<Response>),
-    /// `true` and the binding.
-    Binding(Option<Binding>),
+    /// `true` and the target.
+    Target(Option<Target>),
     /// `nil` and the call.
     Pending(Option<Pending>),
 }
@@ -108,9 +116,9 @@ unsafe extern "C-unwind" fn push_returned(lua: *mut lua_State) -> c_int {
             Returned::Nothing => {}
             Returned::Outcome(outcome) => stack.outcome(outcome),
             Returned::Values(values) => values.iter().for_each(|value| stack.response(value)),
-            Returned::Binding(binding) => {
+            Returned::Target(target) => {
                 stack.response(&Response::Bool(true));
-                BINDING.push(lua, binding);
+                TARGET.push(lua, target);
             }
             Returned::Pending(pending) => {
                 stack.response(&Response::Nil);

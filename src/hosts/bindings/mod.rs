@@ -13,6 +13,8 @@ mod state;
 mod userdata;
 mod yieldable;
 
+use function::Target;
+use leaderboard::board::realm::Realm;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -21,7 +23,7 @@ use std::time::Instant;
 
 use mlua::{Lua, Table};
 
-use self::function::{BINDING, Body, Frame, Returned};
+use self::function::{Body, Frame, Returned, TARGET};
 use self::state::State;
 use leaderboard::api::table::METHODS;
 use leaderboard::api::value::Value;
@@ -34,9 +36,10 @@ use leaderboard::client::start::{Manner, Started};
 use leaderboard::error::{Code, Error, Result};
 use leaderboard::exec::response::Response;
 
-static FUNCTIONS: [(&str, Body); 8] = [
+static FUNCTIONS: [(&str, Body); 9] = [
     ("configure", configure),
     ("open", open),
+    ("realm", realm),
     ("call", call),
     ("timeout_ms", timeout_ms),
     ("step", pending::step),
@@ -114,13 +117,22 @@ fn open(frame: &Frame) -> Result<Returned> {
         }
         other => return Err(check::wrong("the binding", "a name, a URL or a table of settings", other)),
     };
-    Ok(Returned::Binding(Some(binding)))
+    Ok(Returned::Target(Some(Target { binding, realm: Realm::default() })))
 }
 
-/// Takes the binding, the manner, the method's number and then its arguments.
+/// Takes a target, and the name of a realm within it.
+fn realm(frame: &Frame) -> Result<Returned> {
+    let (binding, outer) = frame.with_first(&TARGET, |target| (target.binding.clone(), target.realm.clone()))?;
+    let realm = check::realm(&outer, frame.arguments.get(2))?;
+    binding.runtime()?.full_realm(&realm)?;
+    Ok(Returned::Target(Some(Target { binding, realm })))
+}
+
+/// Takes the target, the manner, the method's number and then its arguments.
 fn call(frame: &Frame) -> Result<Returned> {
     let (given, state) = (&frame.arguments, frame.state()?);
-    let runtime = frame.with_first(&BINDING, |binding| binding.runtime())??;
+    let (runtime, realm) = frame.with_first(&TARGET, |target| (target.binding.runtime(), target.realm.clone()))?;
+    let runtime = runtime?;
     let number = |position| check::integer(given.get(position)).unwrap_or_default() as usize;
     let (manner, place) = ([Manner::Blocking, Manner::Queued, Manner::Yielding][number(2)], number(3));
     let method = &METHODS[place];
@@ -128,14 +140,11 @@ fn call(frame: &Frame) -> Result<Returned> {
         Some(_) => shield_method(if manner == Manner::Queued { "async" } else { method.name }),
         None => Ok(method),
     };
-    Ok(
-        match runtime
-            .start(place, method, [4, 5, 6, 7, 8].map(|position| given.get(position)), manner, || state.caller())
-        {
-            Started::Finished(outcome) => Returned::Outcome(outcome),
-            Started::Pending(pending) => Returned::Pending(Some(pending)),
-        },
-    )
+    let arguments = [4, 5, 6, 7, 8].map(|position| given.get(position));
+    Ok(match runtime.start(place, method, arguments, &realm, manner, || state.caller()) {
+        Started::Finished(outcome) => Returned::Outcome(outcome),
+        Started::Pending(pending) => Returned::Pending(Some(pending)),
+    })
 }
 
 /// A timeout as a plain number, for a ticket that yields. Nothing for one that the ticket will refuse.

@@ -1,6 +1,7 @@
 //! The `shield.leaderboard.v1` function table. `plugin/shield_leaderboard.h` is its contract.
 //! A pointer that may be NULL arrives as an `Option`.
 
+use leaderboard::board::realm::Realm;
 use std::ffi::{c_char, c_int};
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
@@ -124,7 +125,7 @@ impl Connection {
     fn call(&self, name: &str, arguments: &[Value]) -> Result<Response> {
         let runtime = self.binding.runtime()?;
         let method = if self.is_compat()? { shield_method(name)? } else { method_named(name) };
-        blocking::call(&runtime.resources, &runtime.request(method, arguments)?)
+        blocking::call(&runtime.resources, &runtime.request(method, arguments, &Realm::default())?)
     }
 }
 
@@ -183,7 +184,7 @@ unsafe extern "C" fn connect(args: Option<&ConnectArgs>, err: *mut c_char, err_s
         let config = unsafe { config(required("args", args)?) }?;
         let connection = Connection { binding: Binding::with_config(config)?, _user: User::arrive() };
         let runtime = connection.binding.runtime()?;
-        blocking::call(&runtime.resources, &runtime.request(method_named("ping"), &[])?)?;
+        blocking::call(&runtime.resources, &runtime.request(method_named("ping"), &[], &Realm::default())?)?;
         Ok(Box::new(connection))
     });
     if let Err(error) = &connected {

@@ -7,7 +7,8 @@ use super::first_definition::store_definition;
 use super::from_root::{Intent, check_is_not_deleted, learn};
 use super::recovery::{self, SOME_PAGES};
 use super::root::Root;
-use crate::board::selector::{Name, Selector, When};
+use crate::board::name::Name;
+use crate::board::selector::{Selector, When};
 use crate::error::{Code, Error, Result, quote};
 use crate::features::snapshots::stored_snapshots::with_current_list;
 use crate::store::board::{Board, Origin};
@@ -36,6 +37,21 @@ pub async fn with_board<T>(
             Err(error) => tracker.recover(ctx, error, intent).await?,
             done => return done,
         }
+    }
+}
+
+/// `with_board` for a name from the catalogue. `None` if no board has it, and then none is made.
+pub async fn with_stored_board<T>(
+    ctx: &Context,
+    name: &Name,
+    intent: Intent,
+    mut operation: impl AsyncFnMut(&Arc<Board>) -> Result<T>,
+) -> Result<Option<T>> {
+    let if_stored =
+        async |board: &Arc<Board>| if board.is_stored() { operation(board).await.map(Some) } else { Ok(None) };
+    match with_board(ctx, name, intent, if_stored).await {
+        Err(error) if error.code == Code::BoardNotFound => Ok(None),
+        outcome => outcome,
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::root::{AtName, LEASE, Paying, Root};
 use crate::board::definition::Definition;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::store::board::{Board, Logging, Origin};
 use crate::store::caches::memory::Memory;

@@ -2,7 +2,8 @@
 //! a board mends after a process died in the middle of one.
 
 use super::root::{Generation, Root, Zset};
-use crate::board::selector::{Name, RankingId};
+use crate::board::name::Name;
+use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Code, Result};
 use crate::exec::reply;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use redis::Value;
 
 use super::root::LEASE;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::command::Command;
 use crate::error::{Code, Result, quote};
 use crate::exec::reply;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::root_script::{self, Swap};
 use crate::board::definition::Definition;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::features::payouts::stored_grants::Grants;

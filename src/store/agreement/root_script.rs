@@ -1,6 +1,6 @@
 //! The wrapper of `root.lua`.
 
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::command::Command;
 use crate::script::call::ScriptCall;
 use crate::script::kind::{Flag, ScriptKind};

@@ -7,7 +7,7 @@ use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
 use crate::board::definition::Definition;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::features::payouts::stored_grants::Grants;
 use crate::store::board::{Board, Origin};
 

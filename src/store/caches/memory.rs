@@ -8,7 +8,7 @@ use super::definitions::DefinitionCache;
 use super::recent::Recent;
 use super::tops::TopCache;
 use crate::board::field::Field;
-use crate::board::selector::Name;
+use crate::board::name::Name;
 use crate::exec::clock::Clock;
 use crate::store::board::Board;
 use crate::store::keys::RedisKey;

@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
-use crate::board::selector::{Name, RankingId};
+use crate::board::name::Name;
+use crate::board::selector::RankingId;
 use crate::exec::response::Entries;
 use crate::threads::lock;
 

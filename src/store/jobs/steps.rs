@@ -76,7 +76,11 @@ impl StepCounter {
     /// Removes the counts of a job that failed. One that is left behind does no harm, and goes with its board.
     pub async fn discard(&self, ctx: &Context) {
         let remove = |(slot, state): (u16, RedisKey)| Command::write(slot, "HDEL").arg(state).arg(&self.field);
-        ctx.each(self.counts.take().into_keys().map(remove).collect()).await;
+        let removals: Vec<Command> = self.counts.take().into_keys().map(remove).collect();
+        if !removals.is_empty() {
+            // A branch has no ration, which may be what the job has failed on.
+            ctx.branch(true).each(removals).await;
+        }
     }
 }
 

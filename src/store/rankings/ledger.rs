@@ -10,8 +10,10 @@ use super::clearings;
 use super::index::{self, PAGE};
 use super::ranking::Ranking;
 use super::request_ids::request_member;
-use crate::board::selector::{Name, RankingId, Scope};
+use crate::board::name::Name;
+use crate::board::selector::{RankingId, Scope};
 use crate::command::Command;
+use crate::error::Error;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::board::Board;
@@ -20,6 +22,7 @@ use crate::store::guarded::{Guarded, slices};
 use crate::store::jobs::steps::{StepCounter, lost_writes};
 use crate::store::prefixed::{put_text, take_text};
 use crate::store::schema::Part;
+use futures_util::future::join_all;
 
 /// The field of the state that rises with each change of the marks. `requests.lua` has the same name.
 pub const CHANGES: &[u8] = b"ledger_changes";
@@ -266,9 +269,14 @@ pub async fn forget_ranking(
     Ok(())
 }
 
-/// Takes the player's rows out of every unfinished load.
-pub async fn forget_player(ctx: &Context, board: &Board, player: &[u8], steps: &StepCounter) -> Result<()> {
-    let shard = board.shard_of(player);
+/// Takes the rows of these players of one shard out of every unfinished load.
+pub async fn forget_players(
+    ctx: &Context,
+    board: &Board,
+    shard: usize,
+    players: &[&[u8]],
+    steps: &StepCounter,
+) -> Result<()> {
     for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(PAGE) {
         ctx.next_page();
         let first_rows = periods.iter().map(|period| (shard, list(board, shard, period, &[ROW], 1)));
@@ -279,10 +287,15 @@ pub async fn forget_player(ctx: &Context, board: &Board, player: &[u8], steps: &
                 let later_loads =
                     list_between(board, shard, period, [bounds(&prefix)[1].clone(), bounds(&[ROW])[1].clone()], 1);
                 next_row = reply::strings(board.read_one(ctx, shard, later_loads).await?)?.pop();
-                put_text(&mut prefix, player);
-                while let Some(change) = removal(ctx, board, shard, period, &prefix).await? {
-                    steps.send(ctx, vec![change]).await?;
-                }
+                let forget = async |player: &&[u8]| {
+                    let mut prefix = prefix.clone();
+                    put_text(&mut prefix, player);
+                    while let Some(change) = removal(ctx, board, shard, period, &prefix).await? {
+                        steps.send(ctx, vec![change]).await?;
+                    }
+                    Ok::<_, Error>(())
+                };
+                join_all(players.iter().map(forget)).await.into_iter().collect::<Result<()>>()?;
             }
         }
     }

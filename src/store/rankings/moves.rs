@@ -15,13 +15,13 @@ use crate::store::keys::Partition;
 use crate::store::prefixed::take_text;
 use crate::store::schema::Part;
 
-/// Takes the player's notes away, and says whether there were any.
-pub async fn forget(ctx: &Context, board: &Board, player: &[u8]) -> Result<bool> {
-    let partition = &board.partitions[board.shard_of(player)];
+/// Takes the notes of these players of one shard away, and says whether there were any. The players are sorted.
+pub async fn forget(ctx: &Context, partition: &Partition, players: &[&[u8]]) -> Result<bool> {
+    let is_meant = |id: &[u8]| players.binary_search(&id).is_ok();
     let key = partition.own(Part::MOVES);
     let mut notes = reply::strings(ctx.one(Command::read(partition.slot, "ZRANGE").arg(&key).arg(0).arg(-1)).await?)?;
     // In format 2, a note is the id alone.
-    notes.retain(|note| note == player || take_text(&mut &note[..]) == Some(player));
+    notes.retain(|note| is_meant(note) || take_text(&mut &note[..]).is_some_and(is_meant));
     if !notes.is_empty() {
         ctx.one(Command::write(partition.slot, "ZREM").arg(&key).args(slices(&notes))).await?;
     }

@@ -1,0 +1,129 @@
+//! Removes all that the boards of a realm have of some players.
+
+use std::cell::Cell;
+
+use futures_util::future::{join, join_all};
+
+use super::amend;
+use super::amend_script::Amendment;
+use crate::admin::side_by_side::{SMALL_CHANGE, on_each};
+use crate::board::name::Name;
+use crate::board::realm::Realm;
+use crate::error::Result;
+use crate::features::journal::stored_lines;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::current_board::with_stored_board;
+use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::from_root::check_exists;
+use crate::store::agreement::{catalogue, recovery};
+use crate::store::board::Board;
+use crate::store::context::Context;
+use crate::store::guarded::Guarded;
+use crate::store::jobs::steps::{self, StepCounter};
+use crate::store::rankings::{ledger, moves};
+use crate::store::schema::Erasure;
+use crate::store::schema::Part;
+use crate::store::schema::Role;
+use crate::store::state::ban_field;
+
+const PLAYERS_AT_ONCE: usize = 128;
+
+/// The players are sorted. Returns how many entries there were.
+pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Option<&[Name]>) -> Result<u64> {
+    let mut names = match boards {
+        Some(names) => names.to_vec(),
+        None => catalogue::names(ctx, realm).await?,
+    };
+    names.sort_unstable();
+    names.dedup();
+    let eraser = Eraser { players, erased: Cell::new(0) };
+    let erase_in = async |ctx: &Context, name: &Name| {
+        let erasing = async {
+            if boards.is_none() {
+                return with_stored_board(ctx, name, Intent::Write, async |board| eraser.erase(ctx, board).await)
+                    .await
+                    .map(drop);
+            }
+            with_board(ctx, name, Intent::Write, async |board| {
+                check_exists(ctx, board).await?;
+                if board.is_absent() { Ok(()) } else { eraser.erase(ctx, board).await }
+            })
+            .await
+        };
+        // An interrupted change may have left a copy of the players, even if the board is gone.
+        let (erasing, tidied) = join(erasing, recovery::tidy(ctx, name)).await;
+        erasing.and(tidied)
+    };
+    let outcome = on_each(ctx, &names, SMALL_CHANGE, erase_in).await;
+    ctx.memory.cache.forget_if(|name| realm.holds(name));
+    outcome.map(|_| eraser.erased.get())
+}
+
+struct Eraser<'a> {
+    players: &'a [Vec<u8>],
+    /// It goes on counting when a board is begun again.
+    erased: Cell<u64>,
+}
+
+impl Eraser<'_> {
+    async fn erase(&self, ctx: &Context, board: &Board) -> Result<()> {
+        steps::counting(ctx, async |steps| {
+            for (shard, places) in board.places_by_shard(self.players.iter().map(Vec::as_slice)) {
+                let players: Vec<&[u8]> = places.iter().map(|&at| &self.players[at][..]).collect();
+                for players in players.chunks(PLAYERS_AT_ONCE) {
+                    self.erase_in_shard(ctx, board, steps, shard, players).await?;
+                    ctx.next_page();
+                }
+            }
+            // A board that was rebuilt or deleted since has not got the players back.
+            steps.finish(ctx).await.map(drop)
+        })
+        .await
+    }
+
+    async fn erase_in_shard(
+        &self,
+        ctx: &Context,
+        board: &Board,
+        steps: &StepCounter,
+        shard: usize,
+        players: &[&[u8]],
+    ) -> Result<()> {
+        let erase_entries = async |player: &&[u8]| {
+            let met = amend(ctx, board, steps, player, Amendment::Erase).await?;
+            self.erased.set(self.erased.get() + met);
+            Ok(())
+        };
+        // An entry that is moved meanwhile may get past the walk.
+        loop {
+            join_all(players.iter().map(erase_entries)).await.into_iter().collect::<Result<()>>()?;
+            let moves = moves::forget(ctx, &board.partitions[shard], players);
+            let (has_moved, forgotten) = join(moves, ledger::forget_players(ctx, board, shard, players, steps)).await;
+            if !forgotten.and(has_moved)? {
+                break;
+            }
+        }
+        steps.send(ctx, vec![remove_members(board, shard, players)?]).await.map(drop)
+    }
+}
+
+/// Takes the players out of the keys that the whole partition shares.
+fn remove_members(board: &Board, shard: usize, players: &[&[u8]]) -> Result<Guarded> {
+    let (partition, mut change) = (&board.partitions[shard], board.change(shard)?);
+    for part in Part::of_kind(board.kind) {
+        change = match part.erasure {
+            Erasure::Member if part.role == Role::State => {
+                players.iter().fold(change, |change, player| change.set_field(&ban_field(player), None))
+            }
+            Erasure::Member => change.run(part.shape.remove_command(), &partition.own(part), players),
+            Erasure::Lines => players.iter().fold(change, |change, player| {
+                let [first, past] = [0, u64::MAX].map(|number| stored_lines::bound(player, number));
+                change.run("ZREMRANGEBYLEX", &partition.own(part), &[&first, &past])
+            }),
+            // These are done before.
+            Erasure::WithEntry | Erasure::BesideEntry | Erasure::WithSeat | Erasure::Moves | Erasure::Marks => change,
+            Erasure::NamesNoPlayer | Erasure::Lapses => change,
+        };
+    }
+    Ok(change)
+}
