@@ -24,12 +24,13 @@ use crate::ranking::read::page;
 use crate::ranking::read::window_script::Anchor;
 use crate::store::agreement::change_log::Written;
 use crate::store::agreement::root::parse_record;
+use crate::store::agreement::verdicts::Verdicts;
 use crate::store::board::{Board, Origin};
 use crate::store::jobs::job::JobCursor;
 
 type Check = fn(&[u8]);
 
-pub const PARSERS: [(&str, Check); 11] = [
+pub const PARSERS: [(&str, Check); 12] = [
     ("cursor", cursor),
     ("sort_key", sort_key),
     ("period_id", period_id),
@@ -38,6 +39,7 @@ pub const PARSERS: [(&str, Check); 11] = [
     ("csv", csv),
     ("journal_line", journal_line),
     ("ban_cursor", ban_cursor),
+    ("verdicts", verdicts),
     ("payout", payout),
     ("change_log", change_log),
     ("snapshot_list", snapshot_list),
@@ -183,6 +185,13 @@ fn journal_line(bytes: &[u8]) {
 fn ban_cursor(text: &[u8]) {
     if let Ok(cursor) = BanCursor::parse(text) {
         assert_eq!(BanCursor::parse(cursor.to_text().as_bytes()), Ok(cursor));
+    }
+}
+
+fn verdicts(stored: &[u8]) {
+    if let Ok(verdicts) = Verdicts::parse(stored) {
+        verdicts.banning_realms().for_each(|realm| assert!(verdicts.bans_from(realm)));
+        assert_eq!(Verdicts::parse(&verdicts.to_bytes().unwrap_or_default()), Ok(verdicts));
     }
 }
 

@@ -14,10 +14,10 @@ use crate::features::leagues::stored_league;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::ranking::read::window_script::Row;
 use crate::ranking::read::{data, locate, numberer};
-use crate::store::agreement::catalogue;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::current_board::with_stored_board;
 use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::listed_names;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::index::PAGE;
@@ -30,7 +30,7 @@ use std::sync::Arc;
 pub async fn find_player(ctx: &Context, realm: &Realm, player: &[u8], boards: Option<&[Name]>) -> Result<Response> {
     let mut names = match boards {
         Some(names) => names.to_vec(),
-        None => catalogue::names(ctx, realm).await?,
+        None => listed_names::in_realm(ctx, realm).await?,
     };
     names.sort_unstable();
     names.dedup();
@@ -42,6 +42,10 @@ pub async fn find_player(ctx: &Context, realm: &Realm, player: &[u8], boards: Op
         }
     };
     Ok(Response::List(on_each(ctx, &names, SMALL_CHANGE, search).await?.into_iter().flatten().collect()))
+}
+
+pub async fn has_entries(ctx: &Context, board: &Board, player: &[u8]) -> Result<bool> {
+    Ok(!search_board(ctx, &Realm::default(), board, player).await?.is_empty())
 }
 
 async fn search_board(ctx: &Context, realm: &Realm, board: &Board, player: &[u8]) -> Result<Vec<Response>> {

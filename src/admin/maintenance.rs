@@ -14,6 +14,7 @@ use crate::features::requests;
 use crate::features::snapshots::overview::Urgency;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::listed_names;
 use crate::store::agreement::{catalogue, recovery};
 use crate::store::context::Context;
 
@@ -24,8 +25,8 @@ pub async fn maintain(ctx: &Context, name: &Name) -> Result<u64> {
 }
 
 pub async fn maintain_realm(ctx: &Context, realm: &Realm) -> Result<u64> {
-    catalogue::take_over_older(ctx).await?;
-    let names = catalogue::names(ctx, realm).await?;
+    listed_names::take_over_older(ctx).await?;
+    let names = listed_names::in_realm(ctx, realm).await?;
     let maintain_listed = async |ctx: &Context, name: &Name| {
         let mut pieces = 0;
         match maintain_board(ctx, name, &mut pieces).await {

@@ -4,11 +4,29 @@ use super::check::{self, flag, id, optional, record};
 use super::method::Call;
 use super::value::Value;
 use crate::board::name::Name;
+use crate::board::realm::Realm;
 use crate::board::selector::{Selector, Subject, When};
 use crate::error::{Error, Result};
 use crate::limits;
 
+pub enum Boards {
+    One(Name),
+    All(Realm),
+}
+
 impl Call<'_> {
+    /// For the methods that take `{ all = true }` in place of a name, which `read_name` reads.
+    pub fn board_or_all(&self, value: Value, read_name: impl Fn(Value) -> Result<Name>) -> Result<Boards> {
+        let all = value.as_table().map(|table| table.get(["all"])).transpose()?;
+        match all {
+            None | Some([Value::Nil]) => read_name(value).map(Boards::One),
+            Some([Value::Boolean(true)]) => {
+                record("the board", value, ["all"]).map(|_| Boards::All(self.realm.clone()))
+            }
+            Some(_) => Err(Error::invalid("all takes only true; for one board, pass its name")),
+        }
+    }
+
     /// The `boards` of options that may have nothing else. `None` stands for all.
     pub fn chosen_boards(&self, options: Value) -> Result<Option<Vec<Name>>> {
         let [boards] = check::options(options, ["boards"])?;

@@ -79,6 +79,14 @@ impl Guarded {
         }
     }
 
+    /// From here on the partition ignores these players' writes.
+    pub fn mark_banned<'a>(self, players: impl IntoIterator<Item = &'a [u8]>) -> Guarded {
+        let (state, fields) = (self.state.clone(), players.into_iter().map(state::ban_field).collect::<Vec<_>>());
+        let mut words: Vec<&[u8]> = vec![state::HAS_HAD_BANS, b"1"];
+        words.extend(fields.iter().flat_map(|field| [field, state::BANNED]));
+        self.run("HSET", &state, &words)
+    }
+
     pub fn expire(self, key: &[u8], ttl_ms: Option<i64>) -> Guarded {
         match ttl_ms {
             Some(ttl_ms) => self.run("PEXPIRE", key, &[ttl_ms.to_string().as_bytes()]),

@@ -110,6 +110,8 @@ pub enum Erasure {
     WithSeat,
     /// The member that is their id goes.
     Member,
+    /// Their ban is lifted, unless a realm that the erasure does not cover has banned them.
+    Ban,
     /// The members that start with their id go.
     Lines,
     /// By `moves::forget`.
@@ -167,7 +169,7 @@ mod rows {
             .of("idle_s", |kind| kind.has(Flag::Idles)).late(|kind| kind.has(Flag::Idles));
         IDLE = Part::new("idle", Zset, OWN, Derived, NamesNoPlayer).of("idle_s", |kind| kind.has(Flag::Idles));
 
-        STATE = Part::new("state", Hash, Partition(Swept::First), State, Member);
+        STATE = Part::new("state", Hash, Partition(Swept::First), State, Ban);
         RANKINGS = Part::new("rankings", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer);
         PERIODS = Part::new("periods", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer);
         REQUESTS = Part::new("requests", Zset, OWN, Carried(PlayerFirst, AfterEntries), Lapses);

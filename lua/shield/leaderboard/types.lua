@@ -57,6 +57,8 @@
 ---@field player? shield.leaderboard.Id In a league, this player's group.
 ---@field teams? boolean The ranking of the teams.
 
+---@alias shield.leaderboard.All { all: true } Every board of the realm.
+
 ---@alias shield.leaderboard.Baseline { snapshot: shield.leaderboard.Id }|{ period: string|integer }
 
 ---@alias shield.leaderboard.Board string|shield.leaderboard.Ranking
@@ -159,6 +161,7 @@
 ---@field hidden boolean
 
 ---@class shield.leaderboard.Change
+---@field board? string In a preview for all boards.
 ---@field period string
 ---@field scope? string
 ---@field before? shield.leaderboard.Fields
@@ -623,21 +626,21 @@ function Proxy:maintain(name) end
 function Proxy:set_time(unix_seconds) end
 
 ---Hides the player on every ranking, and ignores their writes.
----@param name string
+---@param name string|shield.leaderboard.All
 ---@param player_id shield.leaderboard.Id
 ---@return boolean ok
 ---@return shield.leaderboard.Error? err
 function Proxy:ban_player(name, player_id) end
 
 ---Brings the player's entries back.
----@param name string
+---@param name string|shield.leaderboard.All
 ---@param player_id shield.leaderboard.Id
 ---@return boolean ok
 ---@return shield.leaderboard.Error? err
 function Proxy:unban_player(name, player_id) end
 
 ---Whether the player is banned from the board.
----@param name string
+---@param name string|shield.leaderboard.All
 ---@param player_id shield.leaderboard.Id
 ---@return boolean ok
 ---@return boolean|shield.leaderboard.Error result
@@ -658,7 +661,7 @@ function Proxy:erase_player(player_id, options) end
 function Proxy:find_player(player_id, options) end
 
 ---A page of the banned players.
----@param name string
+---@param name string|shield.leaderboard.All
 ---@param options? { limit?: integer, cursor?: string }
 ---@return boolean ok
 ---@return { player_ids: string[], next?: string }|shield.leaderboard.Error result
@@ -681,12 +684,13 @@ function Proxy:correct_entry(board, player_id, fields) end
 function Proxy:history(name, player_id, options) end
 
 ---Puts the player's entries back as they were at that Unix time.
----@param name string
+---@param name string|shield.leaderboard.All
 ---@param player_id shield.leaderboard.Id
 ---@param since number
 ---@param options? { preview?: boolean }
 ---@return boolean ok
 ---@return integer|shield.leaderboard.Change[]|shield.leaderboard.Error result
+---@return string[]? unreached For all boards, those that have the player and no journal.
 function Proxy:revert_player(name, player_id, since, options) end
 
 ---The periods and snapshots that have ended and are not fully paid.

@@ -19,9 +19,10 @@ use crate::features::payouts::grants::SoFar;
 use crate::features::snapshots::stored_snapshots::NEVER_AGAIN_MS;
 use crate::limits;
 use crate::store::agreement::adoption::not_adopted;
-use crate::store::agreement::catalogue::{self, register};
+use crate::store::agreement::catalogue;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::listed_names::register;
 use crate::store::agreement::root::Root;
 use crate::store::agreement::transition::{self, Goal, Transition, Writes};
 use crate::store::board::Board;
@@ -71,7 +72,7 @@ pub async fn import(ctx: &Context, realm: &Realm, path: &Path, name: Option<&Nam
             return Err(not_adopted(&name));
         }
         refuse_unless_empty(ctx, old).await?;
-        // Before, so that `maintain` finds what is left if this process dies; after, in case a deletion was just ending.
+        // So that `maintain` finds what is left if this process dies.
         register(ctx, &name).await?;
         let goal = Goal::Rebuild { definition: &definition, writes: Writes::Refused };
         transition::change(ctx, old, goal, async |transition, new| {
@@ -86,8 +87,7 @@ pub async fn import(ctx: &Context, realm: &Realm, path: &Path, name: Option<&Nam
                 Some(backup) => backup,
                 None => Backup::open(ctx, path).await?,
             };
-            let loaded = load_file(ctx, transition, new, backup, reports).await?;
-            register(ctx, &name).await.map(|()| loaded)
+            load_file(ctx, transition, new, backup, reports).await
         })
         .await
     });

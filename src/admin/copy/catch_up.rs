@@ -114,7 +114,7 @@ impl Copier<'_, '_> {
             let shard = new.shard_of(player);
             changes.push(match reply::count(&is_banned)? {
                 0 => new.change(shard)?.set_field(&ban_field(player), None),
-                _ => new.mark_banned(shard, [player])?,
+                _ => new.change(shard)?.mark_banned([player]),
             });
         }
         self.transition.steps.send(ctx, changes).await?;

@@ -88,7 +88,7 @@ fn bans(board: &Board, players: &[Vec<u8>]) -> Result<Vec<Guarded>> {
     let mut changes = Vec::new();
     for (shard, places) in board.places_by_shard(players.iter().map(Vec::as_slice)) {
         for places in places.chunks(MEMBERS_PER_SCRIPT) {
-            changes.push(board.mark_banned(shard, places.iter().map(|&at| &players[at][..]))?);
+            changes.push(board.change(shard)?.mark_banned(places.iter().map(|&at| &players[at][..])));
         }
     }
     Ok(changes)

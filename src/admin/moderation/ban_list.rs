@@ -40,13 +40,17 @@ impl BanCursor {
                 first: hex::decode(first).ok()?,
             })
         };
-        read().ok_or_else(|| Error::invalid("the cursor is not one that list_bans gave"))
+        read().ok_or_else(not_a_cursor)
     }
 
     pub fn to_text(&self) -> String {
         let BanCursor { storage, shard, scan_from, scan_to, first } = self;
         format!("{storage}.{shard}.{scan_from}.{scan_to}.{}", hex::encode(first))
     }
+}
+
+pub fn not_a_cursor() -> Error {
+    Error::invalid("the cursor is not one that list_bans gave")
 }
 
 pub async fn list_bans(ctx: &Context, name: &Name, limit: usize, cursor: Option<&BanCursor>) -> Result<Response> {

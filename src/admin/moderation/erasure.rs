@@ -4,27 +4,33 @@ use std::cell::Cell;
 
 use futures_util::future::{join, join_all};
 
-use super::amend;
 use super::amend_script::Amendment;
+use super::{RealmBan, amend, lift_ban};
 use crate::admin::side_by_side::{SMALL_CHANGE, on_each};
 use crate::board::name::Name;
 use crate::board::realm::Realm;
+use crate::command::Command;
 use crate::error::Result;
+use crate::exec::reply;
 use crate::features::journal::stored_lines;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::current_board::with_stored_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::from_root::check_exists;
-use crate::store::agreement::{catalogue, recovery};
+use crate::store::agreement::listed_names;
+use crate::store::agreement::realm_bans;
+use crate::store::agreement::recovery;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
+use crate::store::jobs::steps::lost_writes;
 use crate::store::jobs::steps::{self, StepCounter};
 use crate::store::rankings::{ledger, moves};
 use crate::store::schema::Erasure;
 use crate::store::schema::Part;
-use crate::store::schema::Role;
 use crate::store::state::ban_field;
+use futures_util::future::try_join;
+use futures_util::future::try_join_all;
 
 const PLAYERS_AT_ONCE: usize = 128;
 
@@ -32,7 +38,7 @@ const PLAYERS_AT_ONCE: usize = 128;
 pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Option<&[Name]>) -> Result<u64> {
     let mut names = match boards {
         Some(names) => names.to_vec(),
-        None => catalogue::names(ctx, realm).await?,
+        None => try_join(listed_names::in_realm(ctx, realm), erase_verdicts(ctx, realm, players)).await?.0,
     };
     names.sort_unstable();
     names.dedup();
@@ -57,6 +63,25 @@ pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Op
     let outcome = on_each(ctx, &names, SMALL_CHANGE, erase_in).await;
     ctx.memory.cache.forget_if(|name| realm.holds(name));
     outcome.map(|_| eraser.erased.get())
+}
+
+async fn erase_verdicts(ctx: &Context, realm: &Realm, players: &[Vec<u8>]) -> Result<()> {
+    steps::counting(ctx, async |steps| {
+        for players in players.chunks(PLAYERS_AT_ONCE) {
+            let verdicts = realm_bans::read_many(ctx, players).await?;
+            let banned = players
+                .iter()
+                .zip(verdicts)
+                .filter(|(_, verdicts)| verdicts.banning_realms().any(|one| realm.contains(one)));
+            let erase = async |(player, _): (&Vec<u8>, _)| {
+                realm_bans::update(ctx, steps, player, |verdicts| verdicts.erase_in(realm)).await
+            };
+            try_join_all(banned.map(erase)).await?;
+            ctx.next_page();
+        }
+        if steps.finish(ctx).await? { Ok(()) } else { Err(lost_writes()) }
+    })
+    .await
 }
 
 struct Eraser<'a> {
@@ -91,7 +116,7 @@ impl Eraser<'_> {
     ) -> Result<()> {
         let erase_entries = async |player: &&[u8]| {
             let met = amend(ctx, board, steps, player, Amendment::Erase).await?;
-            self.erased.set(self.erased.get() + met);
+            self.erased.set(self.erased.get() + met.unwrap_or(0));
             Ok(())
         };
         // An entry that is moved meanwhile may get past the walk.
@@ -103,7 +128,15 @@ impl Eraser<'_> {
                 break;
             }
         }
-        steps.send(ctx, vec![remove_members(board, shard, players)?]).await.map(drop)
+        let partition = &board.partitions[shard];
+        let read_bans =
+            Command::read(partition.slot, "HMGET").arg(&partition.state).args(players.iter().map(|id| ban_field(id)));
+        let (removed, bans) =
+            join(steps.send(ctx, vec![remove_members(board, shard, players)?]), board.read_one(ctx, shard, read_bans))
+                .await;
+        let banned = players.iter().zip(reply::list(removed.and(bans)?)?).filter(|(_, ban)| *ban != redis::Value::Nil);
+        let lift = async |(player, _): (&&[u8], _)| lift_ban(ctx, board, steps, player, RealmBan::Prevails).await;
+        join_all(banned.map(lift)).await.into_iter().collect()
     }
 }
 
@@ -112,17 +145,14 @@ fn remove_members(board: &Board, shard: usize, players: &[&[u8]]) -> Result<Guar
     let (partition, mut change) = (&board.partitions[shard], board.change(shard)?);
     for part in Part::of_kind(board.kind) {
         change = match part.erasure {
-            Erasure::Member if part.role == Role::State => {
-                players.iter().fold(change, |change, player| change.set_field(&ban_field(player), None))
-            }
             Erasure::Member => change.run(part.shape.remove_command(), &partition.own(part), players),
             Erasure::Lines => players.iter().fold(change, |change, player| {
                 let [first, past] = [0, u64::MAX].map(|number| stored_lines::bound(player, number));
                 change.run("ZREMRANGEBYLEX", &partition.own(part), &[&first, &past])
             }),
-            // These are done before.
+            // These have steps of their own.
             Erasure::WithEntry | Erasure::BesideEntry | Erasure::WithSeat | Erasure::Moves | Erasure::Marks => change,
-            Erasure::NamesNoPlayer | Erasure::Lapses => change,
+            Erasure::Ban | Erasure::NamesNoPlayer | Erasure::Lapses => change,
         };
     }
     Ok(change)

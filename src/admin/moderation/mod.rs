@@ -3,8 +3,7 @@
 mod amend_script;
 pub mod ban_list;
 pub mod erasure;
-
-use std::sync::Arc;
+pub mod whole_realm;
 
 use self::amend_script::Amendment;
 use crate::board::name::Name;
@@ -15,6 +14,7 @@ use crate::exec::reply;
 use crate::features::leagues::stored_league;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::realm_bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::steps::{self, StepCounter};
@@ -24,33 +24,47 @@ use crate::store::state::{BANNED, ban_field};
 use crate::store::token::token;
 
 pub async fn ban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
-    moderate(ctx, name, async |board, steps| {
-        steps.send(ctx, vec![board.mark_banned(board.shard_of(player), [player])?]).await?;
-        amend(ctx, board, steps, player, Amendment::Hide(BANNED)).await.map(drop)
-    })
-    .await
+    moderate(ctx, name, async |board, steps| impose_ban(ctx, board, steps, player).await.map(drop)).await
+}
+
+pub async fn unban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
+    moderate(ctx, name, async |board, steps| lift_ban(ctx, board, steps, player, RealmBan::Overruled).await).await
+}
+
+/// False if an unban has come in between, so that some entries may not be hidden.
+async fn impose_ban(ctx: &Context, board: &Board, steps: &StepCounter, player: &[u8]) -> Result<bool> {
+    steps.send(ctx, vec![board.change(board.shard_of(player))?.mark_banned([player])]).await?;
+    Ok(amend(ctx, board, steps, player, Amendment::Hide(BANNED)).await?.is_some())
+}
+
+/// What lifting a board's ban makes of a ban from its realm.
+#[derive(Clone, Copy, PartialEq)]
+enum RealmBan {
+    Overruled,
+    Prevails,
 }
 
 /// The player stays banned until every entry is back. Each step expects this unban's own mark, so a ban that
 /// comes in between wins whole.
-pub async fn unban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
-    moderate(ctx, name, async |board, steps| {
-        let Some(mut mark) = read_ban(ctx, board, player).await? else { return Ok(()) };
-        let (shard, field) = (board.shard_of(player), ban_field(player));
-        let state = &board.partitions[shard].state;
-        if mark == BANNED {
-            mark = format!("lifting:{}", token()).into();
-            let begin = board.change(shard)?.expect(&field, BANNED).run("HSET", state, &[&field, &mark]);
-            if !steps.send(ctx, vec![begin]).await? {
-                return Err(Error::outdated());
-            }
+async fn lift_ban(ctx: &Context, board: &Board, steps: &StepCounter, player: &[u8], realm_ban: RealmBan) -> Result<()> {
+    let Some(mut mark) = read_ban(ctx, board, player).await? else { return Ok(()) };
+    let (shard, field) = (board.shard_of(player), ban_field(player));
+    let state = &board.partitions[shard].state;
+    if mark == BANNED {
+        mark = format!("lifting:{}", token()).into();
+        let begin = board.change(shard)?.expect(&field, BANNED).run("HSET", state, &[&field, &mark]);
+        if !steps.send(ctx, vec![begin]).await? {
+            return Err(Error::outdated());
         }
-        amend(ctx, board, steps, player, Amendment::Unhide(&mark)).await?;
-        // Without the ban, nothing would ever bring back an entry whose return Redis has lost.
-        let lift = steps.require_earlier_steps(board.change(shard)?.expect(&field, &mark));
-        steps.send(ctx, vec![lift.run("HDEL", state, &[&field])]).await.map(drop)
-    })
-    .await
+    }
+    // Only now that the mark is set, since a ban from the realm that comes later will replace it.
+    if realm_ban == RealmBan::Prevails && realm_bans::read(ctx, player).await?.bans_from_board(&board.name) {
+        return Ok(());
+    }
+    amend(ctx, board, steps, player, Amendment::Unhide(&mark)).await?;
+    // Without the ban, nothing would ever bring back an entry whose return Redis has lost.
+    let lift = steps.require_earlier_steps(board.change(shard)?.expect(&field, &mark));
+    steps.send(ctx, vec![lift.run("HDEL", state, &[&field])]).await.map(drop)
 }
 
 pub async fn is_banned(ctx: &Context, name: &Name, player: &[u8]) -> Result<bool> {
@@ -73,16 +87,20 @@ async fn moderate(
     name: &Name,
     mut change: impl AsyncFnMut(&Board, &StepCounter) -> Result<()>,
 ) -> Result<()> {
-    let attempt = async |board: &Arc<Board>| {
-        steps::counting(ctx, async |steps| {
-            change(board, steps).await?;
-            if steps.finish(ctx).await? { Ok(()) } else { Err(Error::outdated()) }
-        })
-        .await
-    };
-    let changed = with_board(ctx, name, Intent::Write, attempt).await;
+    let changed =
+        with_board(ctx, name, Intent::Write, async |board| as_job(ctx, async |steps| change(board, steps).await).await)
+            .await;
     ctx.memory.cache.forget(name);
     changed
+}
+
+/// Fails as outdated if the board was rebuilt meanwhile, so that nothing vouches for the steps.
+async fn as_job(ctx: &Context, job: impl AsyncFnOnce(&StepCounter) -> Result<()>) -> Result<()> {
+    steps::counting(ctx, async |steps| {
+        job(steps).await?;
+        if steps.finish(ctx).await? { Ok(()) } else { Err(Error::outdated()) }
+    })
+    .await
 }
 
 pub async fn read_ban(ctx: &Context, board: &Board, player: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -92,14 +110,15 @@ pub async fn read_ban(ctx: &Context, board: &Board, player: &[u8]) -> Result<Opt
     reply::optional(board.read_one(ctx, shard, read).await?)
 }
 
-/// Amends each ranking of the player's partition, and returns how many live entries it met.
+/// Amends each ranking of the player's partition, and returns how many live entries it met. `None` if the ban that
+/// it expects has changed.
 async fn amend(
     ctx: &Context,
     board: &Board,
     steps: &StepCounter,
     player: &[u8],
     amendment: Amendment<'_>,
-) -> Result<u64> {
+) -> Result<Option<u64>> {
     board.check_is_stored()?;
     let (shard, is_rename) = (board.shard_of(player), matches!(amendment, Amendment::SetData(_)));
     let amend_page = async |rankings: &[RankingId], is_last: bool| {
@@ -113,9 +132,10 @@ async fn amend(
             let mut groups = stored_league::rankings_of(ctx, board, player).await?;
             groups.retain(|group| group.is_snapshot() == in_snapshots);
             for page in groups.chunks(PAGE) {
-                met += amend_page(page, groups.len() <= PAGE).await?.unwrap_or(0);
+                let Some(found) = amend_page(page, groups.len() <= PAGE).await? else { return Ok(None) };
+                met += found;
             }
-            return Ok(met);
+            return Ok(Some(met));
         }
         let mut walk = if in_snapshots {
             Walk::snapshots_of_shard(board, shard)
@@ -124,15 +144,15 @@ async fn amend(
         };
         while let Some(page) = walk.next(ctx).await? {
             let rankings: Vec<RankingId> = page.into_iter().map(|(_, id)| id).collect();
-            let Some(found) = amend_page(&rankings, walk.is_finished()).await? else { break };
+            let Some(found) = amend_page(&rankings, walk.is_finished()).await? else { return Ok(None) };
             met += found;
         }
-        Ok::<_, Error>(met)
+        Ok::<_, Error>(Some(met))
     };
     let met = amend_all(false).await?;
     // They are listed only now, when a snapshot that is being built can copy the player no more.
     if board.definition.snapshots.is_some() && !is_rename {
-        amend_all(true).await?;
+        return Ok(amend_all(true).await?.and(met));
     }
     Ok(met)
 }

@@ -4,7 +4,9 @@ use crate::admin::moderation;
 use crate::api::check;
 use crate::api::method::Call;
 use crate::api::methods::moderation::moderation::erasure;
+use crate::api::methods::moderation::moderation::whole_realm;
 use crate::api::naming;
+use crate::api::naming::Boards;
 use crate::api::request::Action;
 use crate::api::value::Value;
 use crate::board::name::Name;
@@ -13,21 +15,30 @@ use crate::error::{Error, Result};
 use crate::exec::response::Response;
 
 pub fn ban(call: &Call) -> Result<Action> {
-    let [name, player_id, ..] = call.arguments;
-    let (name, player) = (board_of_players(call, name)?, check::player(player_id)?);
-    Ok(Action::without_result(async move |ctx| moderation::ban(ctx, &name, &player).await))
+    let (boards, player) = boards_and_player(call)?;
+    Ok(Action::without_result(async move |ctx| match &boards {
+        Boards::One(name) => moderation::ban(ctx, name, &player).await,
+        Boards::All(realm) => whole_realm::set_ban(ctx, realm, &player, true).await,
+    }))
 }
 
 pub fn unban(call: &Call) -> Result<Action> {
-    let [name, player_id, ..] = call.arguments;
-    let (name, player) = (board_of_players(call, name)?, check::player(player_id)?);
-    Ok(Action::without_result(async move |ctx| moderation::unban(ctx, &name, &player).await))
+    let (boards, player) = boards_and_player(call)?;
+    Ok(Action::without_result(async move |ctx| match &boards {
+        Boards::One(name) => moderation::unban(ctx, name, &player).await,
+        Boards::All(realm) => whole_realm::set_ban(ctx, realm, &player, false).await,
+    }))
 }
 
 pub fn is_banned(call: &Call) -> Result<Action> {
-    let [name, player_id, ..] = call.arguments;
-    let (name, player) = (board_of_players(call, name)?, check::player(player_id)?);
-    Ok(Action::other(async move |ctx| moderation::is_banned(ctx, &name, &player).await.map(Response::Bool)))
+    let (boards, player) = boards_and_player(call)?;
+    Ok(Action::other(async move |ctx| {
+        let is_banned = match &boards {
+            Boards::One(name) => moderation::is_banned(ctx, name, &player).await,
+            Boards::All(realm) => whole_realm::is_banned(ctx, realm, &player).await,
+        };
+        is_banned.map(Response::Bool)
+    }))
 }
 
 pub fn erase(call: &Call) -> Result<Action> {
@@ -42,6 +53,11 @@ pub fn erase(call: &Call) -> Result<Action> {
     Ok(Action::other(async move |ctx| {
         erasure::erase(ctx, &realm, &players, boards.as_deref()).await.map(Response::count)
     }))
+}
+
+fn boards_and_player(call: &Call) -> Result<(Boards, Vec<u8>)> {
+    let [name, player_id, ..] = call.arguments;
+    Ok((call.board_or_all(name, |name| board_of_players(call, name))?, check::player(player_id)?))
 }
 
 /// The usual advice, to pass the name alone, would ban a player who has the team's name.

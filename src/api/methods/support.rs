@@ -2,8 +2,10 @@
 
 use crate::admin::find_player;
 use crate::admin::moderation::ban_list::{self, BanCursor};
+use crate::admin::moderation::whole_realm;
 use crate::api::check::{self, optional};
 use crate::api::method::Call;
+use crate::api::naming::Boards;
 use crate::api::request::Action;
 use crate::error::Result;
 
@@ -18,8 +20,18 @@ pub fn find_player(call: &Call) -> Result<Action> {
 
 pub fn list_bans(call: &Call) -> Result<Action> {
     let [name, options, ..] = call.arguments;
-    let (name, [limit, cursor]) = (call.name(name)?, check::options(options, ["limit", "cursor"])?);
+    let (boards, [limit, cursor]) =
+        (call.board_or_all(name, |name| call.name(name))?, check::options(options, ["limit", "cursor"])?);
     let limit = optional(limit, |limit| check::how_many("limit", limit))?.unwrap_or(DEFAULT_LIMIT);
-    let cursor = optional(cursor, |cursor| BanCursor::parse(&check::text("cursor", cursor, 1024)?))?;
-    Ok(Action::other(async move |ctx| ban_list::list_bans(ctx, &name, limit, cursor.as_ref()).await))
+    let cursor = optional(cursor, |cursor| check::text("cursor", cursor, 1024))?;
+    Ok(match boards {
+        Boards::One(name) => {
+            let cursor = cursor.as_deref().map(BanCursor::parse).transpose()?;
+            Action::other(async move |ctx| ban_list::list_bans(ctx, &name, limit, cursor.as_ref()).await)
+        }
+        Boards::All(realm) => {
+            let after = hex::decode(cursor.unwrap_or_default()).map_err(|_| ban_list::not_a_cursor())?;
+            Action::other(async move |ctx| whole_realm::list_bans(ctx, &realm, limit, &after).await)
+        }
+    })
 }

@@ -1,3 +1,4 @@
+use std::ffi::OsStr;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -76,9 +77,19 @@ pub struct Ban {
     /// The board and the player; with --all-boards, only the player
     #[arg(required = true, num_args = 1..=2, value_names = ["BOARD", "PLAYER"])]
     pub words: Vec<OsString>,
-    /// On every board that there is now
+    /// On every board, also on those that are created later
     #[arg(long, alias = "all")]
     pub all_boards: bool,
+}
+
+impl Ban {
+    pub fn board(&self) -> Option<&OsStr> {
+        (!self.all_boards).then_some(&self.words[0])
+    }
+
+    pub fn player(&self) -> &OsStr {
+        &self.words[self.words.len() - 1]
+    }
 }
 
 #[derive(Args)]

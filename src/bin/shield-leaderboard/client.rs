@@ -156,8 +156,8 @@ impl Client {
         Ok(found["id"].as_str().unwrap_or_default().into())
     }
 
-    pub fn is_banned(&self, name: &[u8], player: Value) -> Result<bool> {
-        Ok(matches!(self.call("is_banned", &[Value::Text(name), player])?, Response::Bool(true)))
+    pub fn is_banned(&self, name: Value, player: Value) -> Result<bool> {
+        Ok(matches!(self.call("is_banned", &[name, player])?, Response::Bool(true)))
     }
 
     /// Of these boards, or with none of all.

@@ -60,7 +60,7 @@ pub fn around(client: &Client, ranking: &Ranking, player: &OsStr, n: u16) -> Res
     let shown = quote(player.as_bytes());
     Err(Failure::NotFound(if ranking.teams {
         format!("team {shown} is not ranked there")
-    } else if client.is_banned(ranking.board.as_bytes(), id)? {
+    } else if client.is_banned(Value::Text(ranking.board.as_bytes()), id)? {
         format!("player {shown} is banned")
     } else {
         format!("player {shown} is not ranked there{}", elsewhere(client, &ranking.board, player))

@@ -123,40 +123,31 @@ pub fn revert(client: &Client, board: &OsStr, player: &OsStr, since: Timestamp) 
 }
 
 pub fn ban(client: &Client, ban: &Ban) -> Result<Report> {
-    on_each_board(client, ban, "banned", |name, id| client.work("ban_player", &[Value::Text(name), id]).map(|_| true))
+    change_ban(client, ban, "ban_player", "banned", client.boards(ban.board())?)
 }
 
 pub fn unban(client: &Client, ban: &Ban) -> Result<Report> {
-    let lift = |name: &[u8], id: Value| {
-        Ok(client.is_banned(name, id)? && client.work("unban_player", &[Value::Text(name), id]).map(|_| true)?)
-    };
-    on_each_board(client, ban, "unbanned", lift)
+    let (id, mut boards) = (id(ban.player())?, Vec::new());
+    for name in client.boards(ban.board())? {
+        boards.extend(client.is_banned(Value::Text(&name), id)?.then_some(name));
+    }
+    if boards.is_empty() && !(ban.all_boards && client.is_banned(Value::pairs(&all_boards()), id)?) {
+        return Err(Failure::NotFound(format!("player {} is not banned", quote(ban.player().as_bytes()))));
+    }
+    change_ban(client, ban, "unban_player", "unbanned", boards)
 }
 
-/// `change` says whether it had anything to do. A board that fails does not keep the later ones from their turn.
-fn on_each_board(
-    client: &Client,
-    Ban { words, all_boards }: &Ban,
-    outcome: &str,
-    change: impl Fn(&[u8], Value) -> Result<bool>,
-) -> Result<Report> {
-    let player = &words[words.len() - 1];
-    let (id, mut changed, mut first_failure) = (id(player)?, Vec::new(), None);
-    for name in client.boards((!all_boards).then_some(&*words[0]))? {
-        match change(&name, id) {
-            Ok(has_changed) => changed.extend(has_changed.then(|| text(&name))),
-            Err(Failure::Library(error)) if !error.is_outage() => first_failure = first_failure.or(Some(error)),
-            Err(failure) => return Err(failure),
-        }
-    }
-    if let Some(error) = first_failure {
-        return Err(error.into());
-    }
-    if changed.is_empty() {
-        return Err(Failure::NotFound(format!("player {} is not banned", quote(player.as_bytes()))));
-    }
-    let facts = [(outcome.into(), text(player.as_bytes()))].into_iter();
-    Ok(Report::facts(facts.chain(all_boards.then(|| ("boards".into(), changed.into()))).collect()))
+/// `boards` are those that it changes.
+fn change_ban(client: &Client, ban: &Ban, method: &str, outcome: &str, boards: Vec<Vec<u8>>) -> Result<Report> {
+    let all = all_boards();
+    let name = ban.board().map_or(Value::pairs(&all), |board| Value::Text(board.as_bytes()));
+    client.work(method, &[name, id(ban.player())?])?;
+    let boards = ban.all_boards.then(|| ("boards".into(), boards.iter().map(|name| text(name)).collect()));
+    Ok(Report::facts([(outcome.into(), text(ban.player().as_bytes()))].into_iter().chain(boards).collect()))
+}
+
+fn all_boards() -> [(Value<'static>, Value<'static>); 1] {
+    [(Value::text("all"), Value::Boolean(true))]
 }
 
 pub fn erase(client: &Client, player: &OsStr, boards: &[OsString]) -> Result<Report> {

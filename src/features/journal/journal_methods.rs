@@ -1,7 +1,9 @@
 //! Looking back at a player's changes, and undoing them.
 
+use crate::admin::moderation::whole_realm;
 use crate::api::check::{self, optional};
 use crate::api::method::Call;
+use crate::api::naming::Boards;
 use crate::api::request::Action;
 use crate::error::Result;
 use crate::exec::response::Response;
@@ -20,11 +22,16 @@ pub fn history(call: &Call) -> Result<Action> {
 
 pub fn revert_player(call: &Call) -> Result<Action> {
     let [name, player_id, since, options, ..] = call.arguments;
-    let (name, player, [preview]) =
-        (call.name(name)?, check::player(player_id)?, check::options(options, ["preview"])?);
+    let (boards, player) = (call.board_or_all(name, |name| call.name(name))?, check::player(player_id)?);
     let since_ms = (check::unix_time("since", since)? * 1000.0).round() as i64;
-    if optional(preview, |preview| check::flag("preview", preview))?.unwrap_or(false) {
-        return Ok(Action::other(async move |ctx| revert::preview(ctx, &name, &player, since_ms).await));
-    }
-    Ok(Action::other(async move |ctx| revert::revert(ctx, &name, &player, since_ms).await.map(Response::count)))
+    let [preview] = check::options(options, ["preview"])?;
+    let previews = optional(preview, |preview| check::flag("preview", preview))?.unwrap_or(false);
+    Ok(Action::other(async move |ctx| match &boards {
+        Boards::All(realm) => whole_realm::revert(ctx, realm, &player, since_ms, previews).await,
+        Boards::One(name) if previews => {
+            let changes = revert::preview(ctx, name, &player, since_ms).await?;
+            Ok(Response::List(changes.into_iter().map(Response::Record).collect()))
+        }
+        Boards::One(name) => revert::revert(ctx, name, &player, since_ms).await.map(Response::count),
+    }))
 }

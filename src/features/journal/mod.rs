@@ -3,7 +3,7 @@
 mod history;
 pub mod journal_methods;
 mod journal_script;
-mod revert;
+pub mod revert;
 pub mod stored_lines;
 mod trail;
 pub mod trimming;

@@ -62,8 +62,17 @@ pub async fn revert(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) ->
     Ok(changed.len() as u64)
 }
 
+pub async fn has_changes(ctx: &Context, board: &Board, player: &[u8], since_ms: i64) -> Result<bool> {
+    Ok(!Trail::read(ctx, board, player, since_ms).await?.rankings().is_empty())
+}
+
 /// What `revert` would change, as records like those of `history`.
-pub async fn preview(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) -> Result<Response> {
+pub async fn preview(
+    ctx: &Context,
+    name: &Name,
+    player: &[u8],
+    since_ms: i64,
+) -> Result<Vec<Vec<(&'static str, Response)>>> {
     with_board(ctx, name, Intent::Read, async |board| {
         let (mut reverter, mut changes) = (Reverter::begin(ctx, board, player, since_ms).await?, Vec::new());
         for ranking in reverter.rankings().await? {
@@ -73,9 +82,9 @@ pub async fn preview(ctx: &Context, name: &Name, player: &[u8], since_ms: i64) -
             for (name, key) in [("before", &undoing.found), ("after", &undoing.key)] {
                 record.push((name, fields(board, player, key)?));
             }
-            changes.push(Response::Record(record));
+            changes.push(record);
         }
-        Ok(Response::List(changes))
+        Ok(changes)
     })
     .await
 }

@@ -1,4 +1,6 @@
-//! The names of the boards, in order, so that a realm's lie together. It may list a board that is gone, so each name is checked against its root.
+//! Which of the listed names are boards, and how a name that is none leaves the list.
+
+use super::listed_names;
 
 use super::recovery;
 use super::root::{self, Lease, Root, Zset};
@@ -9,28 +11,8 @@ use crate::error::Result;
 use crate::exec::reply;
 use crate::slot::slot_of;
 use crate::store::context::Context;
-use crate::store::guarded::Guarded;
-use crate::store::guarded::slices;
-use crate::store::jobs::scan::{PAGE, Scan};
-use crate::store::keys::{self, OLDER_CATALOGUE, RedisKey, common_slot};
-use crate::store::schema::Shape;
-use redis::Value;
-use std::collections::BTreeSet;
-
-fn key() -> RedisKey {
-    keys::common("names")
-}
-
-/// It looks first, since a full Redis would refuse even a write that changes nothing.
-pub async fn register(ctx: &Context, name: &Name) -> Result<()> {
-    let look = Command::read(common_slot(), "ZSCORE").arg(key()).arg(name.as_ref());
-    let look_in_older = Command::read(common_slot(), "SISMEMBER").arg(OLDER_CATALOGUE).arg(name.as_ref());
-    // In the order in which `take_over_older` moves a name.
-    if ctx.all(vec![look_in_older, look]).await? == [Value::Int(0), Value::Nil] {
-        ctx.one(Command::write(common_slot(), "ZADD").arg(key()).arg(0).arg(name.as_ref())).await?;
-    }
-    Ok(())
-}
+use crate::store::jobs::scan::PAGE;
+use crate::store::keys::{self};
 
 /// Takes the name off the list, if it has no board. It holds a lease meanwhile, so that nobody stores the board again
 /// between the look and the removal.
@@ -42,14 +24,13 @@ pub async fn unregister(ctx: &Context, root: &mut Root) -> Result<()> {
         return Ok(());
     }
     let name = root.name.clone();
-    let remove = |command, key: &[u8]| Command::write(common_slot(), command).arg(key).arg(name.as_ref());
-    ctx.all(vec![remove("SREM", OLDER_CATALOGUE), remove("ZREM", &key())]).await?;
+    listed_names::remove(ctx, &name).await?;
     while root.record.lease.as_ref().is_some_and(|held| held.token == lease.token) {
         recovery::abort(ctx, root).await?;
     }
     // The removal may have been delayed until the lease had run out.
     if !root.record.is_vacant() {
-        register(ctx, &name).await?;
+        listed_names::register(ctx, &name).await?;
     }
     Ok(())
 }
@@ -63,7 +44,7 @@ pub async fn forget_if_vacant(ctx: &Context, name: &Name) -> Result<()> {
 /// Those that are defined.
 pub async fn boards(ctx: &Context, realm: &Realm) -> Result<Vec<Name>> {
     let mut defined = Vec::new();
-    for page in names(ctx, realm).await?.chunks(PAGE) {
+    for page in listed_names::in_realm(ctx, realm).await?.chunks(PAGE) {
         ctx.next_page();
         let get = |name: &Name| Command::read(slot_of(name.as_ref()), "GET").arg(keys::root(name));
         for (name, text) in page.iter().zip(ctx.all(page.iter().map(get).collect()).await?) {
@@ -71,53 +52,4 @@ pub async fn boards(ctx: &Context, realm: &Realm) -> Result<Vec<Name>> {
         }
     }
     Ok(defined)
-}
-
-/// All that are listed, in order. Beside the boards, these are what an unfinished deletion or import has left.
-pub async fn names(ctx: &Context, realm: &Realm) -> Result<Vec<Name>> {
-    let end = if realm.is_outermost() { b"+".into() } else { [b"(", realm.name(), b";"].concat() };
-    let read_after = |last: &[u8]| {
-        let command = Command::read(common_slot(), "ZRANGEBYLEX").arg(key()).arg([b"(", last].concat());
-        command.arg(&end).arg("LIMIT").arg(0).arg(PAGE)
-    };
-    let count_older = Command::read(common_slot(), "SCARD").arg(OLDER_CATALOGUE);
-    let [older, mut page] = reply::tuple(Value::Array(ctx.all(vec![count_older, read_after(realm.prefix())]).await?))?;
-    let mut found = BTreeSet::new();
-    if reply::count(&older)? > 0 {
-        // It comes first, since names move from there to the other.
-        let mut scan = scan_older();
-        while !scan.is_finished() {
-            let listed = scan.next_unchecked(ctx).await?.into_iter().map(|(name, _)| name);
-            found.extend(listed.filter(|name| Name::new(name).is_ok_and(|name| realm.holds(&name))));
-        }
-        page = ctx.one(read_after(realm.prefix())).await?;
-    }
-    loop {
-        let listed = reply::strings(page)?;
-        let next = listed.get(PAGE - 1).map(|last| read_after(last));
-        found.extend(listed);
-        let Some(next) = next else { return Ok(found.iter().filter_map(|name| Name::new(name).ok()).collect()) };
-        ctx.next_page();
-        page = ctx.one(next).await?;
-    }
-}
-
-/// Moves the names from where formats 1 and 2 have them. Until then, listing any realm costs as much as listing all.
-pub async fn take_over_older(ctx: &Context) -> Result<()> {
-    let mut scan = scan_older();
-    while !scan.is_finished() {
-        let names: Vec<Vec<u8>> = scan.next_unchecked(ctx).await?.into_iter().map(|(name, _)| name).collect();
-        if !names.is_empty() {
-            let scored: Vec<&[u8]> = names.iter().flat_map(|name| [b"0", &name[..]]).collect();
-            // A first write that takes no memory lets the script through on a full Redis.
-            let change = Guarded::on_state(common_slot(), key()).run("ZREM", &key(), &[b""]);
-            let change = change.run("ZADD", &key(), &scored).run("SREM", OLDER_CATALOGUE, &slices(&names));
-            Guarded::send(ctx, vec![change]).await?;
-        }
-    }
-    Ok(())
-}
-
-fn scan_older() -> Scan {
-    Scan::may_repeat(common_slot(), OLDER_CATALOGUE.into(), Shape::Set, PAGE)
 }

@@ -187,14 +187,6 @@ impl Board {
         let change = |(shard, partition)| Ok(build(self.change(shard)?, partition));
         Guarded::send(ctx, self.partitions.iter().enumerate().map(change).collect::<Result<_>>()?).await.map(drop)
     }
-
-    /// From here on the shard ignores these players' writes.
-    pub fn mark_banned<'a>(&self, shard: usize, players: impl IntoIterator<Item = &'a [u8]>) -> Result<Guarded> {
-        let fields: Vec<Vec<u8>> = players.into_iter().map(state::ban_field).collect();
-        let mut words: Vec<&[u8]> = vec![state::HAS_HAD_BANS, b"1"];
-        words.extend(fields.iter().flat_map(|field| [field, state::BANNED]));
-        Ok(self.change(shard)?.run("HSET", &self.partitions[shard].state, &words))
-    }
 }
 
 /// A replica knows nothing of a slot's migration, and reads a key that has been moved as empty. So each key must be

@@ -1,10 +1,8 @@
 //! Stores the definition of a board that has none.
 
-use futures_util::future::try_join;
-
 use super::adoption::{adopt_as_dense, check_scores, not_adopted};
-use super::catalogue::register;
 use super::from_root::{Intent, learn};
+use super::listed_names::register;
 use super::recovery;
 use super::root::{AtName, Root, Version, Zset};
 use super::transition::name_is_taken;
@@ -25,7 +23,7 @@ pub async fn store_definition(ctx: &Context, root: &mut Root, definition: &Defin
         AtName::Zset => check_scores(ctx, &root.name, definition).await?,
         _ => {}
     }
-    // Before, in case this process dies; after, in case a deletion was just ending.
+    // In case this process dies.
     register(ctx, &root.name).await?;
     if root.at_name == AtName::Zset && definition.numbering == Numbering::Dense {
         adopt_as_dense(ctx, root, definition).await?;
@@ -46,5 +44,5 @@ pub async fn store_definition(ctx: &Context, root: &mut Root, definition: &Defin
         return Err(Error::outdated());
     }
     let board = learn(ctx, root, Intent::Redefine)?;
-    try_join(register(ctx, &root.name), recovery::reopen(ctx, &board)).await.map(drop)
+    recovery::reopen(ctx, &board).await
 }

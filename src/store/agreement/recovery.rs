@@ -2,6 +2,7 @@
 //! a board mends after a process died in the middle of one.
 
 use super::root::{Generation, Root, Zset};
+use super::{listed_names, opening};
 use crate::board::name::Name;
 use crate::board::selector::RankingId;
 use crate::command::Command;
@@ -10,6 +11,7 @@ use crate::exec::reply;
 use crate::store::board::{Board, Origin};
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
+use crate::store::jobs::steps;
 use crate::store::jobs::steps::lost_writes;
 use crate::store::keys::{Partition, RedisKey};
 use crate::store::rankings::removal;
@@ -35,8 +37,8 @@ pub async fn reopen(ctx: &Context, board: &Board) -> Result<()> {
     let create =
         |p: &Partition| Guarded::new(p).even_when_full().run("HSETNX", &p.state, &[state::OPEN, mark.as_bytes()]);
     Guarded::send(ctx, board.partitions.iter().map(create).collect()).await?;
-    let read = |p: &Partition| Command::read(p.slot, "HGET").arg(&p.state).arg(state::OPEN);
-    let marks = ctx.all(board.partitions.iter().map(read).collect()).await?;
+    let read = |p: &Partition| Command::read(p.slot, "HMGET").arg(&p.state).arg(state::OPEN).arg(state::EPOCH);
+    let states = ctx.all(board.partitions.iter().map(read).collect()).await?;
 
     let root = Root::load(ctx, &board.name).await?;
     if root.record.current.as_ref().is_none_or(|version| version.generation != *generation) {
@@ -50,15 +52,42 @@ pub async fn reopen(ctx: &Context, board: &Board) -> Result<()> {
     for retired in &root.record.retired {
         unlink_states(ctx, &board.name, retired).await?;
     }
-    let (epoch, mut changes) = (epoch.as_bytes(), Vec::new());
-    for (partition, mark) in board.partitions.iter().zip(marks) {
-        let Some(mark) = reply::optional(mark)? else { continue };
-        let change = Guarded::new(partition).even_when_full().expect(state::OPEN, &mark);
-        let change =
-            if state::may_have_log(&mark) { change.unlink(vec![partition.own(Part::CHANGED)]) } else { change };
-        changes.push(change.run("HSET", &partition.state, &[state::EPOCH, epoch, state::OPEN, epoch]));
+    let (mut marks, mut is_new) = (Vec::new(), Vec::new());
+    for state in states {
+        let [mark, last_epoch] = reply::tuple(state)?;
+        marks.push(reply::optional(mark)?);
+        is_new.push(reply::optional(last_epoch)?.is_none());
     }
-    Guarded::try_each(ctx, changes).await.map(drop)
+    let change = |shard: usize| {
+        Some(Guarded::new(&board.partitions[shard]).even_when_full().expect(state::OPEN, marks[shard].as_ref()?))
+    };
+    let opened = steps::counting(ctx, async |steps| {
+        if is_new.contains(&true) {
+            // A deletion that was just ending may have taken the name off the list.
+            listed_names::register(ctx, &board.name).await?;
+            let next_page = async || {
+                ctx.next_page();
+                Ok(())
+            };
+            opening::inherit_bans(ctx, board, steps, |shard| change(shard).filter(|_| is_new[shard]), next_page)
+                .await?;
+        }
+        let open = |(shard, partition): (usize, &Partition)| {
+            let mut change = steps.require_earlier_steps(change(shard)?);
+            if marks[shard].as_deref().is_some_and(state::may_have_log) {
+                change = change.unlink(vec![partition.own(Part::CHANGED)]);
+            }
+            Some(change.run("HSET", &partition.state, &[state::EPOCH, epoch.as_bytes(), state::OPEN, epoch.as_bytes()]))
+        };
+        Guarded::send(ctx, board.partitions.iter().enumerate().filter_map(open).collect()).await
+    });
+    match opened.await {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(lost_writes()),
+        // Somebody else has opened or frozen a partition meanwhile.
+        Err(error) if error.code == Code::Outdated => Ok(()),
+        Err(error) => Err(error),
+    }
 }
 
 /// Removes all that a process which died in the middle of a change has left.

@@ -11,6 +11,7 @@ use futures_util::future::{try_join, try_join3};
 use super::change_log::{self, Written};
 use super::from_root::{Intent, learn};
 use super::root::{AtName, Generation, LEASE, Lease, Past, Root, Version, Zset};
+use super::{listed_names, opening};
 use super::{recovery, replication};
 use crate::board::definition::Definition;
 use crate::board::name::Name;
@@ -153,6 +154,18 @@ impl<'a> Transition<'a> {
         work: impl AsyncFnOnce(&mut Transition, Option<&Board>) -> Result<T>,
     ) -> Result<T> {
         let new = self.freeze_and_stage(ctx).await?;
+        // Any other generation gets the bans of the one before it.
+        if let Some(new) = new.as_ref().filter(|_| !self.old.is_stored()) {
+            listed_names::register(ctx, &new.name).await?;
+            opening::inherit_bans(
+                ctx,
+                new,
+                self.steps,
+                |shard| new.change(shard).ok(),
+                async || self.keep_alive(ctx).await,
+            )
+            .await?;
+        }
         let result = work(self, new.as_ref()).await?;
         let old = self.old;
         let partitions: Vec<&Partition> = new.iter().chain([old]).flat_map(|board| &board.partitions).collect();
