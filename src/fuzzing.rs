@@ -124,7 +124,9 @@ fn root(text: &[u8]) {
     for generation in record.retired.iter().chain(record.lease.iter().flat_map(|lease| &lease.staged)).take(2) {
         assert!(!generation.partitions(&BOARDS[0].name).is_empty());
     }
-    let Some(Ok(definition)) = record.current.map(|version| Definition::parse(&version.definition)) else { return };
+    let Some(Ok(definition)) = record.current.map(|version| Definition::parse_stored(&version.definition)) else {
+        return;
+    };
     assert_eq!(Definition::parse(&definition.to_json()).map(|again| definition.difference(&again)), Ok(None));
     if let Some(calendar) = &definition.calendar {
         const SOME_TIME: i64 = 1_798_218_000;

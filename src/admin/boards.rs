@@ -12,6 +12,7 @@ use crate::board::name::Name;
 use crate::error::{Code, Error, Result};
 use crate::exec::response::Response;
 use crate::features::payouts::grants;
+use crate::features::profiles::sharing;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::upkeep::finish_owed;
 use crate::settings::Word;
@@ -118,7 +119,8 @@ async fn redefine(ctx: &Context, check: &LossCheck<'_>, progress: &mut Progress)
         transition.grants = grants::after_change(ctx, board, definition).await?;
         if transition.logs_writes() { check.run(ctx).await } else { Ok(()) }
     })
-    .await
+    .await?;
+    sharing::after_change(ctx, board).await
 }
 
 pub async fn describe(ctx: &Context, name: &Name) -> Result<Response> {

@@ -2,8 +2,10 @@
 
 use super::copy::conversion::is_kept;
 use crate::board::alteration::{Alteration, LeftOut};
+use crate::board::definition::Definition;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::payouts::{owed, unsettled};
+use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::contents::Contents;
@@ -31,7 +33,14 @@ impl LossCheck<'_> {
         if let Some((standing, advice)) = contents.standing.zip(self.advice_if_in_use.as_ref()) {
             return Err(Code::BoardConflict.error(format!("board {name} holds {standing}{advice}")));
         }
-        let mut reasons = Vec::from_iter(describe(&self.left_out(&contents)));
+        let (mut left_out, profiles) = (self.left_out(&contents), LeftOut::Key("profiles".into()));
+        if !left_out.contains(&profiles)
+            && !self.alteration.drops("profiles")
+            && leaves_shared_profiles(ctx, board, &self.alteration.definition).await?
+        {
+            left_out.push(profiles);
+        }
+        let mut reasons = Vec::from_iter(describe(&left_out));
         if !self.alteration.drops_unpaid && !is_kept(Part::SAVED, &board.definition, &self.alteration.definition) {
             let unpaid = unsettled::snapshots(ctx, board, async |_| Ok(true)).await?;
             reasons.extend((!unpaid.is_empty()).then(|| {
@@ -71,6 +80,14 @@ impl LossCheck<'_> {
             left_out.push(LeftOut::Key(key.into()));
         }
         left_out
+    }
+}
+
+/// Whether the board would no longer have the profiles of its realm, of which there are some.
+pub async fn leaves_shared_profiles(ctx: &Context, board: &Board, new: &Definition) -> Result<bool> {
+    match SharedProfiles::of_board(board).filter(|_| board.is_stored() && !new.profiles.is_shared()) {
+        Some(shared) => Ok(!shared.is_empty(ctx).await?),
+        None => Ok(false),
     }
 }
 

@@ -10,13 +10,19 @@ use crate::board::realm::Realm;
 use crate::error::Code;
 use crate::error::Result;
 use crate::features::maintenance::do_what_is_due;
+use crate::features::profiles::sharing;
+use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::features::requests;
 use crate::features::snapshots::overview::Urgency;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::listed_names;
 use crate::store::agreement::{catalogue, recovery};
+use crate::store::board::Board;
 use crate::store::context::Context;
+use futures_util::future::join3;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// Returns how many pieces of work it did.
 pub async fn maintain(ctx: &Context, name: &Name) -> Result<u64> {
@@ -30,22 +36,28 @@ pub async fn maintain_realm(ctx: &Context, realm: &Realm) -> Result<u64> {
     let maintain_listed = async |ctx: &Context, name: &Name| {
         let mut pieces = 0;
         match maintain_board(ctx, name, &mut pieces).await {
-            Ok(true) => {}
+            Ok(board) if board.is_stored() => return Ok((pieces, board.profiles_realm.clone())),
             Err(error) if error.code != Code::BoardNotFound => return Err(error),
             _ => catalogue::forget_if_vacant(ctx, name).await?,
         }
-        Ok(pieces)
+        Ok((pieces, None))
     };
-    Ok(on_each(ctx, &names, ONLY_LOOKING, maintain_listed).await?.iter().sum())
+    let (pieces, sharing): (Vec<u64>, BTreeSet<Option<Realm>>) =
+        on_each(ctx, &names, ONLY_LOOKING, maintain_listed).await?.into_iter().unzip();
+    let mut maybe_unused = SharedProfiles::all_around(realm, &names);
+    maybe_unused.retain(|shared| !sharing.contains(&Some(shared.realm.clone())));
+    sharing::remove_unused(ctx, maybe_unused, None).await?;
+    Ok(pieces.iter().sum())
 }
 
-/// Its looks share one round trip. False if the board is not stored.
-async fn maintain_board(ctx: &Context, name: &Name, pieces: &mut u64) -> Result<bool> {
+/// Its looks share one round trip.
+async fn maintain_board(ctx: &Context, name: &Name, pieces: &mut u64) -> Result<Arc<Board>> {
     let upkeep = with_board(ctx, name, Intent::Read, async |board| {
         board.check_clock_may_change_it(ctx)?;
         let due = do_what_is_due(ctx, board, Urgency::Background, pieces);
-        let (requests, due) = join(requests::forget_lapsed(ctx, board), due).await;
-        requests.and(due).map(|_| board.clone())
+        let (requests, due, profiles) =
+            join3(requests::forget_lapsed(ctx, board), due, sharing::hand_over(ctx, board)).await;
+        requests.and(due).and(profiles).map(|_| board.clone())
     });
     // A process that died in the middle of a change may have left a copy of the players.
     let (tidied, upkeep) = join(recovery::tidy(ctx, name), upkeep).await;
@@ -54,5 +66,5 @@ async fn maintain_board(ctx: &Context, name: &Name, pieces: &mut u64) -> Result<
     if board.lacks_times_of_teams() {
         boards::migrate(ctx, name).await?;
     }
-    Ok(board.is_stored())
+    Ok(board)
 }

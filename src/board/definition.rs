@@ -13,11 +13,14 @@ use super::keys::KEYS;
 pub use super::ordering::{Layout, Numbering, Tiebreak};
 use crate::error::{Code, Result, unknown};
 use crate::features::bands::band_rules::{Bands, Rule};
+use crate::features::profiles::profile_rules::Profiles;
 use crate::features::teams::team_rules;
 use crate::settings::{Settings, Word};
 
 /// The keys that say how scores are kept and ordered. A ladder has no scores.
 const SCORE_KEYS: [&str; 5] = ["fields", "sort", "operator", "tiebreak", "ranking"];
+
+const REALM_DEPTH: &str = "realm_depth";
 
 impl Definition {
     pub fn parse(value: &Value) -> Result<Definition> {
@@ -97,7 +100,7 @@ impl Definition {
             max_attempts: None,
             has_versions: false,
             idle_s: None,
-            has_profiles: false,
+            profiles: Profiles::None,
             journal_s: None,
             ..self.clone()
         }
@@ -138,6 +141,27 @@ impl Definition {
     /// The definition with every default spelled out. `parse` takes it back.
     pub fn to_json(&self) -> Value {
         self.describe(|field| field.declared)
+    }
+
+    /// For a root or a backup, which must also say whose profiles the board shares.
+    pub fn to_stored_json(&self) -> Value {
+        let mut stored = self.to_json();
+        if let Profiles::Shared { depth } = self.profiles {
+            stored[REALM_DEPTH] = depth.into();
+        }
+        stored
+    }
+
+    pub fn parse_stored(stored: &Value) -> Result<Definition> {
+        let Some(depth) = stored[REALM_DEPTH].as_u64() else { return Definition::parse(stored) };
+        let mut given = stored.clone();
+        given.as_object_mut().map(|keys| keys.remove(REALM_DEPTH));
+        let definition = Definition::parse(&given)?;
+        Ok(Definition { profiles: definition.profiles.within(depth as usize), ..definition })
+    }
+
+    pub fn has_profiles(&self) -> bool {
+        self.profiles != Profiles::None
     }
 
     pub(super) fn describe(&self, kind_of: impl Fn(&Field) -> Option<Kind>) -> Value {

@@ -11,6 +11,7 @@ use super::format::Format;
 use super::ordering::{Layout, Numbering, Tiebreak};
 use crate::error::{Result, quote};
 use crate::features::bands::band_rules::{self, Band};
+use crate::features::profiles::profile_rules::Profiles;
 use crate::features::snapshots::snapshot_rules::SnapshotRules;
 use crate::limits::{self, EXACT, YEAR_S};
 use crate::settings::{Settings, Word};
@@ -86,7 +87,9 @@ definition! {
     max_attempts: Option<u64> = None
         => DefinitionKey::<Option<u64>>::plain("max_attempts", |given, key, _| some(given.integer(key, 1..=limits::ATTEMPTS))).copied_if(|old, new| old.is_some() && new.is_none());
     has_versions: bool = false => DefinitionKey::flag("versions").copied_if(|had, has| *had && !has);
-    has_profiles: bool = false => DefinitionKey::flag("profiles").copied_if(|had, has| *had && !has);
+    profiles: Profiles = Profiles::None
+        => DefinitionKey::<Profiles>::new("profiles", |given, key, _| Profiles::parse(given, key), |kept| kept.to_json())
+            .copied_if(|old, new| *old != Profiles::None && *new == Profiles::None);
     idle_s: Option<i64> = None => DefinitionKey::plain("idle_s", |given, key, _| some(given.integer(key, 1..=10 * YEAR_S))).copied_if(comes_or_goes);
     /// How long changes are remembered.
     journal_s: Option<i64> = None => DefinitionKey::plain("journal_s", |given, key, _| some(given.integer(key, 1..=YEAR_S))).copied_if(comes_or_goes);

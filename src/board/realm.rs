@@ -65,6 +65,11 @@ impl Realm {
         ends.map(|end| Realm { prefix: self.prefix[..end].into() }).collect::<Vec<_>>().into_iter()
     }
 
+    /// How many realms are around it.
+    pub fn depth(&self) -> usize {
+        self.prefix.iter().filter(|&&byte| byte == SEPARATOR).count()
+    }
+
     /// What its boards' full names start with.
     pub fn prefix(&self) -> &[u8] {
         &self.prefix

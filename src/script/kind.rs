@@ -77,6 +77,8 @@ pub enum Flag {
     /// Every program of a write only adds to a packed board's integers.
     OnlySums,
     // One script each.
+    /// The partition is a realm's.
+    SharesProfiles,
     CountsBelow,
     Seeks,
     Swaps,
@@ -139,7 +141,7 @@ impl ScriptKind {
             .with(Flag::Attempts, definition.max_attempts.is_some())
             .with(Flag::Versions, definition.has_versions)
             .with(Flag::Idles, definition.idle_s.is_some())
-            .with(Flag::Profiles, definition.has_profiles)
+            .with(Flag::Profiles, definition.has_profiles())
             .with(Flag::Journals, definition.journal_s.is_some())
             .with(Flag::FirstIsNumber, definition.fields[0].kind == Kind::Number)
             .with(Flag::HasSnapshots, definition.snapshots.is_some())

@@ -11,10 +11,12 @@ use arc_swap::ArcSwap;
 use super::keys::{self, Partition};
 use crate::board::definition::Definition;
 use crate::board::name::Name;
+use crate::board::realm::Realm;
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::leagues::league_rules::League;
 use crate::features::payouts::stored_grants::Grants;
+use crate::features::profiles::profile_rules::Profiles;
 use crate::features::snapshots::snapshot_rules::SnapshotRules;
 use crate::features::snapshots::stored_list::SnapshotList;
 use crate::script::kind::{Flag, ScriptKind};
@@ -57,6 +59,8 @@ pub struct Board {
     pub life: Option<String>,
     pub grants: Grants,
     pub partitions: Vec<Partition>,
+    /// The realm whose profiles it shares.
+    pub profiles_realm: Option<Realm>,
     pub kind: ScriptKind,
     /// Until some entry is seen to have data, a range is read without a script.
     pub has_data: AtomicBool,
@@ -109,6 +113,7 @@ impl Board {
         Board {
             name: name.clone(),
             partitions,
+            profiles_realm: definition.profiles.realm(name),
             kind: ScriptKind::of_board(&definition, &codec)
                 .with(Flag::LogsChanges, matches!(origin, Origin::Stored { logging: Some(_), .. })),
             definition,
@@ -173,6 +178,11 @@ impl Board {
     /// If so, the library removes old periods, and Redis does not expire them.
     pub fn can_outlast_keep(&self) -> bool {
         self.definition.can_outlast_keep() || self.pays_periods.load(Relaxed)
+    }
+
+    /// A definition that is only remembered does not count.
+    pub fn stored_profiles(&self) -> Profiles {
+        if self.is_stored() { self.definition.profiles } else { Profiles::None }
     }
 
     pub fn is_defined_as(&self, definition: &Definition) -> bool {

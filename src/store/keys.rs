@@ -2,6 +2,7 @@
 
 use super::schema::{Home, Part, Swept};
 use crate::board::name::{Name, PREFIX};
+use crate::board::realm::Realm;
 use crate::board::selector::RankingId;
 use crate::slot::{SLOTS, slot_of, tag_of};
 
@@ -63,6 +64,19 @@ impl Partition {
             }
         };
         (0..shards.into()).map(partition).collect()
+    }
+
+    /// What the boards of a realm share is kept as one more partition. No board's keys have a word in place of a length.
+    pub fn of_realm(realm: &Realm) -> Partition {
+        let (prefix, slot) = (realm.prefix(), slot_of(realm.prefix()));
+        let stem = [format!("{PREFIX}{{{}}}:realm:{}:", tag_of(slot), prefix.len()).as_bytes(), prefix].concat();
+        Partition {
+            slot,
+            state: [&stem, Part::STATE.name.as_bytes()].concat(),
+            stem,
+            own_name: None,
+            is_of_teams: false,
+        }
     }
 
     pub fn of_teams(&self) -> Partition {

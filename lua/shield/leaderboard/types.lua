@@ -133,7 +133,7 @@
 ---@field max_attempts? integer
 ---@field versions? boolean
 ---@field idle_s? integer
----@field profiles? boolean
+---@field profiles? boolean|"realm" With "realm", all such boards of the proxy's realm share them.
 ---@field journal_s? integer How long changes are remembered.
 ---@field revision? integer A higher one lets `create_board` alter the board.
 

@@ -6,19 +6,23 @@ use std::sync::Arc;
 use super::format::BackupLine;
 use super::text::Text;
 use super::writer::BackupWriter;
+use crate::admin::copy::entry_sorter::EntrySorter;
 use crate::admin::copy::entry_sorter::SortedEntries;
 use crate::admin::copy::gather::{Extent, gather};
+use crate::admin::copy::item::PartAddress;
 use crate::admin::copy::item::{Item, Progress};
 use crate::admin::copy::sources::Holdings;
 use crate::admin::copy::stored::{self, Pages};
 use crate::admin::copy::{changes, entries, members};
 use crate::admin::files::Aside;
 use crate::board::name::Name;
+use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::features::leagues::stored_league::{FixedSoFar, parse_seat, read_mark, read_seat};
 use crate::features::maintenance::do_what_is_due;
+use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::stored_snapshots::{read_list, read_owed_and_list};
 use crate::store::agreement::current_board::with_board;
@@ -46,7 +50,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         let header = BackupLine::Board {
             format: FORMAT,
             name: Text::new(name.as_ref().to_vec()),
-            definition: board.definition.to_json(),
+            definition: board.definition.to_stored_json(),
             entries: total,
             exported_at_ms: Some(ctx.shard_time_ms(time.clone())? as u64),
             kept_as_at_ms: holdings.periods.as_at_ms.map(|time| time as u64),
@@ -104,7 +108,10 @@ impl Export<'_> {
         if has_lost_a_snapshot || self.count_changes_by_loads().await? != loads_before {
             return Err(Error::outdated());
         }
-        self.write_entries(entries).await?;
+        let players = self.write_entries(entries, &folder).await?;
+        if let Some(shared) = SharedProfiles::of_board(board) {
+            self.write_shared_profiles(&shared, players).await?;
+        }
         self.writer.finish(ctx, BackupWriter::finish).await
     }
 
@@ -119,17 +126,35 @@ impl Export<'_> {
         members::scan_parts(self.ctx, self.board, parts, self.holdings, &mut async |item| self.write(item).await).await
     }
 
-    async fn write_entries(&mut self, entries: SortedEntries) -> Result<()> {
-        let mut entries = Aside::new(entries);
+    /// On a board that shares profiles it returns the players, each once.
+    async fn write_entries(&mut self, entries: SortedEntries, folder: &Path) -> Result<SortedEntries> {
+        let (mut entries, mut players) = (Aside::new(entries), Aside::new(EntrySorter::new(folder)));
         while let Some(mut pages) = entries.with(self.ctx, SortedEntries::next_page).await? {
             if let Some(fixed) = &self.fixed {
                 self.leave_out_unseated(&mut pages).await?;
                 self.leave_out_later_results(fixed, &mut pages).await?;
             }
+            if self.board.profiles_realm.is_some() {
+                let ids: Vec<Vec<u8>> =
+                    pages.iter().flat_map(|(_, page)| page).map(|entry| entry.position.player.clone()).collect();
+                players.with(self.ctx, move |sorter| ids.into_iter().try_for_each(|id| sorter.add_player(id))).await?;
+            }
             let codec = self.board.codec.clone();
             self.writer
                 .with(self.ctx, move |writer| writer.item(Item::Entries(stored::decode(&codec, pages)?)))
                 .await?;
+        }
+        players.finish(self.ctx, EntrySorter::finish).await
+    }
+
+    async fn write_shared_profiles(&mut self, shared: &SharedProfiles, players: SortedEntries) -> Result<()> {
+        let mut players = Aside::new(players);
+        while let Some(pages) = players.with(self.ctx, SortedEntries::next_page).await? {
+            let ids: Vec<&[u8]> = pages.iter().flat_map(|(_, page)| page).map(|one| &one.position.player[..]).collect();
+            let found = ids.iter().zip(shared.fetch(self.ctx, &ids).await?);
+            let pairs = found.filter_map(|(id, profile)| Some((id.to_vec(), profile?))).collect();
+            let address = PartAddress { part: Part::PROFILES, shard: 0, ranking: RankingId::default() };
+            self.write(Item::Members(vec![(address, pairs)])).await?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use super::reader::{BackupHeader, BackupReader};
 use crate::admin::copy::item::{self, Item, Progress};
 use crate::admin::copy::load::load;
 use crate::admin::files::{Aside, io_failed};
+use crate::admin::losses::leaves_shared_profiles;
 use crate::board::definition::Definition;
 use crate::board::name::Name;
 use crate::board::realm::Realm;
@@ -16,6 +17,8 @@ use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
 use crate::features::idleness::stored_times::IdleTime;
 use crate::features::payouts::grants::SoFar;
+use crate::features::profiles::sharing;
+use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::features::snapshots::stored_snapshots::NEVER_AGAIN_MS;
 use crate::limits;
 use crate::store::agreement::adoption::not_adopted;
@@ -71,13 +74,15 @@ pub async fn import(ctx: &Context, realm: &Realm, path: &Path, name: Option<&Nam
         if !old.is_stored() && !old.is_absent() {
             return Err(not_adopted(&name));
         }
-        refuse_unless_empty(ctx, old).await?;
+        let profiles = definition.profiles.within(realm.depth()).following(old.stored_profiles());
+        let definition = Definition { profiles, ..definition.clone() };
+        refuse_unless_empty(ctx, old, &definition).await?;
         // So that `maintain` finds what is left if this process dies.
         register(ctx, &name).await?;
         let goal = Goal::Rebuild { definition: &definition, writes: Writes::Refused };
-        transition::change(ctx, old, goal, async |transition, new| {
+        let loaded = transition::change(ctx, old, goal, async |transition, new| {
             let new = new.ok_or_else(|| Error::internal("no generation was staged"))?;
-            refuse_unless_empty(ctx, old).await?;
+            refuse_unless_empty(ctx, old, &definition).await?;
             let keep = async |players| {
                 load(ctx, new, transition.steps, Item::Bans(players), 0).await?;
                 transition.keep_alive(ctx).await
@@ -89,7 +94,8 @@ pub async fn import(ctx: &Context, realm: &Realm, path: &Path, name: Option<&Nam
             };
             load_file(ctx, transition, new, backup, reports).await
         })
-        .await
+        .await?;
+        sharing::after_change(ctx, old).await.map(|()| loaded)
     });
     let imported = imported.await;
     match &imported {
@@ -102,9 +108,10 @@ pub async fn import(ctx: &Context, realm: &Realm, path: &Path, name: Option<&Nam
 }
 
 /// Of all that a board may have, only its bans can stay beside what a backup holds.
-async fn refuse_unless_empty(ctx: &Context, board: &Board) -> Result<()> {
+async fn refuse_unless_empty(ctx: &Context, board: &Board, new: &Definition) -> Result<()> {
     let Contents { standing, extras, has_closed_periods } = Contents::read(ctx, board).await?;
     let extras = extras.into_iter().map(|(_, name)| name).chain(has_closed_periods.then_some("closed periods"));
+    let extras = extras.chain(leaves_shared_profiles(ctx, board, new).await?.then_some("its realm's profiles"));
     let held = standing.map_or_else(|| extras.collect::<Vec<_>>().join(", "), String::from);
     if held.is_empty() {
         return Ok(());
@@ -147,6 +154,13 @@ async fn load_file(
         for (_, score) in item.pages_of(Part::WRITTEN).flat_map(|(_, pairs)| pairs) {
             if let IdleTime::Since(written_ms) = IdleTime::parse(score)? {
                 *score = (now_ms - (exported_at_ms - written_ms).max(0)).to_string().into();
+            }
+        }
+        if let Some(shared) = SharedProfiles::of_board(board) {
+            for (_, profiles) in item.pages_of(Part::PROFILES) {
+                let players: Vec<&[u8]> = profiles.iter().map(|(player, _)| &player[..]).collect();
+                let mut present = shared.fetch(ctx, &players).await?.into_iter();
+                profiles.retain(|_| present.next().flatten().is_none());
             }
         }
         if let Item::Entries(pages) = &item {

@@ -179,7 +179,7 @@ fn header(line: Option<BackupLine>) -> Result<BackupHeader> {
             ..
         }) => Ok(BackupHeader {
             name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
-            definition: Definition::parse(&definition)?,
+            definition: Definition::parse_stored(&definition)?,
             entries,
             exported_at_ms: exported_at_ms.map(checked_time).transpose()?,
             kept_as_at_ms: kept_as_at_ms.map(checked_time).transpose()?,

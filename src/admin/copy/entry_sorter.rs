@@ -44,6 +44,12 @@ impl EntrySorter {
         Ok(())
     }
 
+    /// An entry that has nothing but its id.
+    pub fn add_player(&mut self, player: Vec<u8>) -> Result<()> {
+        let entry = Restored { position: Position { key: Vec::new(), player }, attachments: Vec::new() };
+        self.add_one(&RankingId::default().to_bytes(), b"", &entry)
+    }
+
     pub fn remove(&mut self, id: &RankingId, player: &[u8]) -> Result<()> {
         self.value.clear();
         self.push(&id.to_bytes(), b"", player)

@@ -13,6 +13,7 @@ use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::features::journal::stored_lines;
+use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::current_board::with_stored_board;
 use crate::store::agreement::from_root::Intent;
@@ -23,6 +24,8 @@ use crate::store::agreement::recovery;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
+use crate::store::guarded::slices;
+use crate::store::jobs::scan::PAGE;
 use crate::store::jobs::steps::lost_writes;
 use crate::store::jobs::steps::{self, StepCounter};
 use crate::store::rankings::{ledger, moves};
@@ -61,8 +64,11 @@ pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Op
         erasing.and(tidied)
     };
     let outcome = on_each(ctx, &names, SMALL_CHANGE, erase_in).await;
+    // After the boards' own, which could else be handed over.
+    let shared = if boards.is_none() { SharedProfiles::all_around(realm, &names) } else { Vec::new() };
+    let profiles = erase_shared_profiles(ctx, &shared, players).await;
     ctx.memory.cache.forget_if(|name| realm.holds(name));
-    outcome.map(|_| eraser.erased.get())
+    outcome.and(profiles).map(|()| eraser.erased.get())
 }
 
 async fn erase_verdicts(ctx: &Context, realm: &Realm, players: &[Vec<u8>]) -> Result<()> {
@@ -82,6 +88,16 @@ async fn erase_verdicts(ctx: &Context, realm: &Realm, players: &[Vec<u8>]) -> Re
         if steps.finish(ctx).await? { Ok(()) } else { Err(lost_writes()) }
     })
     .await
+}
+
+async fn erase_shared_profiles(ctx: &Context, of_realms: &[SharedProfiles], players: &[Vec<u8>]) -> Result<()> {
+    for players in players.chunks(PLAYERS_AT_ONCE) {
+        for of_realms in of_realms.chunks(PAGE) {
+            Guarded::try_each(ctx, of_realms.iter().map(|shared| shared.erase(&slices(players))).collect()).await?;
+            ctx.next_page();
+        }
+    }
+    Ok(())
 }
 
 struct Eraser<'a> {

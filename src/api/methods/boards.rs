@@ -14,14 +14,14 @@ use crate::store::agreement::catalogue;
 
 pub fn create(call: &Call) -> Result<Action> {
     let [name, definition, options, ..] = call.arguments;
-    let alteration = if definition.is_absent() { Alteration::default() } else { alteration(definition)? };
+    let alteration = if definition.is_absent() { Alteration::default() } else { alteration(call, definition)? };
     let alteration = with_options(alteration, check::options(options, ["drop", "unpaid", "rename", "fill"])?)?;
     Ok(Action::Create(call.name(name)?, alteration.into()))
 }
 
 pub fn alter(call: &Call) -> Result<Action> {
     let [name, definition, options, ..] = call.arguments;
-    let (name, alteration) = (call.name(name)?, alteration(definition)?);
+    let (name, alteration) = (call.name(name)?, alteration(call, definition)?);
     let [on_progress, shared @ ..] = check::options(options, ["on_progress", "drop", "unpaid", "rename", "fill"])?;
     let (alteration, reports) = (with_options(alteration, shared)?, check::has_function("on_progress", on_progress)?);
     Ok(Action::without_result(async move |ctx| boards::alter(ctx, &name, &alteration, reports).await))
@@ -54,9 +54,11 @@ pub fn delete(call: &Call) -> Result<Action> {
     Ok(Action::without_result(async move |ctx| deletion::delete(ctx, &name, drops_unpaid).await))
 }
 
-fn alteration(definition: Value) -> Result<Alteration> {
+fn alteration(call: &Call, definition: Value) -> Result<Alteration> {
     check::table("definition", definition)?;
-    Alteration::new(&json::settings("definition", definition)?)
+    let mut alteration = Alteration::new(&json::settings("definition", definition)?)?;
+    alteration.definition.profiles = alteration.definition.profiles.within(call.realm.depth());
+    Ok(alteration)
 }
 
 fn with_options(alteration: Alteration, [drop, unpaid, rename, fill]: [Option<Value>; 4]) -> Result<Alteration> {

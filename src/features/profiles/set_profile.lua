@@ -4,6 +4,7 @@
 -- reply  nil if the definition is outdated; else 1, or 0 if the profile would be too large
 local args = require("args")
 local keys = require("keys")
+local kind = require("kind")
 local linker = require("linker")
 local maxmemory = require("maxmemory")
 
@@ -23,4 +24,5 @@ if #lines > 0 then
 else
   redis.call("HDEL", keys.profiles, args.id)
 end
+if kind.shares_profiles then redis.call("HINCRBY", keys.state, "changes", "1") end
 return 1

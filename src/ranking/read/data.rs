@@ -1,16 +1,16 @@
 //! Fetches entries' `data` in portions, so that no command holds Redis for long however large the data is.
 
-use futures_util::future::try_join;
-
 use super::window_script::Row;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
+use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::keys::RedisKey;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
+use futures_util::future::try_join3;
 
 /// As many as a script or a command fetches at once: 2 MiB at the most.
 pub const ROWS_PER_COMMAND: usize = 128;
@@ -19,15 +19,36 @@ const ROWS_PER_ROUND: usize = 8 * ROWS_PER_COMMAND;
 /// Gives each row its data and its profile.
 pub async fn fill(ctx: &Context, ranking: &Ranking<'_>, rows: &mut [Row]) -> Result<()> {
     let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
-    let with_profiles = if ranking.board.definition.has_profiles { &players[..] } else { &[] };
+    let with_profiles = if ranking.board.definition.has_profiles() { &players[..] } else { &[] };
     let profiles =
         fetch_from(ctx, ranking.board, |shard| ranking.board.partitions[shard].own(Part::PROFILES), with_profiles);
-    let (data, profiles) = try_join(fetch(ctx, ranking, Part::DATA, &players), profiles).await?;
-    let mut profiles = profiles.into_iter();
+    let shared = shared_profiles(ctx, ranking.board, &players);
+    let (data, profiles, shared) = try_join3(fetch(ctx, ranking, Part::DATA, &players), profiles, shared).await?;
+    let (mut profiles, mut shared) = (profiles.into_iter(), shared.into_iter());
     for (row, data) in rows.iter_mut().zip(data) {
-        (row.data, row.profile) = (data, profiles.next().flatten());
+        (row.data, row.profile) = (data, shared.next().flatten().or(profiles.next().flatten()));
     }
     Ok(())
+}
+
+/// For rows that a script has filled, since no script of a board can reach its realm's profiles.
+pub async fn fill_shared_profiles(ctx: &Context, board: &Board, rows: &mut [Row]) -> Result<()> {
+    let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
+    for (shared, row) in shared_profiles(ctx, board, &players).await?.into_iter().zip(rows) {
+        row.profile = shared.or(row.profile.take());
+    }
+    Ok(())
+}
+
+/// One for each player, or none if the board does not share.
+async fn shared_profiles(ctx: &Context, board: &Board, players: &[&[u8]]) -> Result<Vec<Option<Vec<u8>>>> {
+    let (Some(shared), mut profiles) = (SharedProfiles::of_board(board), Vec::new()) else { return Ok(Vec::new()) };
+    for players in players.chunks(ROWS_PER_ROUND) {
+        let found = shared.fetch(ctx, players).await?;
+        ctx.spend_on_data(found.iter().flatten().map(Vec::len).sum())?;
+        profiles.extend(found);
+    }
+    Ok(profiles)
 }
 
 /// What each player has in one of the ranking's attachments.

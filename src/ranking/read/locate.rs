@@ -56,6 +56,9 @@ pub async fn entries(ctx: &Context, ranking: &Ranking<'_>, players: &[&[u8]]) ->
     let mut rows: Vec<Row> = found.into_iter().map(to_row).collect::<Result<_>>()?;
     if are_few {
         ctx.spend_on_data(data::bytes(&rows))?;
+        if ranking.board.profiles_realm.is_some() {
+            Box::pin(data::fill_shared_profiles(ctx, ranking.board, &mut rows)).await?;
+        }
     } else {
         Box::pin(data::fill(ctx, ranking, &mut rows)).await?;
     }

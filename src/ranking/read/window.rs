@@ -21,7 +21,7 @@ pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit
     if let Anchor::Index(first) = *anchor
         && (first == 0 || board.definition.numbering == Numbering::Ordinal)
         && !board.definition.format.seats_players()
-        && !board.definition.has_profiles
+        && !board.definition.has_profiles()
         && !(board.has_data.load(Relaxed) || ctx.precedes_writes)
         && let Some(window) = without_data(ctx, ranking, first, limit).await?
     {
@@ -36,6 +36,9 @@ pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit
 pub async fn fill_rest(ctx: &Context, ranking: &Ranking<'_>, window: &mut Window, with_data: usize) -> Result<()> {
     if with_data > 0 {
         ctx.spend_on_data(data::bytes(&window.rows))?;
+    }
+    if ranking.board.profiles_realm.is_some() {
+        Box::pin(data::fill_shared_profiles(ctx, ranking.board, &mut window.rows[..with_data])).await?;
     }
     if (1..window.rows.len()).contains(&with_data) {
         Box::pin(data::fill(ctx, ranking, &mut window.rows[with_data..])).await?;

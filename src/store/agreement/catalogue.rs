@@ -43,13 +43,18 @@ pub async fn forget_if_vacant(ctx: &Context, name: &Name) -> Result<()> {
 
 /// Those that are defined.
 pub async fn boards(ctx: &Context, realm: &Realm) -> Result<Vec<Name>> {
-    let mut defined = Vec::new();
+    whose_root(ctx, realm, root::is_defined).await
+}
+
+/// The listed names that have a root whose text is like this.
+pub async fn whose_root(ctx: &Context, realm: &Realm, is_wanted: impl Fn(&Name, &[u8]) -> bool) -> Result<Vec<Name>> {
+    let mut found = Vec::new();
     for page in listed_names::in_realm(ctx, realm).await?.chunks(PAGE) {
         ctx.next_page();
         let get = |name: &Name| Command::read(slot_of(name.as_ref()), "GET").arg(keys::root(name));
         for (name, text) in page.iter().zip(ctx.all(page.iter().map(get).collect()).await?) {
-            defined.extend(reply::optional(text)?.filter(|text| root::is_defined(name, text)).map(|_| name.clone()));
+            found.extend(reply::optional(text)?.filter(|text| is_wanted(name, text)).map(|_| name.clone()));
         }
     }
-    Ok(defined)
+    Ok(found)
 }

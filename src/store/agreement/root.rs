@@ -139,7 +139,7 @@ impl Version {
     pub fn new(definition: &Definition, generation: String, epoch: String, snapshots_since_ms: i64) -> Version {
         let snapshots_since_ms = definition.schedule().map(|_| snapshots_since_ms);
         Version {
-            definition: definition.to_json(),
+            definition: definition.to_stored_json(),
             generation,
             generation_format: Some(FORMAT),
             epoch,
@@ -261,7 +261,7 @@ impl Root {
 
     pub fn definition(&self) -> Result<Option<Definition>> {
         let parse = |version: &Version| {
-            Definition::parse(&version.definition).map_err(|error| {
+            Definition::parse_stored(&version.definition).map_err(|error| {
                 let name = quote(&self.name);
                 Code::BoardConflict
                     .error(format!("cannot use the stored definition of board {name}: {}", error.message))

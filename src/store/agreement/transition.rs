@@ -342,9 +342,10 @@ impl<'a> Transition<'a> {
                 Goal::Delete => (None, None, old_generation),
             };
             let since_ms = self.snapshots_since_ms.unwrap_or_else(|| self.root.snapshot_time_ms(ctx));
-            record.current = definition
-                .zip(generation)
-                .map(|(definition, generation)| Version::new(definition, generation, self.epoch.clone(), since_ms));
+            record.current = definition.zip(generation).map(|(definition, generation)| {
+                let profiles = definition.profiles.following(old.stored_profiles());
+                Version::new(&Definition { profiles, ..definition.clone() }, generation, self.epoch.clone(), since_ms)
+            });
             if let (Goal::Relabel(_), Some(new), Some(old)) =
                 (&self.goal, &mut record.current, &self.root.record.current)
             {

@@ -54,7 +54,7 @@ impl DefinitionCache {
         }
         let kept = self.kept.get(name)?;
         let origin = Origin::Unstored { has_remains: false, zset_at_name: false, may_adopt: kept.may_adopt };
-        let mut board = Board::new(name, Definition::parse(&kept.definition).ok()?, origin);
+        let mut board = Board::new(name, Definition::parse_stored(&kept.definition).ok()?, origin);
         (board.life, board.grants) = (kept.life.clone(), kept.grants.clone());
         Some(board.into())
     }
@@ -88,7 +88,7 @@ impl DefinitionCache {
     fn keep_as(&mut self, board: &Board) {
         self.release(&board.name);
         let kept = Kept {
-            definition: board.definition.to_json(),
+            definition: board.definition.to_stored_json(),
             may_adopt: board.may_adopt_again(),
             life: board.life.clone(),
             grants: board.grants.clone(),
