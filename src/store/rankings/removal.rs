@@ -9,6 +9,7 @@ use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::{Guarded, slices};
+use crate::store::jobs::steps;
 use crate::store::keys::Partition;
 use crate::store::rankings::kept_periods::KeptPeriods;
 use crate::store::schema::Part;
@@ -44,11 +45,28 @@ pub async fn drop_generation(ctx: &Context, partitions: &[Partition], pages: usi
 
 /// Removes up to `pages` pages of what `keep` has let go, by the instance's clock and by Redis's.
 pub async fn drop_expired(ctx: &Context, board: &Board, pages: usize) -> Result<()> {
+    steps::counting(ctx, async |steps| {
+        // A node that goes back to when a period was still owed something also loses this step, and then removes nothing.
+        if board.can_outlast_keep() {
+            let step = |partition| Guarded::new(partition).even_when_full().expect_state();
+            steps.send(ctx, board.partitions.iter().map(step).collect()).await?;
+        }
+        drop_expired_by(ctx, board, pages, |partition| steps.require_earlier_steps(Guarded::new(partition))).await
+    })
+    .await
+}
+
+async fn drop_expired_by(
+    ctx: &Context,
+    board: &Board,
+    pages: usize,
+    change: impl Fn(&Partition) -> Guarded,
+) -> Result<()> {
     let oldest = KeptPeriods::read(ctx, board).await?.oldest(ctx, board);
     let (Some(calendar), Some(kept)) = (&board.definition.calendar, oldest) else {
         return Ok(());
     };
-    if !drop_rankings(ctx, &board.partitions, ["-", &format!("({kept}")], pages, Guarded::new).await? {
+    if !drop_rankings(ctx, &board.partitions, ["-", &format!("({kept}")], pages, &change).await? {
         return Ok(());
     }
     let stays_closed_from = calendar.oldest_kept(ctx.now_s() - STAYS_CLOSED_S).unwrap_or_default();
@@ -68,13 +86,12 @@ pub async fn drop_expired(ctx: &Context, board: &Board, pages: usize) -> Result<
     if board.can_outlast_keep() {
         still_closed.extend(ended.iter().map(|(period, _)| period.clone()));
         for periods in still_closed.chunks(per_round) {
-            let unlink =
-                |p: &Partition| Guarded::new(p).unlink(periods.iter().flat_map(|id| p.keys_of_period(id)).collect());
+            let unlink = |p: &Partition| change(p).unlink(periods.iter().flat_map(|id| p.keys_of_period(id)).collect());
             Guarded::send(ctx, board.partitions.iter().map(unlink).collect()).await?;
         }
     }
     for periods in forgotten.chunks(per_round) {
-        let forget = |partition| forget_periods(Guarded::new(partition), partition, periods);
+        let forget = |partition| forget_periods(change(partition), partition, periods);
         Guarded::send(ctx, board.partitions.iter().map(forget).collect()).await?;
     }
     for periods in ended.chunks(per_round) {
