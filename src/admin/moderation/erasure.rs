@@ -158,7 +158,7 @@ impl Eraser<'_> {
 
 /// Takes the players out of the keys that the whole partition shares.
 fn remove_members(board: &Board, shard: usize, players: &[&[u8]]) -> Result<Guarded> {
-    let (partition, mut change) = (&board.partitions[shard], board.change(shard)?);
+    let (partition, mut change) = (&board.partitions[shard], board.change(shard)?.even_when_full());
     for part in Part::of_kind(board.kind) {
         change = match part.erasure {
             Erasure::Member => change.run(part.shape.remove_command(), &partition.own(part), players),

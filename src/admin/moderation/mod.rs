@@ -28,7 +28,14 @@ pub async fn ban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
 }
 
 pub async fn unban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
-    moderate(ctx, name, async |board, steps| lift_ban(ctx, board, steps, player, RealmBan::Overruled).await).await
+    moderate(ctx, name, async |board, steps| {
+        // Only a board that is there can differ from its realm.
+        if will_inherit_ban(ctx, board, player).await? {
+            board.check_is_stored()?;
+        }
+        lift_ban(ctx, board, steps, player, RealmBan::Overruled).await
+    })
+    .await
 }
 
 /// False if an unban has come in between, so that some entries may not be hidden.
@@ -68,7 +75,14 @@ async fn lift_ban(ctx: &Context, board: &Board, steps: &StepCounter, player: &[u
 }
 
 pub async fn is_banned(ctx: &Context, name: &Name, player: &[u8]) -> Result<bool> {
-    with_board(ctx, name, Intent::Read, async |board| Ok(read_ban(ctx, board, player).await?.is_some())).await
+    with_board(ctx, name, Intent::Read, async |board| {
+        Ok(read_ban(ctx, board, player).await?.is_some() || will_inherit_ban(ctx, board, player).await?)
+    })
+    .await
+}
+
+async fn will_inherit_ban(ctx: &Context, board: &Board, player: &[u8]) -> Result<bool> {
+    Ok(!board.is_stored() && realm_bans::read(ctx, player).await?.bans_from_board(&board.name))
 }
 
 /// `None` removes it.

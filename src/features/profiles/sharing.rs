@@ -8,14 +8,14 @@ use futures_util::future::join;
 use super::profile_script::{self, ProfileChange};
 use super::stored_profiles::{PROFILES_PER_COMMAND, SharedProfiles};
 use crate::board::definition::Definition;
+use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::command::Command;
 use crate::error::{Code, Error, Result};
 use crate::exec::reply;
-use crate::features::profiles::Name;
 use crate::store::agreement::current_board::with_stored_board;
 use crate::store::agreement::from_root::Intent;
-use crate::store::agreement::root::parse_record;
+use crate::store::agreement::root::{Root, parse_record};
 use crate::store::agreement::{catalogue, replication};
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -57,10 +57,11 @@ pub async fn after_change(ctx: &Context, old: &Board) -> Result<()> {
     let is_shared = with_stored_board(ctx, &old.name, Intent::Read, async |board| {
         hand_over(ctx, board).await.map(|()| board.profiles_realm.is_some())
     });
-    match (is_shared.await?, SharedProfiles::of_board(old)) {
-        (Some(false), Some(left)) => remove_unused(ctx, vec![left], Some(&old.name)).await,
-        _ => Ok(()),
+    if let (Some(false), Some(left)) = (is_shared.await?, SharedProfiles::of_board(old)) {
+        remove_unused(ctx, vec![left], Some(&old.name)).await?;
     }
+    // Redis may have lost the change itself meanwhile.
+    if Root::load(ctx, &old.name).await?.epoch() == old.stored_epoch() { Err(lost_writes()) } else { Ok(()) }
 }
 
 /// Moves all that a board which shares has of its own. With nothing to move, it takes one round trip.

@@ -1,10 +1,10 @@
 //! The profiles that the boards of a realm share. They are in a partition of the realm's own, which the first write makes.
 
+use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
-use crate::features::profiles::Name;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
