@@ -90,15 +90,14 @@ fn cursor(bytes: &[u8]) {
 fn sort_key(key: &[u8]) {
     for Board { codec, definition, .. } in BOARDS.iter() {
         codec.stamp(key);
-        let position = codec.position_of(key.to_vec());
-        assert_eq!(codec.player_of(key), position.player);
+        assert_eq!(codec.position_of(key.to_vec()).member(), key);
         let Ok(values) = codec.decode(key, b"p") else { continue };
         for (field, &value) in definition.fields.iter().zip(&values) {
             assert_eq!(field.accept(value.into()), Ok(value));
         }
         let stamp = if codec.stamp_sign == 0 { &[] } else { &key[codec.field_bytes()..] };
         assert_eq!(codec.decode(&[&codec.encode(&values), stamp].concat(), b"p"), Ok(values.clone()));
-        codec.ahead_of_values(&values, true);
+        codec.ties_of_values(&values);
     }
 }
 

@@ -27,6 +27,9 @@ pub const JOURNAL_LINES: u64 = 1000;
 /// How many notes of moves a partition keeps. A change of scope makes two.
 pub const MOVE_NOTES: usize = 20_000;
 pub const SHARDS: u16 = 1024;
+/// How many rankings may be read as one, and how many shards they may have between them.
+pub const SOURCES: usize = 1024;
+pub const SHARDS_OF_SOURCES: usize = 16_384;
 /// The longest that any setting or timeout may be.
 pub const YEAR_S: u64 = 366 * 86_400;
 

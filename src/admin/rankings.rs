@@ -13,7 +13,7 @@ use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::stored_snapshots::{end_schedule, read_owed};
 use crate::features::snapshots::upkeep::finish_owed;
 use crate::features::teams::team_rules;
-use crate::store::agreement::current_board::with_ranking;
+use crate::store::agreement::current_ranking::with_ranking;
 use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;

@@ -44,8 +44,8 @@ fn count_reads<'a>(shards: Option<usize>, requests: impl Iterator<Item = &'a Req
     let fits_the_round = |request: &&Request| {
         let cost = request.read_cost().unwrap_or_default();
         rows += cost.rows_with_data();
-        if shards != Some(1) {
-            commands += cost.commands_per_shard() * shards.unwrap_or(SHARDS_UNTIL_KNOWN);
+        if shards != Some(1) || request.sources() > 1 {
+            commands += cost.commands_per_shard() * shards.unwrap_or(SHARDS_UNTIL_KNOWN) * request.sources();
         }
         !request.writes && commands <= COMMANDS_PER_ROUND && rows <= ROWS_WITH_DATA_PER_ROUND
     };
@@ -57,6 +57,7 @@ fn count_mixed<'a>(requests: impl Iterator<Item = &'a Request>) -> usize {
     let (mut written, mut takes_writes, mut rows) = (HashSet::default(), true, 0);
     let fits = |request: &&'a Request| match &request.action {
         Action::Write(write) => takes_writes && write.concerns_one_player() && written.insert(&write.player),
+        Action::Read(query) if query.ranking.sources.is_some() => false,
         Action::Read(query) => {
             takes_writes &= !query.cost.has_steps;
             rows += query.cost.rows_with_data();

@@ -5,9 +5,15 @@ use super::method::Call;
 use super::value::Value;
 use crate::board::name::Name;
 use crate::board::realm::Realm;
+use crate::board::selector::Scope;
 use crate::board::selector::{Selector, Subject, When};
+use crate::board::sources::Source;
+use crate::board::sources::SourceKind;
+use crate::board::sources::Sources;
+use crate::error::Code;
 use crate::error::{Error, Result};
 use crate::limits;
+use std::sync::Arc;
 
 pub enum Boards {
     One(Name),
@@ -43,19 +49,65 @@ impl Call<'_> {
     }
 
     pub fn selector(&self, value: Value) -> Result<Selector> {
+        let selector = self.selector_or_sources(value)?;
+        if selector.sources.is_some() {
+            return Err(Code::Unsupported.error(
+                "this method takes one ranking; realms and scopes are for reading entries, export_csv and the source of a merge",
+            ));
+        }
+        Ok(selector)
+    }
+
+    /// For the methods that can read several rankings as one.
+    pub fn selector_or_sources(&self, value: Value) -> Result<Selector> {
         if value.as_table().is_none() {
             return Ok(Selector::current(self.plain_name(value)?, self.now_s));
         }
-        let [name, period, at, snapshot, scope, teams, player] =
-            record("the board", value, ["name", "period", "at", "snapshot", "scope", "teams", "player"])?;
-        Ok(Selector {
-            when: read_when(period, at, snapshot)?,
-            subject: read_subject(scope.is_some(), teams, player)?,
-            scope: optional(scope, |scope| id("scope", scope, limits::NAME_BYTES))?.unwrap_or_default().into(),
-            name: self.plain_name(name.unwrap_or_default())?,
-            called_at_s: self.now_s,
-        })
+        let [name, period, at, snapshot, scope, teams, player, realms, scopes] = record(
+            "the board",
+            value,
+            ["name", "period", "at", "snapshot", "scope", "teams", "player", "realms", "scopes"],
+        )?;
+        let (when, subject) = (read_when(period, at, snapshot)?, read_subject(scope.is_some(), teams, player)?);
+        let scope: Scope = optional(scope, |scope| id("scope", scope, limits::NAME_BYTES))?.unwrap_or_default().into();
+        let name = name.unwrap_or_default();
+        let sources = match (realms, scopes) {
+            (None, None) => None,
+            (Some(realms), None) => Some(read_realms(check::string("a board name", name)?, realms)?),
+            (None, Some(scopes)) if scope.is_empty() && subject == Subject::Scope => {
+                Some(read_scopes(&self.plain_name(name)?, scopes)?)
+            }
+            _ => return Err(Error::invalid("scopes does not go with realms, scope, teams or player; give one")),
+        };
+        let of_realms = sources.as_ref().filter(|sources| sources.kind == SourceKind::Realm);
+        let home =
+            of_realms.and_then(|sources| sources.list.iter().position(|source| source.label == self.realm.name()));
+        let name = match &sources {
+            Some(sources) => sources.list[home.unwrap_or(0)].board.clone(),
+            None => self.plain_name(name)?,
+        };
+        let (sources, home) = (sources.map(Arc::new), home.map(|source| source as u16));
+        Ok(Selector { name, when, scope, subject, called_at_s: self.now_s, sources, home })
     }
+}
+
+fn read_realms(name: &[u8], realms: Value) -> Result<Sources> {
+    let read = |realm: Value| {
+        let realm = check::realm(&Realm::default(), realm)?;
+        Ok(Source { label: realm.name().into(), board: realm.board(name)? })
+    };
+    let list = check::list("realms", realms, |at, realm| {
+        read(realm).map_err(|error: Error| error.at(format!("realms[{at}]")))
+    })?;
+    Sources::new(SourceKind::Realm, list)
+}
+
+fn read_scopes(board: &Name, scopes: Value) -> Result<Sources> {
+    let read = |at: usize, scope: Value| {
+        let label = id("a scope", scope, limits::NAME_BYTES).map_err(|error| error.at(format!("scopes[{at}]")))?;
+        Ok(Source { label, board: board.clone() })
+    };
+    Sources::new(SourceKind::Scope, check::list("scopes", scopes, read)?)
 }
 
 pub fn whole_board(Selector { name, when, scope, subject, .. }: Selector) -> Result<Name> {

@@ -157,6 +157,12 @@ impl Request {
         if let Action::Read(query) = &self.action { Some((&query.ranking, query.range?)) } else { None }
     }
 
+    /// How many rankings a read takes as one.
+    pub fn sources(&self) -> usize {
+        let Action::Read(query) = &self.action else { return 1 };
+        query.ranking.sources.as_ref().map_or(1, |sources| sources.list.len())
+    }
+
     pub fn read_cost(&self) -> Option<ReadCost> {
         if let Action::Read(query) = &self.action { Some(query.cost) } else { None }
     }

@@ -13,4 +13,5 @@ pub mod name;
 mod ordering;
 pub mod realm;
 pub mod selector;
+pub mod sources;
 pub mod values;

@@ -4,8 +4,10 @@ use smallvec::SmallVec;
 
 use super::calendar::{Calendar, Period, TOTAL};
 use super::name::Name;
+use super::sources::{Source, SourceKind, Sources};
 use crate::error::{Error, Result, quote};
 use crate::features::snapshots::snapshot_rules::SnapshotChoice;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum When {
@@ -47,11 +49,44 @@ pub struct Selector {
     pub subject: Subject,
     /// The instance's clock when the call was made, which picks the period even for a queued call.
     pub called_at_s: i64,
+    /// With them, `name` is only the board among whose queued calls this one keeps its place.
+    pub sources: Option<Arc<Sources>>,
+    /// The source that is the caller's own realm.
+    pub home: Option<u16>,
 }
 
 impl Selector {
     pub fn current(name: Name, called_at_s: i64) -> Selector {
-        Selector { name, when: When::Current, scope: Scope::new(), subject: Subject::Scope, called_at_s }
+        Selector {
+            name,
+            when: When::Current,
+            scope: Scope::new(),
+            subject: Subject::Scope,
+            called_at_s,
+            sources: None,
+            home: None,
+        }
+    }
+
+    /// What it picks in one of its sources.
+    pub fn of_source(&self, sources: &Sources, source: usize) -> Selector {
+        let Source { label, board } = &sources.list[source];
+        Selector {
+            name: board.clone(),
+            when: self.when.clone(),
+            scope: if sources.kind == SourceKind::Scope { label[..].into() } else { self.scope.clone() },
+            subject: self.subject.clone(),
+            called_at_s: self.called_at_s,
+            sources: None,
+            home: None,
+        }
+    }
+
+    pub fn board_names(&self) -> Vec<Name> {
+        match &self.sources {
+            Some(sources) => sources.list.iter().map(|source| source.board.clone()).collect(),
+            None => vec![self.name.clone()],
+        }
     }
 
     pub fn is_snapshot(&self) -> bool {

@@ -22,6 +22,8 @@ pub struct Codec {
     fields: Arc<[Field]>,
     /// 0 without a time tiebreak, 1 when later times are stored higher, -1 when lower.
     pub stamp_sign: i8,
+    /// Where several rankings are read as one, a key ends in its source's number. No such key is stored.
+    source_bytes: usize,
 }
 
 impl Codec {
@@ -32,7 +34,32 @@ impl Codec {
             tiebreak if (tiebreak == Tiebreak::Latest) == descending => 1,
             _ => -1,
         };
-        Codec { layout: definition.layout, descending, fields: definition.fields.clone(), stamp_sign }
+        Codec { layout: definition.layout, descending, fields: definition.fields.clone(), stamp_sign, source_bytes: 0 }
+    }
+
+    /// Takes what `joined_definition` gives.
+    pub fn of_joined(definition: &Definition) -> Codec {
+        Codec { source_bytes: size_of::<u16>(), ..Codec::new(definition) }
+    }
+
+    /// A source's position among those of all the sources.
+    pub fn widen(&self, own: &Codec, source: usize, Position { mut key, player }: Position) -> Result<Position> {
+        if own.layout == Layout::Packed {
+            key = wide::encode(&self.fields, &own.decode(&key, &player)?);
+        }
+        key.extend(if self.descending { !(source as u16) } else { source as u16 }.to_be_bytes());
+        Ok(Position { key, player })
+    }
+
+    /// The source of a key that `widen` has made, and the key without it. Any other has the source 0.
+    pub fn split_source<'a>(&self, key: &'a [u8]) -> (usize, &'a [u8]) {
+        let Some((key, &bytes)) = key.split_last_chunk().filter(|_| self.source_bytes > 0) else { return (0, key) };
+        (if self.descending { !u16::from_be_bytes(bytes) } else { u16::from_be_bytes(bytes) }.into(), key)
+    }
+
+    /// Whether an entry can have these values.
+    pub fn holds(&self, values: &[Number]) -> bool {
+        self.fields.iter().zip(values).all(|(field, &value)| packed::holds(field, value))
     }
 
     /// The key of these accepted values, less the time stamp that Redis adds.
@@ -74,7 +101,10 @@ impl Codec {
 
     /// When the fields last changed, in microseconds, on a board with a time tiebreak.
     pub fn stamp(&self, key: &[u8]) -> Option<u64> {
-        wide::decode_stamp(key.get(self.field_bytes()..).filter(|_| self.stamp_sign != 0)?, self.stamp_sign)
+        wide::decode_stamp(
+            self.split_source(key).1.get(self.field_bytes()..).filter(|_| self.stamp_sign != 0)?,
+            self.stamp_sign,
+        )
     }
 
     pub fn field_bytes(&self) -> usize {
@@ -82,17 +112,13 @@ impl Codec {
     }
 
     pub fn key_bytes(&self) -> usize {
-        self.field_bytes() + if self.stamp_sign == 0 { 0 } else { wide::CELL }
+        self.field_bytes() + self.source_bytes + if self.stamp_sign == 0 { 0 } else { wide::CELL }
     }
 
     /// Splits a wide board's ZSET member.
     pub fn position_of(&self, mut member: Vec<u8>) -> Position {
         let player = member.split_off(self.key_bytes().min(member.len()));
         Position { key: member, player }
-    }
-
-    pub fn player_of<'a>(&self, member: &'a [u8]) -> &'a [u8] {
-        member.get(self.key_bytes()..).unwrap_or_default()
     }
 
     /// Best first, for two positions on a wide board or with equal fields.
@@ -112,27 +138,30 @@ impl Codec {
         signature
     }
 
-    /// The entries whose leading fields are better than `leading`, or with `or_equal`, no worse.
-    pub fn ahead_of_values(&self, leading: &[Number], or_equal: bool) -> Span {
-        let group = match self.layout {
+    pub fn ties_of_values(&self, leading: &[Number]) -> TieBounds {
+        match self.layout {
             Layout::Packed => packed::group(&self.fields, leading),
-            Layout::Wide => wide::group(&self.fields, leading),
-        };
-        self.ahead(group, or_equal)
+            Layout::Wide => wide::starting_with(&wide::encode(&self.fields, leading)),
+        }
     }
 
-    /// The entries placed before `position`, or with `or_equal`, up to it. Wide boards only.
-    pub fn ahead_of(&self, position: &Position, or_equal: bool) -> Span {
-        self.ahead(wide::single(position), or_equal)
+    /// Wide boards only, as is the next.
+    pub fn ties_of_key(&self, key: &[u8]) -> TieBounds {
+        wide::starting_with(key)
     }
 
-    /// The entries placed after `position`, or with `or_equal`, from it on. Wide boards only.
-    pub fn behind(&self, position: &Position, or_equal: bool) -> Span {
-        self.span(wide::single(position), !self.descending, or_equal)
+    pub fn only(&self, position: &Position) -> TieBounds {
+        wide::single(position)
     }
 
-    fn ahead(&self, group: TieBounds, or_equal: bool) -> Span {
+    /// The entries placed before the group, or with `or_equal`, up to its end.
+    pub fn ahead(&self, group: TieBounds, or_equal: bool) -> Span {
         self.span(group, self.descending, or_equal)
+    }
+
+    /// The entries placed after the group, or with `or_equal`, from its start on.
+    pub fn behind(&self, group: TieBounds, or_equal: bool) -> Span {
+        self.span(group, !self.descending, or_equal)
     }
 
     fn span(&self, group: TieBounds, upward: bool, inclusive: bool) -> Span {

@@ -49,9 +49,8 @@ pub fn encode_stamp(stamp: u64, sign: i8) -> [u8; CELL] {
     (if sign < 0 { EXACT as f64 - stamp as f64 } else { stamp as f64 }).to_be_bytes()
 }
 
-pub fn group(fields: &[Field], leading: &[Number]) -> TieBounds {
-    let prefix = encode(fields, leading);
-    let (from, below) = (bound(b'[', &prefix), bound(b'(', &prefix));
+pub fn starting_with(prefix: &[u8]) -> TieBounds {
+    let (from, below) = (bound(b'[', prefix), bound(b'(', prefix));
     // The least bytes that sort after every member with this prefix.
     match prefix.iter().rposition(|&byte| byte != u8::MAX) {
         Some(last) => {

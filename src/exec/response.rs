@@ -11,6 +11,8 @@ pub struct Entry {
     pub player: Vec<u8>,
     /// 0 where the call does not rank.
     pub rank: u64,
+    /// Which of the rankings that are read as one it is from.
+    pub source: u16,
     pub values: Values,
     pub data: Option<serde_json::Value>,
     /// Keys that only some calls add, such as `grant_id`.

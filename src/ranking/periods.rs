@@ -7,7 +7,8 @@ use crate::board::selector::{RankingId, Scope, Selector, Subject, is_snapshot};
 use crate::error::{Error, Result, quote};
 use crate::exec::response::Response;
 use crate::features::events::opening_rules::Bounds;
-use crate::store::agreement::current_board::{with_board, with_ranking};
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::current_ranking::with_ranking;
 use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
 use crate::store::rankings::index::{self, Status};
@@ -15,6 +16,7 @@ use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::walk::Walk;
 use crate::store::schema::Part;
+use futures_util::future::try_join_all;
 
 /// The period's id and its bounds, as far as it has any.
 pub fn describe(ranking: &Ranking) -> Vec<(&'static str, Response)> {
@@ -28,8 +30,10 @@ pub fn describe(ranking: &Ranking) -> Vec<(&'static str, Response)> {
 pub async fn get(ctx: &Context, selector: &Selector) -> Result<Response> {
     with_ranking(ctx, selector, Intent::Read, async |ranking| {
         // Nothing needs reading, but the calendar must be the stored one.
-        ranking.board.read_one(ctx, 0, ranking.read_command(0, "EXISTS", Part::RANKS)).await?;
-        let exists = ranking.board.snapshots.load().admits(&ranking.id.period);
+        let confirm =
+            async |source: &Ranking| source.board.read_one(ctx, 0, source.read_command(0, "EXISTS", Part::RANKS)).await;
+        try_join_all(ranking.sources().iter().map(confirm)).await?;
+        let exists = ranking.board.admits(&ranking.id.period);
         Ok(exists.then(|| Response::Record(describe(ranking))).into())
     })
     .await

@@ -12,6 +12,7 @@ use super::keys::{self, Partition};
 use crate::board::definition::Definition;
 use crate::board::name::Name;
 use crate::board::realm::Realm;
+use crate::board::sources::Sources;
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::leagues::league_rules::League;
@@ -20,6 +21,7 @@ use crate::features::profiles::profile_rules::Profiles;
 use crate::features::snapshots::snapshot_rules::SnapshotRules;
 use crate::features::snapshots::stored_list::SnapshotList;
 use crate::script::kind::{Flag, ScriptKind};
+use std::ops::Range;
 
 #[derive(Clone, Debug)]
 pub enum Origin {
@@ -78,6 +80,31 @@ pub struct Board {
     teams: Option<Box<Board>>,
     /// Each shard of a sharded league, since a group lies in one.
     single_shards: Vec<Board>,
+    /// Set if it stands for several rankings. It can then only be read, and its shards are theirs, one source after another.
+    pub joined: Option<Box<Joined>>,
+}
+
+#[derive(Debug)]
+pub struct Joined {
+    pub sources: Arc<Sources>,
+    /// One for each source. One that does not exist has an unstored board in its place, whose keys are empty.
+    pub boards: Vec<Arc<Board>>,
+    /// Where each source's shards start, and then how many there are.
+    first_shards: Vec<usize>,
+    /// What share of the top each shard was last found to have. Unlike a hash, sources may spread it in any way.
+    pub shares_of_top: ArcSwap<Vec<f64>>,
+}
+
+impl Joined {
+    pub fn shards_of(&self, source: usize) -> Range<usize> {
+        self.first_shards[source]..self.first_shards[source + 1]
+    }
+
+    /// The source that has this shard, and its number there.
+    pub fn locate(&self, shard: usize) -> (usize, usize) {
+        let source = self.first_shards.partition_point(|&first| first <= shard) - 1;
+        (source, shard - self.first_shards[source])
+    }
 }
 
 impl Board {
@@ -99,6 +126,19 @@ impl Board {
             let view = |partition: &Partition| board.view(board.definition.clone(), partition.clone());
             board.single_shards = board.partitions.iter().map(view).collect();
         }
+        board
+    }
+
+    /// Takes what `joined_definition` gives. It counts as absent if all the sources are.
+    pub fn join(sources: Arc<Sources>, boards: Vec<Arc<Board>>, definition: Definition) -> Board {
+        let origin = boards.iter().find(|board| board.is_stored()).unwrap_or(&boards[0]).origin.clone();
+        let mut board = Board::of_partitions(&boards[0].name, definition, origin, Vec::new());
+        let mut first_shards = vec![0];
+        boards
+            .iter()
+            .for_each(|source| first_shards.push(first_shards[first_shards.len() - 1] + source.partitions.len()));
+        board.codec = Codec::of_joined(&board.definition);
+        board.joined = Some(Joined { sources, boards, first_shards, shares_of_top: ArcSwap::default() }.into());
         board
     }
 
@@ -129,6 +169,7 @@ impl Board {
             snapshots: Arc::default(),
             teams: None,
             single_shards: Vec::new(),
+            joined: None,
         }
     }
 
@@ -242,7 +283,21 @@ impl Board {
     }
 
     pub fn is_sharded(&self) -> bool {
-        self.partitions.len() > 1
+        self.partitions.len() > 1 || self.joined.is_some()
+    }
+
+    pub fn shard_count(&self) -> usize {
+        self.joined.as_ref().map_or(self.partitions.len(), |joined| joined.first_shards[joined.boards.len()])
+    }
+
+    /// Its sources' boards, or else itself.
+    pub fn stored_as(&self) -> Vec<&Board> {
+        self.joined.as_ref().map_or_else(|| vec![self], |joined| joined.boards.iter().map(Arc::as_ref).collect())
+    }
+
+    /// Whether it is a real period, or a snapshot that was whole when the list was last read.
+    pub fn admits(&self, period: &str) -> bool {
+        self.stored_as().iter().any(|board| board.snapshots.load().admits(period))
     }
 
     pub fn shard_of(&self, player: &[u8]) -> usize {

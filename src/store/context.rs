@@ -17,6 +17,7 @@ use crate::exec::io::Io;
 use crate::exec::io::Ration;
 use crate::exec::reply;
 use crate::limits::BATCH_DATA_BYTES;
+use std::collections::BTreeMap;
 
 /// How much more `data` the reads of one batch may fetch.
 pub struct DataAllowance {
@@ -42,8 +43,8 @@ pub struct Context {
     clock_lead_ms: Cell<i64>,
     /// The time goes no further than this.
     latest_ms: i64,
-    /// A board whose periods expire as if it were no later than this.
-    expiry_stop: RefCell<Option<(Name, i64)>>,
+    /// Boards whose periods expire as if it were no later than this.
+    expiry_stops: RefCell<BTreeMap<Name, i64>>,
 }
 
 impl Deref for Context {
@@ -68,7 +69,7 @@ impl Context {
             missed_keys: RefCell::default(),
             clock_lead_ms: Cell::new(0),
             latest_ms: i64::MAX,
-            expiry_stop: RefCell::new(None),
+            expiry_stops: RefCell::default(),
         }
     }
 
@@ -143,10 +144,7 @@ impl Context {
 
     /// The time by which `keep` lets the board's periods go.
     pub fn expiry_time_ms(&self, name: &Name) -> i64 {
-        match &*self.expiry_stop.borrow() {
-            Some((board, stop_ms)) if board == name => self.now_ms().min(*stop_ms),
-            _ => self.now_ms(),
-        }
+        self.now_ms().min(self.expiry_stops.borrow().get(name).copied().unwrap_or(i64::MAX))
     }
 
     /// `stop_expiry_at`, unless it is stopped earlier.
@@ -155,7 +153,7 @@ impl Context {
     }
 
     pub fn stop_expiry_at(&self, name: &Name, time_ms: i64) {
-        self.expiry_stop.replace(Some((name.clone(), time_ms)));
+        self.expiry_stops.borrow_mut().insert(name.clone(), time_ms);
     }
 
     /// Call before paying, closing or dropping anything by the time, which one wrong clock must not bring about.

@@ -13,10 +13,11 @@ local pending = {}
 
 ---@param callback function
 ---@param ids any[]
+---@param source string? the realm or the scope, if there are several
 ---@return any[]? new_ids nil if it has returned nothing for one
-local function map_each(callback, ids)
+local function map_each(callback, ids, source)
   for index = 1, #ids do
-    local new_id = callback(ids[index])
+    local new_id = callback(ids[index], source)
     if new_id == nil then return nil end
     ids[index] = new_id
   end
@@ -25,10 +26,11 @@ end
 
 ---@param callback function
 ---@param entries table[]
+---@param source string?
 ---@return table[]
-local function map_fields_of_each(callback, entries)
+local function map_fields_of_each(callback, entries, source)
   for _, entry in ipairs(entries) do
-    entry.fields, entry.time = callback(entry.player_id, entry.fields)
+    entry.fields, entry.time = callback(entry.player_id, entry.fields, source)
   end
   return entries
 end
@@ -41,9 +43,9 @@ end
 local function answer(call, name, callback, first, second)
   local ok, result, reason
   if name == "map_id" then
-    ok, result = errors.pcall(map_each, callback, first)
+    ok, result = errors.pcall(map_each, callback, first, second)
   elseif name == "map_fields" then
-    ok, result = errors.pcall(map_fields_of_each, callback, first)
+    ok, result = errors.pcall(map_fields_of_each, callback, first, second)
   else
     ok, result, reason = errors.pcall(callback, first, second)
   end

@@ -56,6 +56,8 @@
 ---@field scope? shield.leaderboard.Id
 ---@field player? shield.leaderboard.Id In a league, this player's group.
 ---@field teams? boolean The ranking of the teams.
+---@field realms? shield.leaderboard.Id[] Reads the board of this name in each of these realms as one ranking.
+---@field scopes? shield.leaderboard.Id[] Reads these scopes as one ranking.
 
 ---@alias shield.leaderboard.All { all: true } Every board of the realm.
 
@@ -197,6 +199,8 @@
 ---@field fields table<string, number>
 ---@field data? any
 ---@field profile? table<string, any>
+---@field realm? string With `realms`, the one that it is from.
+---@field scope? string With `scopes`, the one that it is from.
 ---@field group_rank? integer From `among`.
 ---@field grant_id? string From `settle`.
 ---@field band? string From `settle`.
@@ -297,10 +301,13 @@
 ---@field ready fun(self): boolean Never blocks.
 ---@field wait fun(self, timeout_ms?: number): boolean, any, any What the plain method would return.
 
+---@alias shield.leaderboard.MapFields
+---| fun(player_id: string, old: shield.leaderboard.Fields, source?: string): shield.leaderboard.Fields, number?
+
 ---@class shield.leaderboard.MergeOptions
 ---@field operator? shield.leaderboard.Operator
----@field map_id? fun(player_id: string): shield.leaderboard.Id|false
----@field map_fields? fun(player_id: string, fields: shield.leaderboard.Fields): shield.leaderboard.Fields, number?
+---@field map_id? fun(player_id: string, source?: string): shield.leaderboard.Id|false
+---@field map_fields? shield.leaderboard.MapFields
 ---@field merge_id? shield.leaderboard.Id
 ---@field on_progress? shield.leaderboard.Progress
 

@@ -31,6 +31,17 @@ impl EntrySorter {
         EntrySorter::in_direction(folder, false)
     }
 
+    /// For `add_by_key`.
+    pub fn best_first(folder: &Path, codec: &Codec) -> EntrySorter {
+        EntrySorter::in_direction(folder, codec.descending)
+    }
+
+    /// Takes wide entries of one ranking.
+    pub fn add_by_key(&mut self, entries: &[Restored]) -> Result<()> {
+        let ranking = RankingId::default().to_bytes();
+        entries.iter().try_for_each(|entry| self.add_one(&ranking, &entry.position.key, entry))
+    }
+
     fn in_direction(folder: &Path, is_descending: bool) -> EntrySorter {
         let (sorter, folder) = (Sorter::new(folder.into(), is_descending), folder.into());
         EntrySorter { sorter, folder, key: Vec::new(), value: Vec::new() }

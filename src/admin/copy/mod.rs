@@ -12,7 +12,7 @@ pub mod load;
 pub mod members;
 mod pace;
 pub mod rebuild;
-mod sorter;
+pub mod sorter;
 pub mod sources;
 mod stale;
 pub mod stored;

@@ -29,8 +29,9 @@ pub struct CsvHeader {
 }
 
 impl CsvHeader {
-    pub fn new(fields: &[Field]) -> CsvHeader {
-        let mut header = CsvHeader { names: vec![RANK.into(), PLAYER_ID.into()] };
+    /// `source` names the column that says which of several rankings an entry is from.
+    pub fn new(source: Option<&str>, fields: &[Field]) -> CsvHeader {
+        let mut header = CsvHeader { names: [RANK, PLAYER_ID].into_iter().chain(source).map(String::from).collect() };
         fields.iter().for_each(|field| header.add(FIELD_PREFIX, &field.name));
         header
     }

@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 use super::BYTE_ORDER_MARK;
 use super::cells::{write_column_name, write_data, write_id};
 use super::columns::{CsvHeader, MOST_COLUMNS};
+use crate::admin::copy::entry_sorter::EntrySorter;
 use crate::admin::copy::entry_sorter::{Direction, SortedEntries};
 use crate::admin::copy::gather::{Extent, gather};
 use crate::admin::copy::item::Progress;
@@ -20,6 +21,7 @@ use crate::admin::copy::stored::Pages;
 use crate::admin::files::{self, Aside, io_failed};
 use crate::board::field::Field;
 use crate::board::selector::Selector;
+use crate::board::sources::Sources;
 use crate::error::Result;
 use crate::exec::response::Entry;
 use crate::features::leagues::league_rules::GroupResult;
@@ -28,12 +30,13 @@ use crate::ranking::periods;
 use crate::ranking::read::numberer::{self, Numberer};
 use crate::ranking::read::ties;
 use crate::ranking::read::window_script::Row;
-use crate::store::agreement::current_board::with_ranking;
+use crate::store::agreement::current_ranking::with_ranking;
 use crate::store::agreement::from_root::{Intent, not_found};
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::restore_script::{Restored, take_attachment};
 use crate::store::schema::Part;
+use std::sync::Arc;
 
 /// Returns how many rows were written.
 pub async fn export(ctx: &Context, selector: &Selector, path: &Path, reports: bool) -> Result<u64> {
@@ -43,8 +46,8 @@ pub async fn export(ctx: &Context, selector: &Selector, path: &Path, reports: bo
         }
         let ranking = stored_seats::choose(ctx, selected, selector, None).await?;
         let written = write_rows(ctx, &ties::kept_whole(ctx, &ranking).await?, path, reports).await?;
-        if written.1 == 0 {
-            periods::refuse_if_all_have_scopes(ctx, &ranking, selector).await?;
+        for source in ranking.sources().iter().filter(|source| written.1 == 0 && source.id.scope.is_empty()) {
+            periods::refuse_if_all_have_scopes(ctx, source, selector).await?;
         }
         Ok(written)
     })
@@ -62,18 +65,21 @@ async fn write_rows(
     reports: bool,
 ) -> Result<(Aside<CsvWriter>, u64)> {
     let (board, own_path) = (ranking.board, path.to_owned());
-    let (fields, codec) = (board.definition.shown_fields(), board.codec.clone());
-    let create = move || CsvWriter::create(&own_path, &fields).map_err(|cause| io_failed(&own_path, "write", cause));
+    let (fields, sources) =
+        (board.definition.shown_fields(), board.joined.as_ref().map(|joined| joined.sources.clone()));
+    let create =
+        move || CsvWriter::create(&own_path, &fields, sources).map_err(|cause| io_failed(&own_path, "write", cause));
     let writer = ctx.aside(create).await?;
     let (folder, mut writer) = (files::folder_of(&writer.unfinished), Aside::new(writer));
     if ranking.is_expired() {
         return Ok((writer, 0));
     }
     let mut progress = Progress { total: ranking.shard_sizes(ctx).await?.iter().sum(), ..Progress::new(reports) };
-    let report = async |pages: &mut Pages| progress.advance(ctx, pages.iter().map(|(_, page)| page.len()).sum()).await;
-    let by_id = gather(ctx, board, Extent::RanksOf(&ranking.id), &folder, report).await?;
-    let mut by_rank = Aside::new(ctx.aside(move || by_id.by_rank(&codec, Direction::BestFirst)).await?.0);
-
+    let by_rank = match board.joined {
+        Some(_) => sources_by_rank(ctx, ranking, &folder, &mut progress).await?,
+        None => by_rank(ctx, ranking, &folder, &mut progress).await?,
+    };
+    let mut by_rank = Aside::new(by_rank);
     let mut numberer = Numberer::new(board, 0, 0);
     while numberer.place < ranking.cap()
         && let Some(pages) = by_rank.with(ctx, SortedEntries::next_page).await?
@@ -90,6 +96,44 @@ async fn write_rows(
         writer.with(ctx, write).await?;
     }
     Ok((writer, numberer.place))
+}
+
+async fn by_rank(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    folder: &Path,
+    progress: &mut Progress,
+) -> Result<SortedEntries> {
+    let report = async |pages: &mut Pages| progress.advance(ctx, pages.iter().map(|(_, page)| page.len()).sum()).await;
+    let by_id = gather(ctx, ranking.board, Extent::RanksOf(&ranking.id), folder, report).await?;
+    let codec = ranking.board.codec.clone();
+    Ok(ctx.aside(move || by_id.by_rank(&codec, Direction::BestFirst)).await?.0)
+}
+
+/// Each source is cut at its own cap.
+async fn sources_by_rank(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    folder: &Path,
+    progress: &mut Progress,
+) -> Result<SortedEntries> {
+    let mut all = Aside::new(EntrySorter::best_first(folder, &ranking.board.codec));
+    for (source, own) in ranking.of_sources.iter().enumerate().filter(|(_, own)| own.board.is_stored() && own.exists())
+    {
+        let mut entries = Aside::new(by_rank(ctx, own, folder, progress).await?);
+        let mut room = usize::try_from(own.cap()).unwrap_or(usize::MAX);
+        while room > 0
+            && let Some(pages) = entries.with(ctx, SortedEntries::next_page).await?
+        {
+            let widen =
+                |entry: Restored| Ok(Restored { position: ranking.position_from(source, entry.position)?, ..entry });
+            let page =
+                pages.into_iter().flat_map(|(_, page)| page).take(room).map(widen).collect::<Result<Vec<_>>>()?;
+            room -= page.len();
+            all.with(ctx, move |sorter| sorter.add_by_key(&page)).await?;
+        }
+    }
+    all.finish(ctx, EntrySorter::finish).await
 }
 
 fn numbered(
@@ -111,16 +155,18 @@ struct CsvWriter {
     unfinished: NamedTempFile,
     rows: csv::Writer<File>,
     header: CsvHeader,
+    sources: Option<Arc<Sources>>,
     /// For each key of the data, its place after the fields. `None` is for data that has no keys.
     places: HashMap<Option<String>, usize>,
 }
 
 impl CsvWriter {
-    fn create(path: &Path, fields: &[Field]) -> io::Result<CsvWriter> {
+    fn create(path: &Path, fields: &[Field], sources: Option<Arc<Sources>>) -> io::Result<CsvWriter> {
         let (path, unfinished) = files::create_unfinished(path)?;
         let rows = tempfile::tempfile_in(files::folder_of(&unfinished))?;
         let rows = csv::WriterBuilder::new().flexible(true).from_writer(rows);
-        Ok(CsvWriter { path, unfinished, rows, header: CsvHeader::new(fields), places: HashMap::new() })
+        let header = CsvHeader::new(sources.as_ref().map(|sources| sources.kind.word()), fields);
+        Ok(CsvWriter { path, unfinished, rows, header, sources, places: HashMap::new() })
     }
 
     fn add(&mut self, entry: &Entry) -> io::Result<()> {
@@ -138,7 +184,8 @@ impl CsvWriter {
         }
         let first_cells = [entry.rank.to_string().into(), write_id(&entry.player)];
         let values = entry.values.iter().map(|value| value.to_string().into());
-        for cell in first_cells.into_iter().chain(values).chain(data_cells) {
+        let source = self.sources.as_ref().map(|sources| write_id(&sources.list[usize::from(entry.source)].label));
+        for cell in first_cells.into_iter().chain(source).chain(values).chain(data_cells) {
             self.rows.write_field(cell.as_bytes())?;
         }
         Ok(self.rows.write_record(None::<&[u8]>)?)

@@ -1,5 +1,6 @@
 //! Merging one ranking into another: the source is read whole, and its entries then become ordinary writes.
 
+mod several;
 mod source;
 
 use std::collections::BTreeMap;
@@ -37,30 +38,63 @@ pub struct Merge {
     pub reports: bool,
 }
 
+/// What a merge has done so far.
+struct Tally {
+    progress: Progress,
+    left_out: BTreeMap<&'static str, u64>,
+}
+
 /// How many entries were read, and beside it how many were left out for each reason.
 pub async fn merge(ctx: &Context, merge: &Merge) -> Result<Response> {
     let target = CurrentBoard::reload(ctx, &merge.to.name, Intent::Read).await?.board;
     let to = Ranking::select(ctx, &target, &merge.to)?;
     to.check_can_change()?;
-    let operators = || target.definition.operators(merge.operator);
-    let adds = operators().any(|operator| operator == Operator::Add);
-    // A sum or a best value loses nothing by coming late.
-    let wants_versions =
-        target.definition.has_versions && !adds && operators().any(|operator| operator != Operator::Best);
-    let Some(source) = source::read(ctx, &merge.from, wants_versions, |from| merge.check(from, &to)).await? else {
-        return Ok(Response::count(0));
-    };
-    let (count, mut left_out) = (source.count, BTreeMap::from([("banned", source.banned)]));
-    if count > 0 {
-        let id = adds.then(|| merge.merge_id.as_deref().map_or_else(|| source.load_id.clone(), LoadId::of_merge));
-        let write =
-            async |load: &BulkLoad| merge.write(ctx, load, source, tie_stamp(ctx, &target).await?, &mut left_out).await;
-        bulk_load::run(ctx, &merge.to, id, LoadKind::Merge, write).await?;
+    let mut tally = Tally { progress: Progress::new(merge.reports), left_out: BTreeMap::new() };
+    if merge.from.sources.is_none() {
+        merge.take_in(ctx, &merge.from, None, &to, &mut tally).await?;
+    } else {
+        let refuses_clashes = !merge.maps_ids && merge.operator.is_none();
+        let (sources, total) =
+            several::choose(ctx, &merge.from, refuses_clashes, |from| merge.check(from, &to)).await?;
+        tally.progress.total = total;
+        for (label, from) in &sources {
+            merge.take_in(ctx, from, Some(label), &to, &mut tally).await?;
+        }
     }
-    Ok(Response::with_left_out(count, left_out))
+    Ok(Response::with_left_out(tally.progress.done, tally.left_out))
 }
 
 impl Merge {
+    /// `label` is the realm or the scope, if there are several sources.
+    async fn take_in(
+        &self,
+        ctx: &Context,
+        from: &Selector,
+        label: Option<&[u8]>,
+        to: &Ranking<'_>,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        let target = to.whole_board;
+        let operators = || target.definition.operators(self.operator);
+        let adds = operators().any(|operator| operator == Operator::Add);
+        // A sum or a best value loses nothing by coming late.
+        let wants_versions =
+            target.definition.has_versions && !adds && operators().any(|operator| operator != Operator::Best);
+        let Some(source) = source::read(ctx, from, wants_versions, |from| self.check(from, to)).await? else {
+            return Ok(());
+        };
+        *tally.left_out.entry("banned").or_default() += source.banned;
+        tally.progress.total = tally.progress.total.max(tally.progress.done + source.count);
+        if source.count == 0 {
+            return Ok(());
+        }
+        let own_id = self.merge_id.as_deref().map(|merge_id| LoadId::of_merge(merge_id, label));
+        let id = adds.then(|| own_id.unwrap_or_else(|| source.load_id.clone()));
+        let write =
+            async |load: &BulkLoad| self.write(ctx, load, source, label, tie_stamp(ctx, target).await?, tally).await;
+        bulk_load::run(ctx, &self.to, id, LoadKind::Merge, write).await
+    }
+
     /// False if there is nothing to do.
     fn check(&self, from: &Ranking, to: &Ranking) -> Result<bool> {
         let (source, target) = (from.board, to.board);
@@ -91,19 +125,19 @@ impl Merge {
         ctx: &Context,
         load: &BulkLoad<'_>,
         source: MergeSource,
+        label: Option<&[u8]>,
         tie_stamp: u64,
-        left_out: &mut BTreeMap<&'static str, u64>,
+        Tally { progress, left_out }: &mut Tally,
     ) -> Result<()> {
         let (mut entries, codec) = (Aside::new(source.entries), Codec::new(&source.definition));
-        let mut progress = Progress { total: source.count, ..Progress::new(self.reports) };
         while let Some(pages) = entries.with(ctx, SortedEntries::next_page).await? {
             let page: Vec<Stored> = stored::decode(&codec, pages)?.into_iter().flat_map(|(_, page)| page).collect();
             let read = page.len();
-            let new_ids = self.new_ids(ctx, &page).await?;
+            let new_ids = self.new_ids(ctx, &page, label).await?;
             let (ids, page): (Vec<_>, Vec<_>) =
                 new_ids.into_iter().zip(page).filter_map(|(id, entry)| Some((id?, entry))).unzip();
             *left_out.entry("dropped").or_default() += (read - page.len()) as u64;
-            let fields = self.new_fields(ctx, &source.definition, &page).await?;
+            let fields = self.new_fields(ctx, &source.definition, &page, label).await?;
             let rows = ids
                 .into_iter()
                 .zip(fields)
@@ -143,27 +177,39 @@ impl Merge {
     }
 
     /// `None` leaves a player out.
-    async fn new_ids(&self, ctx: &Context, page: &[Stored]) -> Result<Vec<Option<Vec<u8>>>> {
+    async fn new_ids(&self, ctx: &Context, page: &[Stored], label: Option<&[u8]>) -> Result<Vec<Option<Vec<u8>>>> {
         let ids = page.iter().map(|entry| entry.player.clone());
         if self.maps_ids {
-            ctx.ask(Callback::MapIds, vec![Response::texts(ids)]).await.map(|mapped| mapped.ids)
+            ctx.ask(Callback::MapIds, vec![Response::texts(ids), label.map(Response::text).into()])
+                .await
+                .map(|mapped| mapped.ids)
         } else {
             Ok(ids.map(Some).collect())
         }
     }
 
     /// Each with the time that `map_fields` has given.
-    async fn new_fields(&self, ctx: &Context, source: &Definition, page: &[Stored]) -> Result<Vec<MappedFields>> {
+    async fn new_fields(
+        &self,
+        ctx: &Context,
+        source: &Definition,
+        page: &[Stored],
+        label: Option<&[u8]>,
+    ) -> Result<Vec<MappedFields>> {
         if self.maps_fields {
             let show = |Stored { player, values, .. }: &Stored| Entry {
                 player: player.clone(),
                 rank: 0,
+                source: 0,
                 values: values.clone(),
                 data: None,
                 extra: Vec::new(),
             };
             let entries = Entries::new(source.shown_fields(), page.iter().map(show).collect());
-            return Ok(ctx.ask(Callback::MapFields, vec![Response::Entries(entries)]).await?.fields);
+            return Ok(ctx
+                .ask(Callback::MapFields, vec![Response::Entries(entries), label.map(Response::text).into()])
+                .await?
+                .fields);
         }
         let names = || source.fields.iter().map(|field| field.name.as_bytes().into());
         Ok(page

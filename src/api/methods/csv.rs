@@ -17,7 +17,7 @@ use crate::limits::ID_BYTES;
 
 pub fn export_csv(call: &Call) -> Result<Action> {
     let [board, path, options, ..] = call.arguments;
-    let (ranking, path) = (call.selector(board)?, check::path("the path", path)?);
+    let (ranking, path) = (call.selector_or_sources(board)?, check::path("the path", path)?);
     let reports = check::reports_progress(options)?;
     Ok(Action::other(async move |ctx| export(ctx, &ranking, &path, reports).await.map(Response::count)))
 }

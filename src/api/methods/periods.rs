@@ -12,7 +12,7 @@ use crate::ranking::periods;
 
 pub fn get(call: &Call) -> Result<Action> {
     let [board, ..] = call.arguments;
-    let ranking = call.selector(board)?;
+    let ranking = call.selector_or_sources(board)?;
     Ok(Action::other(async move |ctx| periods::get(ctx, &ranking).await))
 }
 
@@ -41,7 +41,7 @@ pub fn close(call: &Call) -> Result<Action> {
 
 pub fn merge_boards(call: &Call) -> Result<Action> {
     let [from, to, options, ..] = call.arguments;
-    let (from, to) = (call.selector(from)?, call.selector(to)?);
+    let (from, to) = (call.selector_or_sources(from)?, call.selector(to)?);
     let [operator, map_id, map_fields, merge_id, on_progress] =
         check::options(options, ["operator", "map_id", "map_fields", "merge_id", "on_progress"])?;
     let plan = Merge {

@@ -21,7 +21,7 @@ const DEFAULT_PAGE: usize = 20;
 
 pub fn get_entry(call: &Call) -> Result<Action> {
     let [board, player_id, options, ..] = call.arguments;
-    let (ranking, players) = (call.selector(board)?, [check::player(player_id)?]);
+    let (ranking, players) = (call.selector_or_sources(board)?, [check::player(player_id)?]);
     let baseline = only_baseline(&ranking, options)?;
     let cost = ReadCost { listed: 0, players: 1, has_steps: baseline.is_some() };
     Ok(Action::read(ranking, cost, async move |ctx, ranking| {
@@ -37,10 +37,10 @@ pub fn get_rank(call: &Call) -> Result<Action> {
     let (player, is_cached, tolerance) =
         (check::player(player_id)?, is_cached(cached)?, optional(tolerance, fraction)?);
     let action = Action::read(
-        call.selector(board)?,
+        call.selector_or_sources(board)?,
         ReadCost { has_steps: is_cached, ..ReadCost::default() },
         async move |ctx, ranking| {
-            if is_cached && let Some(&rank) = Box::pin(cache::top(ctx, ranking, 1)).await?.ranks.get(&player) {
+            if is_cached && let Some(rank) = Box::pin(cache::rank(ctx, ranking, &player)).await? {
                 return Ok(Response::count(rank));
             }
             let rank = match tolerance {
@@ -57,7 +57,7 @@ pub fn top_n(call: &Call) -> Result<Action> {
     let [board, n, options, ..] = call.arguments;
     let [cached, compare_to] = check::options(options, ["cached", "compare_to"])?;
     let (is_cached, n) = (is_cached(cached)?, check::how_many("n", n)?);
-    let ranking = call.selector(board)?;
+    let ranking = call.selector_or_sources(board)?;
     let baseline = baseline(&ranking, compare_to)?;
     if !is_cached {
         return Ok(read_places(ranking, 0, n, baseline));
@@ -81,7 +81,7 @@ pub fn range(call: &Call) -> Result<Action> {
     let [board, first, last, options, ..] = call.arguments;
     let first = check::whole("first", first, 1..=EXACT as u64)?;
     let last = check::whole("last", last, first..=first + limits::ROWS as u64 - 1)?;
-    let ranking = call.selector(board)?;
+    let ranking = call.selector_or_sources(board)?;
     let baseline = only_baseline(&ranking, options)?;
     Ok(read_places(ranking, first - 1, (last - first + 1) as usize, baseline))
 }
@@ -89,7 +89,7 @@ pub fn range(call: &Call) -> Result<Action> {
 pub fn around(call: &Call) -> Result<Action> {
     let [board, player_id, n, options, ..] = call.arguments;
     let (player, n) = (check::player(player_id)?, check::how_many("n", n)?);
-    let ranking = call.selector(board)?;
+    let ranking = call.selector_or_sources(board)?;
     let baseline = only_baseline(&ranking, options)?;
     Ok(read_window(ranking, Anchor::Player(player), n, baseline))
 }
@@ -99,7 +99,7 @@ pub fn page(call: &Call) -> Result<Action> {
     let [limit, cursor, compare_to] = check::options(options, ["limit", "cursor", "compare_to"])?;
     let limit = optional(limit, |limit| check::how_many("limit", limit))?.unwrap_or(DEFAULT_PAGE);
     let cursor = optional(cursor, |cursor| check::text("cursor", cursor, 1024))?;
-    let ranking = call.selector(board)?;
+    let ranking = call.selector_or_sources(board)?;
     let baseline = baseline(&ranking, compare_to)?;
     let selector = ranking.clone();
     let cost = ReadCost { listed: limit, players: 0, has_steps: baseline.is_some() };
@@ -110,7 +110,7 @@ pub fn page(call: &Call) -> Result<Action> {
 
 pub fn among(call: &Call) -> Result<Action> {
     let [board, player_ids, options, ..] = call.arguments;
-    let (players, ranking) = (check::players("player_ids", player_ids)?, call.selector(board)?);
+    let (players, ranking) = (check::players("player_ids", player_ids)?, call.selector_or_sources(board)?);
     let baseline = only_baseline(&ranking, options)?;
     let cost = ReadCost { listed: 0, players: players.len(), has_steps: baseline.is_some() };
     Ok(Action::read(ranking, cost, async move |ctx, ranking| {
@@ -131,7 +131,7 @@ pub fn sample(call: &Call) -> Result<Action> {
         excluded: optional(exclude, |ids| check::players("exclude", ids))?.into_iter().flatten().collect(),
     };
     Ok(Action::read(
-        call.selector(board)?,
+        call.selector_or_sources(board)?,
         ReadCost { listed: sample.most_rows(), players: 0, has_steps: true },
         async move |ctx, ranking| Ok(listing(ranking.board, sample::draw(ctx, ranking, &sample).await?)),
     ))
@@ -141,7 +141,7 @@ pub fn count(call: &Call) -> Result<Action> {
     let [board, options, ..] = call.arguments;
     let [min, max] = check::options(options, ["min", "max"])?;
     let (min, max) = (optional(min, |min| check::bound("min", min))?, optional(max, |max| check::bound("max", max))?);
-    Ok(Action::read(call.selector(board)?, ReadCost::default(), async move |ctx, ranking| {
+    Ok(Action::read(call.selector_or_sources(board)?, ReadCost::default(), async move |ctx, ranking| {
         tally::count(ctx, ranking, min, max).await.map(Response::count)
     }))
 }
@@ -150,7 +150,7 @@ pub fn percentile(call: &Call) -> Result<Action> {
     let [board, player_id, options, ..] = call.arguments;
     let [tolerance] = check::options(options, ["tolerance"])?;
     let (player, tolerance) = (check::player(player_id)?, optional(tolerance, fraction)?);
-    Ok(Action::read(call.selector(board)?, ReadCost::default(), async move |ctx, ranking| {
+    Ok(Action::read(call.selector_or_sources(board)?, ReadCost::default(), async move |ctx, ranking| {
         let percent = match tolerance {
             Some(tolerance) => approximate::percentile(ctx, ranking, &player, tolerance).await?,
             None => locate::percentile(ctx, ranking, &player).await?,
@@ -162,7 +162,7 @@ pub fn percentile(call: &Call) -> Result<Action> {
 pub fn rank_for_fields(call: &Call) -> Result<Action> {
     let [board, fields, ..] = call.arguments;
     let fields = check::fields(fields)?;
-    Ok(Action::read(call.selector(board)?, ReadCost::default(), async move |ctx, ranking| {
+    Ok(Action::read(call.selector_or_sources(board)?, ReadCost::default(), async move |ctx, ranking| {
         ranking.board.definition.check_has_scores("give a rank for fields")?;
         tally::rank_for(ctx, ranking, &accepted(&ranking.board.definition, &fields)?).await.map(Response::count)
     }))
@@ -173,7 +173,7 @@ pub fn estimate_rank(call: &Call) -> Result<Action> {
     let players = check::whole("total_players", total_players, 1..=EXACT as u64)?;
     let (player, fields) = (check::player(player_id)?, check::fields(fields)?);
     Ok(Action::read(
-        call.selector(board)?,
+        call.selector_or_sources(board)?,
         ReadCost { has_steps: true, ..ReadCost::default() },
         async move |ctx, ranking| {
             ranking.board.definition.check_has_scores("estimate a rank")?;

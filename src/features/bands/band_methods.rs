@@ -10,7 +10,7 @@ pub fn get_band(call: &Call) -> Result<Action> {
     let [board, player_id, ..] = call.arguments;
     let player = check::player(player_id)?;
     Ok(Action::read(
-        call.selector(board)?,
+        call.selector_or_sources(board)?,
         ReadCost { listed: 1, players: 1, has_steps: true },
         async move |ctx, ranking| bands::get(ctx, ranking, &player).await,
     ))

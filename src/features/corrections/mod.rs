@@ -19,7 +19,7 @@ use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::ranking::write::write_reply::RowStatus;
-use crate::store::agreement::current_board::with_ranking;
+use crate::store::agreement::current_ranking::with_ranking;
 use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;

@@ -65,11 +65,15 @@ pub struct SnapshotList {
 impl SnapshotList {
     pub fn choose(&self, rules: &SnapshotRules, choice: &SnapshotChoice) -> Option<&Snapshot> {
         match choice {
-            SnapshotChoice::Latest => {
-                self.whole.iter().rfind(|snapshot| rules.schedule.is_none() || snapshot.moment.is_scheduled())
-            }
+            SnapshotChoice::Latest => self.latest_first(rules).next(),
             SnapshotChoice::Id(id) => self.named(id).or_else(|| self.named(&rules.scheduled_id(id)?)),
         }
+    }
+
+    /// Those that "latest" can mean.
+    pub fn latest_first(&self, rules: &SnapshotRules) -> impl Iterator<Item = &Snapshot> + use<'_> {
+        let has_schedule = rules.schedule.is_some();
+        self.whole.iter().rev().filter(move |snapshot| !has_schedule || snapshot.moment.is_scheduled())
     }
 
     pub fn named(&self, id: &str) -> Option<&Snapshot> {

@@ -18,6 +18,7 @@ use crate::store::guarded::Guarded;
 use crate::store::keys::Partition;
 use crate::store::state::closed_field;
 use crate::store::token::token;
+use futures_util::future::try_join_all;
 
 /// `saved.lua` and `copy_snapshot.lua` have the same names.
 const REACHED: &[u8] = b"snapshots:reached";
@@ -211,44 +212,49 @@ pub async fn with_current_list<T>(ctx: &Context, board: &Board, mut read: impl A
     if ctx.is_on_replicas() {
         return Box::pin(with_remembered_list(ctx, board, read)).await;
     }
+    let boards = board.stored_as();
     loop {
-        let remembered = board.snapshots.load_full();
-        let (outcome, version) = then_read_version(ctx, board, read()).await;
-        if version? == remembered.version {
+        let remembered: Vec<_> = boards.iter().map(|board| board.snapshots.load().version.clone()).collect();
+        let (outcome, versions) = then_read_versions(ctx, board, read()).await;
+        if versions? == remembered {
             return outcome;
         }
-        read_list(ctx, board).await?;
+        try_join_all(boards.iter().map(|board| read_list(ctx, board))).await?;
     }
 }
 
 /// The same on a replica, whose own list may be older. It must have the remembered one from start to end.
 pub async fn with_remembered_list<T>(ctx: &Context, board: &Board, read: impl AsyncFnOnce() -> Result<T>) -> Result<T> {
     // The list vouches only for the shards that one node has.
-    if spans_nodes(ctx, &board.partitions) {
+    if board.joined.is_some() || spans_nodes(ctx, &board.partitions) {
         return Err(Error::outdated());
     }
-    let remembered = board.snapshots.load_full();
-    let (before, (outcome, after)) = join(read_version(ctx, board), then_read_version(ctx, board, read())).await;
-    if before? == remembered.version && after? == remembered.version { outcome } else { Err(Error::outdated()) }
+    let remembered = [board.snapshots.load().version.clone()];
+    let (before, (outcome, after)) = join(read_versions(ctx, board), then_read_versions(ctx, board, read())).await;
+    if before? == remembered && after? == remembered { outcome } else { Err(Error::outdated()) }
 }
 
-async fn read_version(ctx: &Context, board: &Board) -> Result<Option<Vec<u8>>> {
-    let partition = &board.partitions[0];
-    let read = Command::read(partition.slot, "HGET").arg(&partition.state).arg(VERSION);
-    reply::optional(board.read_one(ctx, 0, read).await?)
+/// That of the board's list, or of each source's.
+async fn read_versions(ctx: &Context, board: &Board) -> Result<Vec<Option<Vec<u8>>>> {
+    let read = async |board: &Board| {
+        let partition = &board.partitions[0];
+        let read = Command::read(partition.slot, "HGET").arg(&partition.state).arg(VERSION);
+        reply::optional(board.read_one(ctx, 0, read).await?)
+    };
+    try_join_all(board.stored_as().into_iter().map(read)).await
 }
 
-async fn then_read_version<T>(
+async fn then_read_versions<T>(
     ctx: &Context,
     board: &Board,
     read: impl Future<Output = T>,
-) -> (T, Result<Option<Vec<u8>>>) {
+) -> (T, Result<Vec<Option<Vec<u8>>>>) {
     if board.is_sharded() {
-        return (read.await, read_version(ctx, board).await);
+        return (read.await, read_versions(ctx, board).await);
     }
     // The version follows a read of one round in the same pipeline.
-    match select(pin!(read), pin!(read_version(ctx, board))).await {
+    match select(pin!(read), pin!(read_versions(ctx, board))).await {
         Either::Left((outcome, version)) => (outcome, version.await),
-        Either::Right((_, outcome)) => (outcome.await, read_version(ctx, board).await),
+        Either::Right((_, outcome)) => (outcome.await, read_versions(ctx, board).await),
     }
 }

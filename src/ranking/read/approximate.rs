@@ -76,15 +76,16 @@ async fn locate_in_own_shard(
 
 /// The entries that rank above this one. `with_equals` adds those that share its rank, where ranks are shared.
 fn ahead_of(board: &Board, position: &Position, with_equals: bool) -> Result<Span> {
+    let codec = &board.codec;
     Ok(match board.definition.numbering {
-        Numbering::Ordinal => board.codec.ahead_of(position, false),
-        _ => board.codec.ahead_of_values(&board.codec.decode(&position.key, &position.player)?, with_equals),
+        Numbering::Ordinal => codec.ahead(codec.only(position), false),
+        _ => codec.ahead(codec.ties_of_values(&codec.decode(&position.key, &position.player)?), with_equals),
     })
 }
 
-/// A cap needs the exact place, to tell who is ranked.
+/// A cap needs the exact place, to tell who is ranked. No source is a fair sample of the others.
 fn can_sample(ranking: &Ranking) -> bool {
-    ranking.board.is_sharded() && ranking.max_entries.is_none()
+    ranking.board.is_sharded() && ranking.max_entries.is_none() && ranking.board.joined.is_none()
 }
 
 /// The player's own shard and some that follow it.

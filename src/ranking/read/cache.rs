@@ -8,6 +8,7 @@ use super::window::window;
 use super::window_script::{Anchor, Row};
 use crate::error::{Code, Result};
 use crate::exec::response::{Entries, Entry};
+use crate::store::caches::tops::CacheKey;
 use crate::store::caches::tops::{CachedTop, Look};
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
@@ -19,7 +20,13 @@ const DATA_OVERHEAD: usize = 8;
 
 /// At least the top `depth`, at most `cache_ms` old when it was asked for.
 pub async fn top(ctx: &Context, ranking: &Ranking<'_>, mut depth: usize) -> Result<Arc<CachedTop>> {
-    let (key, clock) = ((ranking.board.name.clone(), ranking.id.clone(), ranking.is_of_teams()), &ctx.memory.clock);
+    let key = CacheKey {
+        board: ranking.board.name.clone(),
+        sources: ranking.board.joined.as_ref().map(|joined| joined.sources.clone()),
+        ranking: ranking.id.clone(),
+        is_of_teams: ranking.is_of_teams(),
+    };
+    let clock = &ctx.memory.clock;
     let oldest_ms = clock.now_ms() - ranking.board.definition.cache_ms as i64;
     let mut awaited = None;
     loop {
@@ -47,6 +54,14 @@ pub async fn top(ctx: &Context, ranking: &Ranking<'_>, mut depth: usize) -> Resu
     }
 }
 
+/// `None` if the player is not in the cached top, or if that cannot tell which source their id means.
+pub async fn rank(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Option<u64>> {
+    if ranking.board.joined.is_some() && ranking.home.is_none() {
+        return Ok(None);
+    }
+    Ok(top(ctx, ranking, 1).await?.ranks.get(&(ranking.home.unwrap_or(0) as u16, player.to_vec())).copied())
+}
+
 async fn take(ctx: &Context, ranking: &Ranking<'_>, depth: usize) -> Result<CachedTop> {
     let taken_at_ms = ctx.memory.clock.now_ms();
     let found = window(ctx, ranking, &Anchor::Index(0), depth).await?;
@@ -58,7 +73,7 @@ async fn take(ctx: &Context, ranking: &Ranking<'_>, depth: usize) -> Result<Cach
     let bytes = found.rows.iter().map(row_bytes).sum();
     let entries = numberer::entries(ranking.board, found)?;
     Ok(CachedTop {
-        ranks: entries.iter().map(|entry| (entry.player.clone(), entry.rank)).collect(),
+        ranks: entries.iter().map(|entry| ((entry.source, entry.player.clone()), entry.rank)).collect(),
         depth: if entries.len() < depth { usize::MAX } else { depth },
         entries: Entries::new(ranking.board.definition.shown_fields(), entries),
         taken_at_ms,

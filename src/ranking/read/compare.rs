@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::exec::response::{Entry, Response};
 use crate::features::leagues::stored_seats;
 use crate::features::snapshots::stored_snapshots::with_current_list;
+use crate::store::agreement::current_ranking::keep_if_expired;
 use crate::store::context::Context;
-use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
 
 /// So that one script holds Redis for about a millisecond.
@@ -35,15 +35,19 @@ pub async fn with_previous_ranks(
     let Some(baseline) = baseline else { return read().await };
     let mut compare = async || {
         let mut other = select(ctx, ranking, baseline)?;
-        if other.is_expired() {
-            keep_unpaid_periods(ctx, ranking.whole_board).await?;
+        if keep_if_expired(ctx, &other).await? {
             other = select(ctx, ranking, baseline)?;
         }
-        if other.is_expired() || !ranking.board.snapshots.load().admits(&other.id.period) {
+        if !other.exists() {
             return read().await;
         }
         let other = ties::kept_whole(ctx, &other).await?;
-        let (mut entries, mut ranks) = try_join(read(), expected_ranks(ctx, ranking, &other, listed)).await?;
+        if ranking.board.joined.is_some() {
+            let entries = read().await?;
+            let ranks = locate::ranks_of_entries(ctx, &other, &entries).await?;
+            return Ok(with_ranks(entries, ranks));
+        }
+        let (entries, mut ranks) = try_join(read(), expected_ranks(ctx, ranking, &other, listed)).await?;
         let players = entries.iter().map(|entry| &entry.player[..]);
         let missing: Vec<&[u8]> = players.filter(|&player| !ranks.contains_key(player)).collect();
         if ranking.board.definition.format.seats_players() {
@@ -55,16 +59,21 @@ pub async fn with_previous_ranks(
         } else {
             ranks.extend(locate::ranks(ctx, &other, &missing).await?);
         }
-        for entry in &mut entries {
-            entry.extra.push(("previous_rank", Response::count(ranks[&entry.player])));
-        }
-        Ok(entries)
+        let ranks = entries.iter().map(|entry| ranks[&entry.player]).collect();
+        Ok(with_ranks(entries, ranks))
     };
     if baseline.is_snapshot() {
         Box::pin(with_current_list(ctx, ranking.whole_board, compare)).await
     } else {
         Box::pin(compare()).await
     }
+}
+
+fn with_ranks(mut entries: Vec<Entry>, ranks: Vec<u64>) -> Vec<Entry> {
+    for (entry, rank) in entries.iter_mut().zip(ranks) {
+        entry.extra.push(("previous_rank", Response::count(rank)));
+    }
+    entries
 }
 
 /// "previous" is the period before the one that is read.

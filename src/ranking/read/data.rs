@@ -10,7 +10,9 @@ use crate::store::context::Context;
 use crate::store::keys::RedisKey;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
+use futures_util::future::try_join_all;
 use futures_util::future::try_join3;
+use std::collections::BTreeMap;
 
 /// As many as a script or a command fetches at once: 2 MiB at the most.
 pub const ROWS_PER_COMMAND: usize = 128;
@@ -18,6 +20,21 @@ const ROWS_PER_ROUND: usize = 8 * ROWS_PER_COMMAND;
 
 /// Gives each row its data and its profile.
 pub async fn fill(ctx: &Context, ranking: &Ranking<'_>, rows: &mut [Row]) -> Result<()> {
+    try_join_all(by_source(ranking, rows).map(|(source, rows)| fill_from(ctx, source, rows))).await.map(drop)
+}
+
+fn by_source<'a>(
+    ranking: &'a Ranking,
+    rows: &'a mut [Row],
+) -> impl Iterator<Item = (&'a Ranking<'a>, Vec<&'a mut Row>)> {
+    let mut by_source: BTreeMap<usize, Vec<&mut Row>> = BTreeMap::new();
+    for row in rows {
+        by_source.entry(ranking.board.codec.split_source(&row.position.key).0).or_default().push(row);
+    }
+    by_source.into_iter().map(|(source, rows)| (&ranking.sources()[source], rows))
+}
+
+async fn fill_from(ctx: &Context, ranking: &Ranking<'_>, rows: Vec<&mut Row>) -> Result<()> {
     let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
     let with_profiles = if ranking.board.definition.has_profiles() { &players[..] } else { &[] };
     let profiles =
@@ -25,19 +42,22 @@ pub async fn fill(ctx: &Context, ranking: &Ranking<'_>, rows: &mut [Row]) -> Res
     let shared = shared_profiles(ctx, ranking.board, &players);
     let (data, profiles, shared) = try_join3(fetch(ctx, ranking, Part::DATA, &players), profiles, shared).await?;
     let (mut profiles, mut shared) = (profiles.into_iter(), shared.into_iter());
-    for (row, data) in rows.iter_mut().zip(data) {
+    for (row, data) in rows.into_iter().zip(data) {
         (row.data, row.profile) = (data, shared.next().flatten().or(profiles.next().flatten()));
     }
     Ok(())
 }
 
 /// For rows that a script has filled, since no script of a board can reach its realm's profiles.
-pub async fn fill_shared_profiles(ctx: &Context, board: &Board, rows: &mut [Row]) -> Result<()> {
-    let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
-    for (shared, row) in shared_profiles(ctx, board, &players).await?.into_iter().zip(rows) {
-        row.profile = shared.or(row.profile.take());
-    }
-    Ok(())
+pub async fn fill_shared_profiles(ctx: &Context, ranking: &Ranking<'_>, rows: &mut [Row]) -> Result<()> {
+    let fill = async |(source, rows): (&Ranking, Vec<&mut Row>)| {
+        let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
+        for (shared, row) in shared_profiles(ctx, source.board, &players).await?.into_iter().zip(rows) {
+            row.profile = shared.or(row.profile.take());
+        }
+        Ok(())
+    };
+    try_join_all(by_source(ranking, rows).map(fill)).await.map(drop)
 }
 
 /// One for each player, or none if the board does not share.

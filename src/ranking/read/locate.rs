@@ -4,18 +4,25 @@ use futures_util::future::try_join;
 use redis::Value;
 
 use super::data;
+use super::gaps::{Gap, count_ahead, count_each};
 use super::locate_script::{self, Detail, Standing};
 use super::numberer::{Numberer, entry};
 use super::window_script::{RanksByPlayer, Row};
 use crate::board::definition::{Layout, Numbering};
+use crate::codec::position::Position;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::exec::response::{Entry, Response};
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
+use futures_util::future::try_join_all;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 const PLAYERS_PER_SCRIPT: usize = 256;
+/// A player who may be in any source is looked for in each.
+const LOOKS_PER_ROUND: usize = 65_536;
 
 pub async fn rank(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Option<u64>> {
     let definition = &ranking.board.definition;
@@ -56,8 +63,8 @@ pub async fn entries(ctx: &Context, ranking: &Ranking<'_>, players: &[&[u8]]) ->
     let mut rows: Vec<Row> = found.into_iter().map(to_row).collect::<Result<_>>()?;
     if are_few {
         ctx.spend_on_data(data::bytes(&rows))?;
-        if ranking.board.profiles_realm.is_some() {
-            Box::pin(data::fill_shared_profiles(ctx, ranking.board, &mut rows)).await?;
+        if ranking.sources().iter().any(|source| source.board.profiles_realm.is_some()) {
+            Box::pin(data::fill_shared_profiles(ctx, ranking, &mut rows)).await?;
         }
     } else {
         Box::pin(data::fill(ctx, ranking, &mut rows)).await?;
@@ -78,6 +85,9 @@ pub async fn among(ctx: &Context, ranking: &Ranking<'_>, players: &[Vec<u8>]) ->
 }
 
 pub async fn percentile(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Option<f64>> {
+    if ranking.board.joined.is_some() {
+        return Box::pin(percentile_among_sources(ctx, ranking, player)).await;
+    }
     let (board, own_shard) = (ranking.board, ranking.board.shard_of(player));
     let mut reads = vec![(own_shard, locate_script::command(ranking, own_shard, &[player], Detail::CountBelow))];
     reads.extend(ranking.shards().map(|shard| (shard, ranking.read_command(shard, "ZCARD", Part::RANKS))));
@@ -89,12 +99,12 @@ pub async fn percentile(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> 
     let mut not_below = reply::count(&sizes[own_shard])?.saturating_sub(reply::count(&own.detail)?);
     let mut index = own.index;
     if board.is_sharded() {
-        let mut spans = vec![(board.codec.ahead_of(&own.position, false), Some(own_shard))];
+        let leading = &board.codec.decode(&own.position.key, player)?;
+        let mut gaps = vec![(Gap::Entry { position: &own.position, past: false }, Some(own_shard))];
         if board.definition.numbering != Numbering::Ordinal {
-            let values = board.codec.decode(&own.position.key, player)?;
-            spans.push((board.codec.ahead_of_values(&values, true), Some(own_shard)));
+            gaps.push((Gap::Values { leading, past: true }, Some(own_shard)));
         }
-        let counts = ranking.count(ctx, Part::RANKS, &spans).await?;
+        let counts = count_each(ctx, ranking, Part::RANKS, &gaps).await?;
         let placed_before = counts[0];
         index += placed_before;
         not_below += counts.get(1).unwrap_or(&placed_before);
@@ -107,8 +117,93 @@ pub async fn percentile(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> 
     Ok((index < ranking.cap()).then(|| below as f64 * 100.0 / total.max(1) as f64))
 }
 
+/// Each source's cap cuts its own count short, so the player's shard is counted with the others.
+async fn percentile_among_sources(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Option<f64>> {
+    let (mut found, total) =
+        try_join(in_sources(ctx, ranking, &[player], Detail::Nothing), ranking.size_before_top(ctx)).await?;
+    let Some(Standing { position, .. }) = &found.pop() else { return Ok(None) };
+    let leading = &ranking.board.codec.decode(&position.key, player)?;
+    let gap = match ranking.board.definition.numbering {
+        Numbering::Ordinal => Gap::Entry { position, past: true },
+        _ => Gap::Values { leading, past: true },
+    };
+    Ok(Some(total.saturating_sub(count_ahead(ctx, ranking, gap).await?) as f64 * 100.0 / total.max(1) as f64))
+}
+
+/// For each of these entries of a ranking with the same sources, its rank in this one, or 0.
+pub async fn ranks_of_entries(ctx: &Context, ranking: &Ranking<'_>, entries: &[Entry]) -> Result<Vec<u64>> {
+    let mut by_source: BTreeMap<usize, Vec<&[u8]>> = BTreeMap::new();
+    entries.iter().for_each(|entry| by_source.entry(entry.source.into()).or_default().push(&entry.player));
+    let looks = by_source.iter().map(|(&source, players)| in_source(ctx, ranking, source, players, Detail::Nothing));
+    let mut found: Vec<Standing> = try_join_all(looks).await?.into_iter().flatten().collect();
+    add_other_shards(ctx, ranking, &mut found).await?;
+    let source = |position: &Position| ranking.board.codec.split_source(&position.key).0;
+    let ranks: BTreeMap<_, _> =
+        found.iter().map(|one| ((source(&one.position), &one.position.player), one.above + 1)).collect();
+    Ok(entries.iter().map(|entry| ranks.get(&(entry.source.into(), &entry.player)).copied().unwrap_or(0)).collect())
+}
+
 /// The standings of those players who are ranked, over the whole ranking.
 async fn standings(ctx: &Context, ranking: &Ranking<'_>, players: &[&[u8]], detail: Detail) -> Result<Vec<Standing>> {
+    let mut found = match ranking.board.joined {
+        Some(_) => Box::pin(in_sources(ctx, ranking, players, detail)).await?,
+        None => in_own_shards(ctx, ranking, players, detail).await?,
+    };
+    add_other_shards(ctx, ranking, &mut found).await?;
+    found.retain(|standing| standing.rank(ranking).is_some());
+    Ok(found)
+}
+
+/// The entries that these ids mean among several sources, each with its standing in its own shard.
+pub async fn in_sources(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    players: &[&[u8]],
+    detail: Detail,
+) -> Result<Vec<Standing>> {
+    let sources = ranking.home.map_or(0..ranking.of_sources.len(), |home| home..home + 1);
+    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+    for (nth, players) in players.chunks(LOOKS_PER_ROUND / sources.len()).enumerate() {
+        if nth > 0 {
+            ctx.next_page();
+        }
+        let looks = sources.clone().map(|source| in_source(ctx, ranking, source, players, detail));
+        found.extend(
+            try_join_all(looks).await?.into_iter().flatten().filter(|one| seen.insert(one.position.player.clone())),
+        );
+    }
+    Ok(found)
+}
+
+/// Only those who are within the source's cap.
+async fn in_source(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    source: usize,
+    players: &[&[u8]],
+    detail: Detail,
+) -> Result<Vec<Standing>> {
+    let own = &ranking.of_sources[source];
+    let mut found = in_own_shards(ctx, own, players, detail).await?;
+    if own.max_entries.is_some() {
+        let copy = |one: &Standing| Standing { position: one.position.clone(), detail: Value::Nil, ..*one };
+        let mut in_source: Vec<Standing> = found.iter().map(copy).collect();
+        add_other_shards(ctx, own, &mut in_source).await?;
+        let mut ranks = in_source.iter().map(|one| one.rank(own));
+        found.retain(|_| ranks.next().flatten().is_some());
+    }
+    found
+        .into_iter()
+        .map(|one| Ok(Standing { position: ranking.position_from(source, one.position)?, ..one }))
+        .collect()
+}
+
+async fn in_own_shards(
+    ctx: &Context,
+    ranking: &Ranking<'_>,
+    players: &[&[u8]],
+    detail: Detail,
+) -> Result<Vec<Standing>> {
     let (mut groups, mut reads) = (Vec::new(), Vec::new());
     for (shard, places) in ranking.board.places_by_shard(players.iter().copied()) {
         for places in places.chunks(PLAYERS_PER_SCRIPT) {
@@ -121,8 +216,6 @@ async fn standings(ctx: &Context, ranking: &Ranking<'_>, players: &[&[u8]], deta
     for (group, located) in groups.iter().zip(ranking.board.read(ctx, reads).await?) {
         found.extend(locate_script::parse(group, located)?);
     }
-    add_other_shards(ctx, ranking, &mut found).await?;
-    found.retain(|standing| standing.rank(ranking).is_some());
     Ok(found)
 }
 
@@ -135,19 +228,15 @@ pub async fn add_other_shards(ctx: &Context, ranking: &Ranking<'_>, standings: &
     let shares_ranks = board.definition.numbering != Numbering::Ordinal;
     // Under shared ranks, the exact place matters only to the cap.
     let needs_index = !shares_ranks || ranking.max_entries.is_some();
-    let (mut places, mut ranks) = (Vec::new(), Vec::new());
-    for Standing { position, .. } in standings.iter() {
-        let own_shard = Some(board.shard_of(&position.player));
-        if needs_index {
-            places.push((board.codec.ahead_of(position, false), own_shard));
-        }
-        if shares_ranks {
-            let values = board.codec.decode(&position.key, &position.player)?;
-            ranks.push((board.codec.ahead_of_values(&values, false), own_shard));
-        }
-    }
+    let positions = || standings.iter().map(|standing| &standing.position);
+    let decode = |position: &Position| board.codec.decode(&position.key, &position.player);
+    let values = positions().filter(|_| shares_ranks).map(decode).collect::<Result<Vec<_>>>()?;
+    let own_shards = || positions().map(|position| Some(ranking.shard_of(position)));
+    let places = positions().filter(|_| needs_index).map(|position| Gap::Entry { position, past: false });
+    let ranks = values.iter().map(|leading| Gap::Values { leading, past: false });
+    let (places, ranks): (Vec<_>, Vec<_>) = (places.zip(own_shards()).collect(), ranks.zip(own_shards()).collect());
     let (placed_before, better) =
-        try_join(ranking.count(ctx, Part::RANKS, &places), ranking.count(ctx, Part::RANKS, &ranks)).await?;
+        try_join(count_each(ctx, ranking, Part::RANKS, &places), count_each(ctx, ranking, Part::RANKS, &ranks)).await?;
     for (at, standing) in standings.iter_mut().enumerate() {
         standing.index += placed_before.get(at).unwrap_or(&0);
         standing.above += if shares_ranks { better[at] } else { placed_before[at] };

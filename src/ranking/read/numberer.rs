@@ -17,11 +17,15 @@ pub fn entry(board: &Board, row: Row) -> Result<Entry> {
             .map_err(|_| Error::damaged(format!("the data of player {} is not JSON", quote(&player))))
     };
     let profile = row.profile.map(parse).transpose()?;
-    let extra = profile.map(|profile| ("profile", Response::Json(profile))).into_iter().collect();
+    let mut extra: Vec<_> = profile.map(|profile| ("profile", Response::Json(profile))).into_iter().collect();
+    let (source, _) = board.codec.split_source(&key);
+    if let Some(joined) = &board.joined {
+        extra.push((joined.sources.kind.word(), Response::text(&joined.sources.list[source].label[..])));
+    }
     let data = row.data.map(parse).transpose()?;
     let values =
         if !board.definition.format.has_scores() { Values::new() } else { board.codec.decode(&key, &player)? };
-    Ok(Entry { values, player, rank: 0, data, extra })
+    Ok(Entry { values, player, rank: 0, source: source as u16, data, extra })
 }
 
 pub fn listing(board: &Board, entries: Vec<Entry>) -> Response {

@@ -12,6 +12,7 @@ use crate::features::leagues::stored_seats;
 use crate::features::snapshots::snapshot_rules::SnapshotChoice;
 use crate::store::board::Board;
 use crate::store::context::Context;
+use crate::store::prefixed::put_text;
 use crate::store::rankings::ranking::Ranking;
 
 const BACKWARD: u8 = 1;
@@ -39,14 +40,16 @@ pub async fn page(
     let mut anchor = Anchor::Index(0);
     if let Some(cursor) = cursor {
         // A listing that began in the current period goes on in that period after a reset.
-        let may_go_on =
-            |id: &RankingId| id.is_snapshot() == ranking.id.is_snapshot() && board.snapshots.load().admits(&id.period);
+        let may_go_on = |id: &RankingId| id.is_snapshot() == ranking.id.is_snapshot() && board.admits(&id.period);
         let found = decode(board, &ranking.id.scope, cursor);
         let found = found.filter(|(id, _)| *id == ranking.id || is_current && may_go_on(id));
         let (id, at) = found.ok_or_else(|| {
             Error::invalid("the cursor is not from this ranking as it is defined now; start again without one")
         })?;
-        (ranking, anchor) = (ranking.in_period(ctx, id.period)?, at);
+        if id != ranking.id {
+            ranking = ranking.in_period(ctx, id.period)?;
+        }
+        anchor = at;
     }
     let rows = limit + usize::from(!matches!(anchor, Anchor::Before(_)));
     let mut cursors = [None, None];
@@ -100,7 +103,13 @@ pub fn decode(board: &Board, scope: &[u8], cursor: &[u8]) -> Option<(RankingId, 
     Some((id, if flags & BACKWARD != 0 { Anchor::Before(cut) } else { Anchor::After(cut) }))
 }
 
-/// Catches a cursor that was cut short, or that belongs to another board, scope or encoding.
+/// Catches a cursor that was cut short, or that belongs to another board, scope, encoding or list of sources.
 pub fn checksum(board: &Board, scope: &[u8], body: &[u8]) -> [u8; 4] {
-    crc32fast::hash(&[board.name.as_ref(), &board.codec.signature(), scope, body].concat()).to_be_bytes()
+    let mut sources = Vec::new();
+    board
+        .joined
+        .iter()
+        .flat_map(|joined| &joined.sources.list)
+        .for_each(|source| put_text(&mut sources, &source.label));
+    crc32fast::hash(&[board.name.as_ref(), &board.codec.signature(), scope, &sources, body].concat()).to_be_bytes()
 }

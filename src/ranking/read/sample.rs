@@ -11,6 +11,8 @@ use super::window::window;
 use super::window_script::Anchor;
 use crate::error::Result;
 use crate::exec::response::Entry;
+use crate::ranking::read::locate;
+use crate::ranking::read::locate_script::Detail;
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::token::random_bits;
@@ -35,34 +37,50 @@ impl Sample {
 
 /// Best first.
 pub async fn draw(ctx: &Context, ranking: &Ranking<'_>, sample: &Sample) -> Result<Vec<Entry>> {
-    let Range { start, mut end } = sample.places;
+    let (Range { start, mut end }, mut taken) = (sample.places.clone(), excluded(ctx, ranking, sample).await?);
     if end - start > sample.most_rows() as u64 {
         end = end.min(ranking.size(ctx).await?).max(start);
     }
     let mut order = RandomOrder::new(end - start);
     let mut drawn = if end - start > sample.most_rows() as u64 {
-        read_singly(ctx, ranking, sample, &mut order).await?
+        read_singly(ctx, ranking, sample, &mut order, &mut taken).await?
     } else {
         let all = read(ctx, ranking, start, (end - start) as usize).await?;
         let mut all: Vec<Option<Entry>> = all.into_iter().map(Some).collect();
         let in_order = order.filter_map(|offset| Some((offset, all.get_mut(offset as usize)?.take()?)));
-        in_order.filter(|(_, entry)| !sample.excluded.contains(&entry.player)).take(sample.n).collect()
+        in_order.filter(|(_, entry)| !taken.contains(&identity(entry))).take(sample.n).collect()
     };
     drawn.sort_unstable_by_key(|(offset, _)| *offset);
     Ok(drawn.into_iter().map(|(_, entry)| entry).collect())
 }
 
-/// Each entry with its offset among the places.
+/// An entry's source and its player.
+type Identity = (usize, Vec<u8>);
+
+fn identity(entry: &Entry) -> Identity {
+    (entry.source.into(), entry.player.clone())
+}
+
+async fn excluded(ctx: &Context, ranking: &Ranking<'_>, sample: &Sample) -> Result<HashSet<Identity>> {
+    if ranking.board.joined.is_none() || ranking.home.is_some() {
+        return Ok(sample.excluded.iter().map(|player| (ranking.home.unwrap_or(0), player.clone())).collect());
+    }
+    let players: Vec<&[u8]> = sample.excluded.iter().map(Vec::as_slice).collect();
+    let found = locate::in_sources(ctx, ranking, &players, Detail::Nothing).await?.into_iter();
+    Ok(found.map(|one| (ranking.board.codec.split_source(&one.position.key).0, one.position.player)).collect())
+}
+
+/// Each entry with its offset among the places. A player who moves between two reads could be drawn twice, but for `taken`.
 async fn read_singly(
     ctx: &Context,
     ranking: &Ranking<'_>,
     sample: &Sample,
     order: &mut RandomOrder,
+    taken: &mut HashSet<Identity>,
 ) -> Result<Vec<(u64, Entry)>> {
-    // A player who moves between two reads could be drawn twice.
-    let (mut drawn, mut taken) = (Vec::new(), HashSet::new());
+    let mut drawn = Vec::new();
     loop {
-        let wanted = (sample.n - drawn.len()).min(DRAWS_PER_ROUND / ranking.shards().len());
+        let wanted = (sample.n - drawn.len()).min((DRAWS_PER_ROUND / ranking.shards().len()).max(1));
         let offsets: Vec<u64> = order.by_ref().take(wanted).collect();
         if offsets.is_empty() {
             return Ok(drawn);
@@ -70,7 +88,7 @@ async fn read_singly(
         let reads = offsets.iter().map(|offset| read(ctx, ranking, sample.places.start + offset, 1));
         for (&offset, mut found) in offsets.iter().zip(try_join_all(reads).await?) {
             match found.pop() {
-                Some(entry) if !sample.excluded.contains(&entry.player) && taken.insert(entry.player.clone()) => {
+                Some(entry) if taken.insert(identity(&entry)) => {
                     drawn.push((offset, entry));
                 }
                 Some(_) => {}

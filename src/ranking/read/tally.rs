@@ -2,6 +2,7 @@
 
 use futures_util::future::try_join;
 
+use super::gaps::{Gap, count_each};
 use super::window::window;
 use super::window_script::Anchor;
 use super::{locate, numberer};
@@ -26,19 +27,21 @@ pub async fn count(ctx: &Context, ranking: &Ranking<'_>, min: Option<Number>, ma
     // Bounds that no value meets still go to Redis, since the field may have been widened since.
     let (min, max) = bounds.unwrap_or((greatest, least));
     let (best, worst) = if codec.descending { (max, min) } else { (min, max) };
-    let spans = [(codec.ahead_of_values(&[best], false), None), (codec.ahead_of_values(&[worst], true), None)];
-    let counts = ranking.count(ctx, Part::RANKS, &spans).await?;
+    let gaps =
+        [(Gap::Values { leading: &[best], past: false }, None), (Gap::Values { leading: &[worst], past: true }, None)];
+    let counts = count_each(ctx, ranking, Part::RANKS, &gaps).await?;
     let (too_good, good_enough) = (counts[0], counts[1]);
     Ok(good_enough.min(ranking.cap()).saturating_sub(too_good))
 }
 
 /// 0 if the fields would not make the cap, or would not qualify.
 pub async fn rank_for(ctx: &Context, ranking: &Ranking<'_>, values: &Values) -> Result<u64> {
-    let better = [(ranking.board.codec.ahead_of_values(values, false), None)];
+    let better = [(Gap::Values { leading: values, past: false }, None)];
     let dense = ranking.board.definition.numbering == Numbering::Dense;
     let levels = if dense { &better[..] } else { &[] };
     let (entries, levels) =
-        try_join(ranking.count(ctx, Part::RANKS, &better), ranking.count(ctx, Part::LEVELS, levels)).await?;
+        try_join(count_each(ctx, ranking, Part::RANKS, &better), count_each(ctx, ranking, Part::LEVELS, levels))
+            .await?;
     if entries[0] >= ranking.cap() || !ranking.board.definition.qualifies(values[0]) {
         return Ok(0);
     }

@@ -38,7 +38,7 @@ pub async fn fill_rest(ctx: &Context, ranking: &Ranking<'_>, window: &mut Window
         ctx.spend_on_data(data::bytes(&window.rows))?;
     }
     if ranking.board.profiles_realm.is_some() {
-        Box::pin(data::fill_shared_profiles(ctx, ranking.board, &mut window.rows[..with_data])).await?;
+        Box::pin(data::fill_shared_profiles(ctx, ranking, &mut window.rows[..with_data])).await?;
     }
     if (1..window.rows.len()).contains(&with_data) {
         Box::pin(data::fill(ctx, ranking, &mut window.rows[with_data..])).await?;

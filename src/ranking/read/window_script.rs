@@ -6,6 +6,7 @@ use redis::Value;
 use crate::board::definition::Layout;
 use crate::codec::Codec;
 use crate::codec::position::Position;
+use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::features::leagues::league_rules::GroupResult;
@@ -77,8 +78,11 @@ impl WindowQuery<'_> {
     /// A window on one shard alone, as `Window::parse` gives it.
     pub async fn run(&self, ctx: &Context, ranking: &Ranking<'_>, shard: usize) -> Result<(Window, usize)> {
         let board = ranking.board;
-        let command = self.call(&WINDOW, ranking, shard).read(|name, out| self.pack(&board.codec, name, out));
-        Window::parse(&board.codec, board.read_one(ctx, shard, command).await?)
+        Window::parse(&board.codec, board.read_one(ctx, shard, self.command(ranking, shard)).await?)
+    }
+
+    pub fn command(&self, ranking: &Ranking, shard: usize) -> Command {
+        self.call(&WINDOW, ranking, shard).read(|name, out| self.pack(&ranking.board.codec, name, out))
     }
 
     /// On an unsharded board, the window's players with their ranks in another ranking; 0 for none.

@@ -16,7 +16,7 @@ use crate::codec::position::Position;
 use crate::error::{Code, Error, Result};
 use crate::features::teams::team_rules;
 use crate::ranking::read::lookup::{self, Hidden};
-use crate::store::agreement::current_board::with_ranking;
+use crate::store::agreement::current_ranking::with_ranking;
 use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
 use crate::store::context::Context;

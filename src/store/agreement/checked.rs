@@ -6,16 +6,20 @@ use std::time::Duration;
 use redis::Value;
 
 use super::root::is_defined;
+use crate::board::sources::SourceKind;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::script::kind::Flag;
+use crate::store::board::Joined;
 use crate::store::board::{Board, Origin};
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::jobs::step_counter::StepCounter;
 use crate::store::keys::{self, Partition, RedisKey};
 use crate::store::state;
+use futures_util::future::join_all;
+use std::collections::BTreeMap;
 
 impl Board {
     /// Redis's time, or the instance's if that was set.
@@ -58,6 +62,13 @@ impl Board {
 
     /// Sends reads, each for a shard, and behind them one check for each node that the definition still holds.
     pub async fn read(&self, ctx: &Context, reads: Vec<(usize, Command)>) -> Result<Vec<Value>> {
+        match &self.joined {
+            Some(joined) => Box::pin(read_sources(ctx, joined, reads)).await,
+            None => self.read_own(ctx, reads).await,
+        }
+    }
+
+    async fn read_own(&self, ctx: &Context, reads: Vec<(usize, Command)>) -> Result<Vec<Value>> {
         let (shards, mut commands): (Vec<usize>, Vec<Command>) = reads.into_iter().unzip();
         let checked = self.one_per_node(ctx, shards.iter().copied());
         let rounds_before = ctx.rounds();
@@ -187,6 +198,35 @@ impl Board {
         let change = |(shard, partition)| Ok(build(self.change(shard)?, partition));
         Guarded::send(ctx, self.partitions.iter().enumerate().map(change).collect::<Result<_>>()?).await.map(drop)
     }
+}
+
+/// Each board's reads have their own check.
+async fn read_sources(ctx: &Context, joined: &Joined, reads: Vec<(usize, Command)>) -> Result<Vec<Value>> {
+    let mut replies = vec![Value::Nil; reads.len()];
+    let mut by_board: BTreeMap<usize, (Vec<_>, Vec<_>)> = BTreeMap::new();
+    for (at, (shard, command)) in reads.into_iter().enumerate() {
+        let (source, own_shard) = joined.locate(shard);
+        let (places, reads) =
+            by_board.entry(if joined.sources.kind == SourceKind::Scope { 0 } else { source }).or_default();
+        places.push(at);
+        reads.push((own_shard, command));
+    }
+    let read = async |(source, (places, mut reads)): (usize, (Vec<usize>, Vec<_>))| {
+        let board = &joined.boards[source];
+        if !board.is_stored() {
+            reads.push((0, Command::read(board.partitions[0].slot, "TYPE").arg(board.name.as_ref())));
+        }
+        let mut found = board.read_own(ctx, reads).await?;
+        // Shield's plugin has begun to write there.
+        if !board.is_stored() && found.pop() == Some(Value::SimpleString("zset".into())) {
+            return Err(Error::outdated());
+        }
+        Ok(places.into_iter().zip(found))
+    };
+    for found in join_all(by_board.into_iter().map(read)).await {
+        found?.for_each(|(at, reply)| replies[at] = reply);
+    }
+    Ok(replies)
 }
 
 /// A replica knows nothing of a slot's migration, and reads a key that has been moved as empty. So each key must be

@@ -8,13 +8,9 @@ use super::from_root::{Intent, check_is_not_deleted, learn};
 use super::recovery::{self, SOME_PAGES};
 use super::root::Root;
 use crate::board::name::Name;
-use crate::board::selector::{Selector, When};
 use crate::error::{Code, Error, Result, quote};
-use crate::features::snapshots::stored_snapshots::with_current_list;
 use crate::store::board::{Board, Origin};
 use crate::store::context::Context;
-use crate::store::rankings::kept_periods::keep_unpaid_periods;
-use crate::store::rankings::ranking::Ranking;
 
 /// With `Context::back_off`, about a quarter of a second.
 const MOST_RETRIES: u32 = 18;
@@ -79,9 +75,7 @@ impl CurrentBoard {
     /// `Ok` if the operation that failed with `error` should be tried again, on what is now `self.board`.
     pub async fn recover(&mut self, ctx: &Context, error: Error, intent: Intent) -> Result<()> {
         // A refusal that rests on a remembered definition stands only if that is still the stored one.
-        let is_refusal =
-            matches!(error.code, Code::InvalidArgs | Code::OutOfRange | Code::Unsupported | Code::PeriodClosed);
-        if error.code != Code::Outdated && (self.fresh || !is_refusal) {
+        if error.code != Code::Outdated && (self.fresh || !is_refusal(&error)) {
             return Err(error);
         }
         // Whatever goes unanswered from here on is not the caller's write.
@@ -140,31 +134,6 @@ impl CurrentBoard {
     }
 }
 
-/// `with_board`, for one ranking.
-pub async fn with_ranking<T>(
-    ctx: &Context,
-    selector: &Selector,
-    intent: Intent,
-    mut operation: impl AsyncFnMut(&Ranking) -> Result<T>,
-) -> Result<T> {
-    let on_board = async |board: &Arc<Board>| {
-        if selector.when != When::Current && board.keeps_unpaid_periods() {
-            Box::pin(keep_if_unpaid(ctx, board, selector)).await?;
-        }
-        let mut on_ranking = async || operation(&Ranking::select(ctx, board, selector)?).await;
-        if selector.is_snapshot() {
-            Box::pin(with_current_list(ctx, board, on_ranking)).await
-        } else {
-            on_ranking().await
-        }
-    };
-    with_board(ctx, &selector.name, intent, on_board).await
-}
-
-/// It takes a round trip only for a period that is past `keep`.
-pub async fn keep_if_unpaid(ctx: &Context, board: &Board, selector: &Selector) -> Result<()> {
-    if Ranking::select(ctx, board, selector)?.is_expired() {
-        keep_unpaid_periods(ctx, board).await?;
-    }
-    Ok(())
+pub fn is_refusal(error: &Error) -> bool {
+    matches!(error.code, Code::InvalidArgs | Code::OutOfRange | Code::Unsupported | Code::PeriodClosed)
 }

@@ -5,6 +5,8 @@ pub mod catalogue;
 pub mod change_log;
 mod checked;
 pub mod current_board;
+pub mod current_ranking;
+pub mod current_sources;
 pub mod first_definition;
 pub mod from_root;
 pub mod listed_names;

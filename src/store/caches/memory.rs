@@ -9,6 +9,7 @@ use super::recent::Recent;
 use super::tops::TopCache;
 use crate::board::field::Field;
 use crate::board::name::Name;
+use crate::board::sources::Sources;
 use crate::exec::clock::Clock;
 use crate::store::board::Board;
 use crate::store::keys::RedisKey;
@@ -26,6 +27,8 @@ pub struct Memory {
     pub absent_keys: Recent<RedisKey, (), 8192>,
     /// Of rankings that are read with a tolerance, by their first key.
     pub shard_sizes: Recent<RedisKey, Arc<[u64]>, 1024>,
+    /// The flag says that they are the teams' rankings.
+    pub joined_boards: Recent<(Arc<Sources>, bool), Arc<Board>, 1024>,
     boards: Mutex<DefinitionCache>,
     idle_writers: Mutex<Vec<String>>,
     last_sequence: AtomicU64,

@@ -10,17 +10,31 @@ use quick_cache::unsync::Cache;
 
 use crate::board::name::Name;
 use crate::board::selector::RankingId;
+use crate::board::sources::Sources;
 use crate::exec::response::Entries;
 use crate::threads::lock;
 
 const CAPACITY_BYTES: u64 = 32 << 20;
 
-/// The flag says that it is the teams' ranking.
-pub type CacheKey = (Name, RankingId, bool);
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct CacheKey {
+    pub board: Name,
+    pub sources: Option<Arc<Sources>>,
+    pub ranking: RankingId,
+    pub is_of_teams: bool,
+}
+
+impl CacheKey {
+    fn rests_on(&self, is_meant: impl Fn(&Name) -> bool) -> bool {
+        is_meant(&self.board)
+            || self.sources.iter().flat_map(|sources| &sources.list).any(|source| is_meant(&source.board))
+    }
+}
 
 pub struct CachedTop {
     pub entries: Entries,
-    pub ranks: HashMap<Vec<u8>, u64>,
+    /// By source and player.
+    pub ranks: HashMap<(u16, Vec<u8>), u64>,
     /// How many entries were asked for; `usize::MAX` if these are all there are.
     pub depth: usize,
     pub taken_at_ms: i64,
@@ -31,8 +45,9 @@ pub struct CachedTop {
 struct BySize;
 
 impl Weighter<CacheKey, Arc<CachedTop>> for BySize {
-    fn weight(&self, (name, id, _): &CacheKey, top: &Arc<CachedTop>) -> u64 {
-        (256 + name.as_ref().len() + id.scope.len() + top.bytes) as u64
+    fn weight(&self, key: &CacheKey, top: &Arc<CachedTop>) -> u64 {
+        let boards = key.sources.as_ref().map_or(1, |sources| sources.list.len());
+        (256 + boards * (64 + key.board.as_ref().len()) + key.ranking.scope.len() + top.bytes) as u64
     }
 }
 
@@ -71,9 +86,9 @@ impl TopCache {
     /// Drops these boards' tops, those being taken included.
     pub fn forget_if(&self, is_outdated: impl Fn(&Name) -> bool) {
         let state = &mut *lock(&self.state);
-        state.tops.retain(|(board, ..), _| !is_outdated(board));
-        for ((board, ..), refresh) in &mut state.refreshing {
-            refresh.is_outdated |= is_outdated(board);
+        state.tops.retain(|key, _| !key.rests_on(&is_outdated));
+        for (key, refresh) in &mut state.refreshing {
+            refresh.is_outdated |= key.rests_on(&is_outdated);
         }
     }
 

@@ -59,8 +59,9 @@ pub struct LoadId {
 }
 
 impl LoadId {
-    pub fn of_merge(merge_id: &[u8]) -> LoadId {
-        LoadId { kind: LoadKind::Merge, parts: vec![merge_id.into()] }
+    /// `source` is the realm or the scope, if the merge has several.
+    pub fn of_merge(merge_id: &[u8], source: Option<&[u8]>) -> LoadId {
+        LoadId { kind: LoadKind::Merge, parts: [merge_id].into_iter().chain(source).map(Vec::from).collect() }
     }
 
     /// On a board as format 1 or 2 has left it, `identity` and `clearing` are empty.

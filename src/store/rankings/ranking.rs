@@ -5,18 +5,27 @@ use futures_util::future::try_join;
 use crate::board::calendar::{Period, TOTAL};
 use crate::board::definition::{Layout, Numbering};
 use crate::board::selector::{RankingId, Scope, Selector, Subject, When};
+use crate::board::sources::SourceKind;
+use crate::codec::position::Position;
 use crate::codec::position::Span;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::features::events::opening_rules::Bounds;
+use crate::features::snapshots::snapshot_rules::SnapshotChoice;
 use crate::features::snapshots::stored_list::Moment;
+use crate::features::snapshots::stored_list::Snapshot;
+use crate::features::snapshots::stored_list::SnapshotList;
 use crate::limits;
 use crate::script::kind::{Flag, ScriptKind};
 use crate::store::board::Board;
+use crate::store::board::Joined;
 use crate::store::context::Context;
 use crate::store::keys::{Partition, RedisKey};
 use crate::store::schema::Part;
+use futures_util::future::try_join_all;
+use std::ops::Range;
+use std::sync::Arc;
 
 /// Bounds the memory of a read that fans out over shards.
 pub const COMMANDS_PER_ROUND: usize = 16_384;
@@ -33,11 +42,18 @@ pub struct Ranking<'a> {
     pub expires_at: Option<i64>,
     pub ttl_ms: Option<i64>,
     pub max_entries: Option<u64>,
+    /// On a board that stands for several rankings, each of those. The id and the period are then those of the first that exists.
+    pub of_sources: Vec<Ranking<'a>>,
+    /// The source in which a player's id is meant, if it is not the first that has them.
+    pub home: Option<usize>,
 }
 
 impl<'a> Ranking<'a> {
     /// A snapshot is chosen from the list that the process remembers.
     pub fn select(ctx: &Context, board: &'a Board, selector: &Selector) -> Result<Ranking<'a>> {
+        if let Some(joined) = &board.joined {
+            return Ranking::select_sources(ctx, board, joined, selector);
+        }
         let ranking = Ranking::of_members(ctx, board, selector)?;
         match selector.subject {
             Subject::Scope => Ok(ranking),
@@ -49,6 +65,34 @@ impl<'a> Ranking<'a> {
             ))),
             Subject::Teams => Ok(Ranking { board: board.teams()?, ..ranking }),
         }
+    }
+
+    fn select_sources(ctx: &Context, board: &'a Board, joined: &'a Joined, selector: &Selector) -> Result<Ranking<'a>> {
+        let when = match &selector.when {
+            When::Snapshot(SnapshotChoice::Latest) => When::Snapshot(latest_in_common(joined)),
+            when => when.clone(),
+        };
+        let is_absent = board.is_absent();
+        let select = |(source, board): (usize, &'a Arc<Board>)| {
+            let own = Selector { when: when.clone(), ..selector.of_source(&joined.sources, source) };
+            // With no source at all, nothing says which periods or teams there are. It is empty all the same.
+            let own = if is_absent { Selector::current(own.name, own.called_at_s) } else { own };
+            Ranking::select(ctx, board, &own)
+        };
+        let of_sources = joined.boards.iter().enumerate().map(select).collect::<Result<_>>()?;
+        Ok(Ranking::join(board, of_sources, selector.home.map(usize::from)))
+    }
+
+    fn join(board: &'a Board, of_sources: Vec<Ranking<'a>>, home: Option<usize>) -> Ranking<'a> {
+        let first = of_sources
+            .iter()
+            .find(|source| source.board.is_stored() && source.exists())
+            .unwrap_or(&of_sources[0])
+            .clone();
+        let has_many_scopes = board.joined.as_ref().is_some_and(|joined| joined.sources.kind == SourceKind::Scope);
+        let id =
+            RankingId { scope: if has_many_scopes { Scope::new() } else { first.id.scope }, period: first.id.period };
+        Ranking { board, whole_board: board, id, max_entries: None, of_sources, home, ..first }
     }
 
     fn of_members(ctx: &Context, board: &'a Board, selector: &Selector) -> Result<Ranking<'a>> {
@@ -89,6 +133,8 @@ impl<'a> Ranking<'a> {
             max_entries: snapshot.and_then(|snapshot| snapshot.top).into_iter().chain(definition.max_entries).min(),
             expires_at: None,
             ttl_ms: None,
+            of_sources: Vec::new(),
+            home: None,
         }
     }
 
@@ -102,6 +148,8 @@ impl<'a> Ranking<'a> {
             max_entries: board.definition.max_entries,
             expires_at,
             ttl_ms: expires_at.map(|at| at * 1000 - ctx.expiry_time_ms(&board.name)),
+            of_sources: Vec::new(),
+            home: None,
         }
     }
 
@@ -109,8 +157,29 @@ impl<'a> Ranking<'a> {
         self.ttl_ms.is_some_and(|ttl| ttl <= 0)
     }
 
+    /// False past `keep`, and for a snapshot that the board does not have.
+    pub fn exists(&self) -> bool {
+        !self.is_expired() && (!self.id.is_snapshot() || self.whole_board.admits(&self.id.period))
+    }
+
+    /// Those that it stands for, or else itself.
+    pub fn sources(&self) -> &[Ranking<'a>] {
+        if self.of_sources.is_empty() { std::slice::from_ref(self) } else { &self.of_sources }
+    }
+
     /// The same scope, or the same teams, in another period or snapshot.
     pub fn in_period(&self, ctx: &Context, period: String) -> Result<Ranking<'a>> {
+        if self.board.joined.is_some() {
+            // Each source stores a snapshot under a moment of its own.
+            let lists: Vec<_> = self.of_sources.iter().map(|source| source.board.snapshots.load_full()).collect();
+            let id = lists.iter().find_map(|list| list.stored_as(&period)).map(|snapshot| &snapshot.id);
+            let in_period = |(source, list): (&Ranking<'a>, &Arc<SnapshotList>)| {
+                let own = id.and_then(|id| list.named(id)).map(|snapshot| snapshot.moment.stored_period());
+                source.in_period(ctx, own.unwrap_or_else(|| period.clone()))
+            };
+            let of_sources = self.of_sources.iter().zip(&lists).map(in_period).collect::<Result<_>>()?;
+            return Ok(Ranking::join(self.board, of_sources, self.home));
+        }
         let id = RankingId { period, scope: self.id.scope.clone() };
         Ok(Ranking { board: self.board, ..Ranking::named(ctx, self.whole_board, &id)? })
     }
@@ -124,7 +193,8 @@ impl<'a> Ranking<'a> {
     }
 
     pub fn is_of_teams(&self) -> bool {
-        self.whole_board.definition.format.teams().is_some() && self.board.definition.format.teams().is_none()
+        let first = &self.sources()[0];
+        first.whole_board.definition.format.teams().is_some() && first.board.definition.format.teams().is_none()
     }
 
     pub fn check_can_change(&self) -> Result<()> {
@@ -146,7 +216,7 @@ impl<'a> Ranking<'a> {
                 Code::PeriodClosed.error(format!("period {period} of board {name} has expired; raise its keep"))
             );
         }
-        if !self.whole_board.snapshots.load().admits(period) {
+        if !self.exists() {
             return Err(Code::PeriodClosed.error(format!(
                 "board {name} has no such snapshot; see list_snapshots, and call maintain if it has only just fallen due"
             )));
@@ -228,8 +298,42 @@ impl<'a> Ranking<'a> {
         Ok(later)
     }
 
-    pub fn shards(&self) -> std::ops::Range<usize> {
-        0..self.board.partitions.len()
+    pub fn shards(&self) -> Range<usize> {
+        0..self.board.shard_count()
+    }
+
+    /// Each of `sources` with the numbers that its shards have here.
+    pub fn sources_with_shards(&self) -> impl Iterator<Item = (usize, &Ranking<'a>, Range<usize>)> {
+        let shards_of = |source| self.board.joined.as_ref().map_or(self.shards(), |joined| joined.shards_of(source));
+        self.sources().iter().enumerate().map(move |(source, ranking)| (source, ranking, shards_of(source)))
+    }
+
+    /// Which of `sources` has this shard, and its number there.
+    pub fn source_of_shard(&self, shard: usize) -> (usize, usize) {
+        self.board.joined.as_ref().map_or((0, shard), |joined| joined.locate(shard))
+    }
+
+    pub fn shard_of(&self, position: &Position) -> usize {
+        let Some(joined) = &self.board.joined else { return self.board.shard_of(&position.player) };
+        let (source, _) = self.board.codec.split_source(&position.key);
+        joined.shards_of(source).start + joined.boards[source].shard_of(&position.player)
+    }
+
+    /// A position in one of `sources` as it is here.
+    pub fn position_from(&self, source: usize, position: Position) -> Result<Position> {
+        match self.of_sources.get(source) {
+            Some(own) => self.board.codec.widen(&own.board.codec, source, position),
+            None => Ok(position),
+        }
+    }
+
+    /// Adds up a count of the best entries of each shard. What lies past a source's cap is no part of this ranking.
+    pub fn total(&self, by_shard: &[u64]) -> u64 {
+        let of_source = |(_, source, shards): (usize, &Ranking, Range<usize>)| {
+            let count: u64 = by_shard[shards].iter().sum();
+            if self.of_sources.is_empty() { count } else { count.min(source.cap()) }
+        };
+        self.sources_with_shards().map(of_source).sum()
     }
 
     pub fn count_command(&self, shard: usize, part: &Part, span: &Span) -> (usize, Command) {
@@ -237,32 +341,17 @@ impl<'a> Ranking<'a> {
         (shard, self.read_command(shard, name, part).arg(&span.min).arg(&span.max))
     }
 
-    /// For each span, how many members of `part` lie in it over all shards but the one named beside it.
-    pub async fn count(&self, ctx: &Context, part: &Part, spans: &[(Span, Option<usize>)]) -> Result<Vec<u64>> {
-        let mut counts = Vec::with_capacity(spans.len());
-        for spans in spans.chunks(COMMANDS_PER_ROUND / self.shards().len()) {
-            if !counts.is_empty() {
-                ctx.next_page();
-            }
-            let shards = |except: Option<usize>| self.shards().filter(move |&shard| Some(shard) != except);
-            let reads =
-                spans.iter().flat_map(|(span, except)| shards(*except).map(|s| self.count_command(s, part, span)));
-            let mut replies = self.board.read(ctx, reads.collect()).await?.into_iter();
-            for (_, except) in spans {
-                counts.push(shards(*except).zip(&mut replies).map(|(_, one)| reply::count(&one)).sum::<Result<u64>>()?);
-            }
-        }
-        Ok(counts)
-    }
-
     pub async fn shard_sizes(&self, ctx: &Context) -> Result<Vec<u64>> {
-        let reads = self.shards().map(|shard| (shard, self.read_command(shard, "ZCARD", Part::RANKS)));
-        self.board.read(ctx, reads.collect()).await?.iter().map(reply::count).collect()
+        let read = |shard| {
+            let (source, own_shard) = self.source_of_shard(shard);
+            (shard, self.sources()[source].read_command(own_shard, "ZCARD", Part::RANKS))
+        };
+        self.board.read(ctx, self.shards().map(read).collect()).await?.iter().map(reply::count).collect()
     }
 
     /// How many entries are ranked.
     pub async fn size(&self, ctx: &Context) -> Result<u64> {
-        Ok(self.shard_sizes(ctx).await?.iter().sum::<u64>().min(self.cap()))
+        Ok(self.total(&self.shard_sizes(ctx).await?).min(self.cap()))
     }
 
     /// `size`, with the entries that a snapshot's `top` has left out, or that were banned after a group was fixed.
@@ -275,6 +364,10 @@ impl<'a> Ranking<'a> {
         if !self.id.is_snapshot() {
             return self.size(ctx).await;
         }
+        Ok(try_join_all(self.sources().iter().map(|source| source.size_when_taken(ctx))).await?.iter().sum())
+    }
+
+    async fn size_when_taken(&self, ctx: &Context) -> Result<u64> {
         let read = |p: &Partition| {
             Command::read(p.slot, "HGET").arg(p.of_period(Part::LEFT_OUT, &self.id.period)).arg(&self.id.scope[..])
         };
@@ -288,12 +381,28 @@ impl<'a> Ranking<'a> {
 
     /// Whether its cap is a snapshot's `top` that may cut through a shared rank. `ties::kept_whole` then widens it.
     pub fn may_cut_a_tie(&self) -> bool {
-        let definition = &self.board.definition;
-        self.max_entries != definition.max_entries && definition.numbering != Numbering::Ordinal
+        self.board.definition.numbering != Numbering::Ordinal
+            && self.sources().iter().any(|source| source.max_entries != source.board.definition.max_entries)
     }
 
     /// How many places are ranked.
     pub fn cap(&self) -> u64 {
         self.max_entries.unwrap_or(u64::MAX)
     }
+}
+
+/// The newest snapshot that every source has which has any, since each builds its own in its own time. Failing that, the
+/// newest of all.
+fn latest_in_common(joined: &Joined) -> SnapshotChoice {
+    let with_rules = joined
+        .boards
+        .iter()
+        .filter_map(|board| Some((board.snapshots.load_full(), board.definition.snapshots.as_ref()?)));
+    let lists: Vec<_> = with_rules.filter(|(list, rules)| list.latest_first(rules).next().is_some()).collect();
+    let is_common = |snapshot: &&Snapshot| lists.iter().all(|(list, _)| list.named(&snapshot.id).is_some());
+    let common = lists.first().and_then(|(list, rules)| list.latest_first(rules).find(is_common));
+    let newest = || {
+        lists.iter().filter_map(|(list, rules)| list.latest_first(rules).next()).max_by_key(|snapshot| snapshot.moment)
+    };
+    common.or_else(newest).map_or(SnapshotChoice::Latest, |snapshot| SnapshotChoice::Id(snapshot.id.clone()))
 }

@@ -4,17 +4,18 @@
 //! master, and whatever goes wrong there is tried again on the master.
 
 use super::ranking::Ranking;
-use crate::board::selector::{Selector, When};
+use crate::board::selector::Selector;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::features::snapshots::stored_snapshots::with_remembered_list;
-use crate::store::agreement::current_board;
+use crate::store::agreement::current_ranking;
+use crate::store::agreement::current_sources;
 use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
 use crate::store::keys::RedisKey;
 
-/// As `current_board::with_ranking`, for a read that must use the context which it is given.
+/// As `current_ranking::with_ranking`, for a read that must use the context which it is given.
 pub async fn with_ranking<T>(
     ctx: &Context,
     selector: &Selector,
@@ -27,7 +28,7 @@ pub async fn with_ranking<T>(
             _ => on_replicas.refund_data(),
         }
     }
-    current_board::with_ranking(ctx, selector, Intent::Read, async |ranking| read(ctx, ranking).await).await
+    current_ranking::with_ranking(ctx, selector, Intent::Read, async |ranking| read(ctx, ranking).await).await
 }
 
 /// Asks the masters, which know where a moving slot's keys are.
@@ -45,9 +46,15 @@ async fn attempt<T>(
     selector: &Selector,
     read: &mut impl AsyncFnMut(&Context, &Ranking) -> Result<T>,
 ) -> Option<T> {
-    let board = ctx.memory.board(&selector.name).filter(|board| board.is_stored())?;
-    if selector.when != When::Current && board.keeps_unpaid_periods() {
-        current_board::keep_if_unpaid(ctx, &board, selector).await.ok()?;
+    let board = match &selector.sources {
+        Some(sources) => current_sources::remembered(ctx, sources, &selector.subject)?,
+        None => ctx.memory.board(&selector.name)?,
+    };
+    if !board.stored_as().iter().all(|board| board.is_stored()) {
+        return None;
+    }
+    if current_ranking::may_be_kept_unpaid(&board, selector) {
+        current_ranking::keep_if_unpaid(ctx, &board, selector).await.ok()?;
     }
     let mut on_ranking = async || read(ctx, &Ranking::select(ctx, &board, selector)?).await;
     if selector.is_snapshot() {

@@ -10,7 +10,7 @@ const READS: &[&str] = &[
     "GET K", "TYPE K", "EXISTS K", "PTTL K", "HGET K f", "HMGET K f", "HGETALL K", "HEXISTS K f", "HLEN K", "HKEYS K",
     "HSCAN K 0", "HRANDFIELD K", "SISMEMBER K m", "SSCAN K 0", "ZCARD K", "ZCOUNT K 0 0", "ZLEXCOUNT K - +",
     "ZSCORE K m", "ZMSCORE K m", "ZRANK K m", "ZREVRANK K m", "ZRANGE K 0 0", "ZREVRANGE K 0 0", "ZRANGEBYSCORE K 0 0",
-    "ZRANGEBYLEX K - +", "ZREVRANGEBYLEX K + -", "ZSCAN K 0",
+    "ZRANGEBYLEX K - +", "ZREVRANGEBYLEX K + -", "ZREVRANGEBYSCORE K 0 0", "ZSCAN K 0", "SCARD K",
 ];
 #[rustfmt::skip]
 const WRITES: &[&str] = &[
