@@ -190,16 +190,19 @@ for event_name, event in pairs(EVENTS) do
       assert.equal(2000, count)
     end)
 
-    it("list_boards gives every board", function()
+    it("list_boards gives every board that formats 1 and 2 have listed", function()
       local lines = {}
       for n = 1, 2200 do
         lines[n] = ("SADD __slb:boards gone%d"):format(n)
       end
       for n = 1, 40 do
         must(lb:create_board("b" .. n))
+        lines[#lines + 1] = "SADD __slb:boards b" .. n
       end
       -- Names of boards that are gone fill the set, without a slot for each that would have to move.
-      local server = faults.keys(group.servers, "__slb:boards")[1].server
+      local list = faults.keys(group.servers, "*}:names")[1]
+      local server = list.server
+      raw(server, "DEL", list.name)
       process.write_file(table.concat(lines, "\n"), given.path)
       process.shell(("redis-cli -p %d <%s"):format(server.port, given.path))
       assert.equal(40, #select(2, interrupt("lb:list_boards()", 1)))

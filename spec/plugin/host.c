@@ -8,12 +8,14 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { INSTANCES = 3 };
 static int context;
 
 static const char *binding_instance_id(void *ctx, const char *binding) {
   CHECK(ctx == &context);
   if (!strcmp(binding, "leaderboard.default")) return "main";
   if (!strcmp(binding, "leaderboard.legacy")) return "legacy";
+  if (!strcmp(binding, "leaderboard.realm")) return "realm";
   return strcmp(binding, "cache.default") ? NULL : "another.package";
 }
 
@@ -40,7 +42,7 @@ static void run_script(struct instance **instances, const char *path) {
   lua_setfield(L, -2, "sleep");
   lua_setglobal(L, "shield");
   lua_settop(L, 0);
-  for (int i = 0; i < 2; i++) CHECK(instances[i]->register_lua(instances[i], L, NULL) == 0 && lua_gettop(L) == 0);
+  for (int i = 0; i < INSTANCES; i++) CHECK(instances[i]->register_lua(instances[i], L, NULL) == 0 && lua_gettop(L) == 0);
 
   lua_State *script = lua_newthread(L);
   int status = luaL_loadfile(script, path), results;
@@ -64,13 +66,14 @@ int main(int argc, char **argv) {
   struct host_error error = {0};
   CHECK(!create(abi, "bad", ", \"db\": -1", port, &error) && strstr(error.message, "config.db"));
   CHECK(abi->create(NULL, NULL, NULL) != 0);
-  struct instance *instances[] = {create(abi, "main", "", port, NULL), create(abi, "legacy", ", \"compat\": \"shield\"", port, NULL)};
+  struct instance *instances[INSTANCES] = {create(abi, "main", "", port, NULL), create(abi, "legacy", ", \"compat\": \"shield\"", port, NULL),
+                                  create(abi, "realm", ", \"realm\": \"s1\"", port, NULL)};
   struct instance *first = instances[0];
   CHECK(first->struct_size == sizeof *first && !strcmp(first->instance_id, "main"));
   CHECK(!first->get_interface(first, "shield.cache.v1", &error) && !first->get_interface(first, NULL, NULL));
   const shield_leaderboard_v1 *lb = first->get_interface(first, SHIELD_LEADERBOARD_INTERFACE, &error);
   CHECK(lb && lb->struct_size == sizeof *lb && !strcmp(lb->interface_name, SHIELD_LEADERBOARD_INTERFACE));
-  for (int i = 0; i < 2; i++) CHECK(instances[i]->start(instances[i], &error) == 0);
+  for (int i = 0; i < INSTANCES; i++) CHECK(instances[i]->start(instances[i], &error) == 0);
   CHECK(first->register_lua(first, NULL, &error) != 0 && strstr(error.message, "NULL"));
 
   if (argc == 4) {
@@ -80,7 +83,7 @@ int main(int argc, char **argv) {
     check_interface(lb, port);
     for (int state = 0; state < 2; state++) run_script(instances, argv[2]);
   }
-  for (int i = 0; i < 2; i++) instances[i]->shutdown(instances[i]);
+  for (int i = 0; i < INSTANCES; i++) instances[i]->shutdown(instances[i]);
   CHECK(dlclose(library) == 0);
   /* The plugin's last thread has been told to end, and valgrind should see it gone. */
   if (argc == 3) usleep(300000);

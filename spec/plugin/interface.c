@@ -92,6 +92,16 @@ static void check_compat(int port) {
   lb->disconnect(legacy);
 }
 
+static void check_realm(int port) {
+  shield_leaderboard_conn *outer = conn;
+  int64_t rank;
+  CHECK(conn = connect_to(port, "{\"realm\": \"s1\"}", NULL, 0));
+  check_calls();
+  CHECK(lb->get_rank(outer, "s1:lb:global", "player:2", &rank) == 0 && rank == 2);
+  lb->disconnect(conn);
+  conn = outer;
+}
+
 static void *write_and_read(void *id) {
   for (double score = 1; score <= 50; score++) {
     shield_leaderboard_entry entry;
@@ -108,6 +118,7 @@ void check_interface(const shield_leaderboard_v1 *table, int port) {
   check_calls();
   check_refusals(port);
   check_compat(port);
+  check_realm(port);
   char *ids[] = {"a", "b", "c", "d"};
   pthread_t threads[4];
   for (int i = 0; i < 4; i++) CHECK(pthread_create(&threads[i], NULL, write_and_read, ids[i]) == 0);

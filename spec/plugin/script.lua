@@ -10,6 +10,9 @@ assert(select(2, lb:get_rank("lb:global", "player:3")) == 2)
 assert(#select(2, lb:top_n("lb:global", 10)) == 3)
 assert(tostring(select(2, lb:top_n("lb:global", 0))):find("^invalid_args"))
 
+local realm = shield.leaderboard.redis("leaderboard.realm")
+assert(#select(2, realm:top_n("lb:global", 10)) == 2)
+
 local legacy = shield.leaderboard.redis("leaderboard.legacy")
 local _, wrapped = legacy:get_entry("legacy", "wraps")
 assert(wrapped.fields.score == 1 and wrapped.fields.level == 2)

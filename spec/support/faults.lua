@@ -24,13 +24,15 @@ function faults.keys(servers, pattern)
   return keys
 end
 
--- The names of all keys, but for the roots that only say that a board was deleted.
+-- The names of all keys, but for those that only say that a board was deleted, or that there were bans from realms.
 function faults.remains(servers)
   local names = {}
   for _, key in ipairs(faults.keys(servers)) do
     local is_of_deleted = key.name:find(":root$")
       and raw(key.server, "GET", key.name):find('^{"format":3,"life":"%x+"}$')
-    if not is_of_deleted then names[#names + 1] = key.name end
+    local has_no_verdict = key.name:find("}:verdicts$")
+      and not table.concat(raw(key.server, "HKEYS", key.name)):find("ban:")
+    if not (is_of_deleted or has_no_verdict) then names[#names + 1] = key.name end
   end
   return names
 end

@@ -7,6 +7,7 @@
 local assert = require("luassert")
 local feature_jobs = require("spec.support.feature_jobs")
 local process = require("spec.support.process")
+local realm_jobs = require("spec.support.realm_jobs")
 local support = require("spec.support")
 
 local must, listing = support.must, support.listing
@@ -252,4 +253,4 @@ jobs.settle = {
   end,
 }
 
-return support.merged(jobs, feature_jobs)
+return support.merged(jobs, feature_jobs, realm_jobs)

@@ -41,8 +41,9 @@ local function watch(proxy)
     return function(first, ...)
       table.insert(report.called, name)
       if first == watched then first = proxy end
-      if name == "yielding" then return watch(proxy.yielding(first, ...)) end
-      return record_result(proxy[name](first, ...))
+      if name ~= "yielding" and name ~= "realm" then return record_result(proxy[name](first, ...)) end
+      local other, err = record_result(proxy[name](first, ...))
+      return other and watch(other), err
     end
   end
   return setmetatable(watched, { __index = index })

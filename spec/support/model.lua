@@ -15,6 +15,8 @@ local function bytes_before(a, b)
   return #a < #b
 end
 
+Model.bytes_before = bytes_before
+
 local function better(field, a, b)
   if field.order == "asc" then return a < b end
   return a > b

@@ -1,0 +1,124 @@
+local faults = require("spec.support.faults")
+local process = require("spec.support.process")
+local support = require("spec.support")
+
+local must, fails, write = support.must, support.fails, support.write
+local SHARED = { profiles = "realm" }
+
+support.on_each_deployment("a realm's profiles", function(world)
+  local lb, s1, s2, path
+  before_each(function()
+    lb, path = world.lb, os.tmpname()
+    s1, s2 = lb:realm("s1"), lb:realm("s2")
+    must(s1:create_board("power", SHARED))
+    write(s1, "power", "ada", 2, "bo", 1)
+    must(s1:set_profile("power", "ada", { name = "Ada" }))
+  end)
+  after_each(function() os.remove(path) end)
+
+  local function profile(proxy, board, id) return must(proxy:get_entry(board, id)).profile end
+
+  it("are stored once, and shown by every kind of board that shares them", function()
+    local definitions = support.merged(support.layouts, {
+      ladder = { ladder = true },
+      league = { period = "week", league = { tiers = { "low", "high" }, size = 5 } },
+    })
+    for name, definition in pairs(definitions) do
+      must(s1:create_board(name, support.merged(definition, SHARED)))
+      must(definition.ladder and s1:join_ladder(name, "ada") or s1:set_entry(name, "ada", { score = 1 }))
+      must(s1:set_profile(name, "ada", { last = name }))
+      local board, expected = { name = name, player = definition.league and "ada" }, { name = "Ada", last = name }
+      assert.same(expected, profile(s1, "power", "ada"))
+      for _, call in ipairs({ { "top_n", 5 }, { "around", "ada", 3 }, { "among", { "ada" } }, { "sample", {} } }) do
+        assert.same(expected, must(s1[call[1]](s1, board, support.unpack(call, 2)))[1].profile, name .. call[1])
+      end
+    end
+    assert.equal("Ada", must(s1:get_league("league", "ada")).entries[1].profile.name)
+    assert.equal(1, #faults.keys(world.servers, "*:profiles"))
+  end)
+
+  it("are not those of another realm, or of a board that has its own", function()
+    must(s2:create_board("power", SHARED))
+    must(s1:create_board("own", { profiles = true }))
+    write(s2, "power", "ada", 1)
+    write(s1, "own", "ada", 1)
+    assert.same({}, { profile(s2, "power", "ada"), profile(s1, "own", "ada") })
+    assert.equal("realm", support.stored_definition(lb, "s1:power").profiles)
+    must(lb:alter_board("s1:power", { profiles = "realm", shards = 2 }))
+    assert.same({ name = "Ada" }, profile(s1, "power", "ada"))
+    fails("invalid_args", 'true, false or "realm"', s1:create_board("b", { profiles = "all" }))
+  end)
+
+  it("reach the cached top of another board, a snapshot and a payout", function()
+    must(s1:create_board("kills", { profiles = "realm", snapshots = true }))
+    write(s1, "kills", "ada", 1)
+    must(s1:take_snapshot("kills", "night"))
+    must(s1:top_n("kills", 1, { cached = true }))
+    must(s1:set_profile("power", "ada", { name = "Ada II" }))
+    assert.equal("Ada II", must(s1:top_n("kills", 1, { cached = true }))[1].profile.name)
+    assert.equal("Ada II", profile(s1, { name = "kills", snapshot = "night" }, "ada").name)
+    must(s1:close_board("kills"))
+    local paid
+    must(s1:settle("kills", function(entries) paid = entries[1].profile end))
+    assert.same({ name = "Ada II" }, paid)
+  end)
+
+  it("go into a backup for its own players, and a restore fills in only the missing", function()
+    must(s1:set_profile("power", "bo", { name = "Bo" }))
+    must(s1:set_profile("power", "stranger", { name = "Stranger" }))
+    must(s1:ban_player("power", "bo"))
+    must(s1:export_board("power", path))
+    assert.is_nil(process.read_file(path):find("Stranger"))
+
+    must(s2:create_board("kills", SHARED))
+    must(s2:set_profile("kills", "ada", { title = "newer" }))
+    must(s2:import_board(path, { name = "power" }))
+    must(s2:unban_player("power", "bo"))
+    write(s2, "kills", "bo", 1)
+    assert.same({ { title = "newer" }, { name = "Bo" } }, { profile(s2, "power", "ada"), profile(s2, "kills", "bo") })
+    assert.same({ name = "Ada" }, profile(s1, "power", "ada"))
+  end)
+
+  it("go with the last board that shares them", function()
+    must(s1:create_board("kills", SHARED))
+    must(s1:delete_board("power"))
+    write(s1, "kills", "ada", 1)
+    assert.same({ name = "Ada" }, profile(s1, "kills", "ada"))
+    must(s1:delete_board("kills"))
+    assert.same({}, faults.remains(world.servers))
+  end)
+
+  for layout, definition in pairs(support.layouts) do
+    it("take in those of a " .. layout .. " board that is altered, and keep their own keys", function()
+      must(s1:create_board("own", support.merged(definition, { profiles = true })))
+      support.fill(s1, "own", 300)
+      for n = 1, 300 do
+        must(s1.async:set_profile("own", "p" .. n, { n = n }))
+      end
+      must(s1:set_profile("own", "ada", { name = "Old", avatar = 7 }))
+      must(s1:alter_board("own", support.merged(definition, SHARED)))
+      assert.same({ name = "Ada", avatar = 7 }, profile(s1, "power", "ada"))
+      for _, entry in ipairs(must(s1:top_n("own", 300))) do
+        assert.same({ n = entry.fields.score }, entry.profile)
+      end
+      assert.equal(1, #faults.keys(world.servers, "*:profiles"))
+    end)
+  end
+
+  it("are left only by a board that names them in drop", function()
+    fails("board_conflict", "profiles", s1:alter_board("power", { profiles = true }))
+    fails("board_conflict", "profiles", s1:alter_board("power", {}))
+    must(s1:alter_board("power", { profiles = "realm", shards = 3 }))
+    assert.same({ name = "Ada" }, profile(s1, "power", "ada"))
+    must(s1:alter_board("power", { profiles = true, shards = 3 }, { drop = { "profiles" } }))
+    assert.same({}, faults.keys(world.servers, "*:profiles"))
+  end)
+
+  it("lose an erased player, unless the erasure names its boards", function()
+    must(s1:erase_player("ada", { boards = { "power" } }))
+    write(s1, "power", "ada", 2)
+    assert.same({ name = "Ada" }, profile(s1, "power", "ada"))
+    must(lb:erase_player("ada"))
+    assert.same({}, faults.keys(world.servers, "*:profiles"))
+  end)
+end)
