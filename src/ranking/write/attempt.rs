@@ -151,7 +151,7 @@ impl<'a> Attempt<'a> {
         if planned.iter().all(|one| one.row.stamp.is_some()) {
             return;
         }
-        let nodes = self.board.one_per_node(self.ctx, planned.iter().map(|one| one.shard));
+        let nodes = self.board.one_per_node(self.ctx, &planned.iter().map(|one| one.shard).collect::<Vec<_>>());
         let time = |&shard: &usize| Box::pin(self.ctx.one(Command::read(self.board.partitions[shard].slot, "TIME")));
         let Ok(now) = select_ok(nodes.iter().map(time)).await.and_then(|(time, _)| reply::microseconds(time)) else {
             return;

@@ -3,23 +3,20 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use foldhash::HashSet;
 use redis::Value;
 
 use super::root::is_defined;
-use crate::board::sources::SourceKind;
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::script::kind::Flag;
-use crate::store::board::Joined;
 use crate::store::board::{Board, Origin};
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::jobs::step_counter::StepCounter;
 use crate::store::keys::{self, Partition, RedisKey};
 use crate::store::state;
-use futures_util::future::join_all;
-use std::collections::BTreeMap;
 
 impl Board {
     /// Redis's time, or the instance's if that was set.
@@ -49,41 +46,48 @@ impl Board {
     }
 
     /// One shard from each node that serves any of these.
-    pub fn one_per_node(&self, ctx: &Context, shards: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let mut chosen: Vec<(usize, usize)> = Vec::new();
-        for shard in shards {
-            let node = if self.is_sharded() { ctx.node_id(self.partitions[shard].slot) } else { 0 };
-            if chosen.iter().all(|&(seen, _)| seen != node) {
-                chosen.push((node, shard));
-            }
-        }
-        chosen.into_iter().map(|(_, shard)| shard).collect()
+    pub fn one_per_node(&self, ctx: &Context, shards: &[usize]) -> Vec<usize> {
+        self.checkpoints(ctx, shards).iter().map(|point| point.shard).collect()
     }
 
-    /// Sends reads, each for a shard, and behind them one check for each node that the definition still holds.
+    /// Where a read of these shards is checked: of each board that it touches, one shard on each node.
+    fn checkpoints(&self, ctx: &Context, shards: &[usize]) -> Vec<Checkpoint<'_>> {
+        if !self.is_sharded() {
+            return shards.iter().take(1).map(|&shard| Checkpoint { board: self, shard }).collect();
+        }
+        let (mut chosen, mut seen) = (Vec::new(), HashSet::default());
+        for &shard in shards {
+            let (source, shard) = self.joined.as_ref().map_or((0, shard), |joined| joined.locate(shard));
+            let board = self.joined.as_ref().map_or(self, |joined| &joined.boards[source]);
+            let node = if board.is_sharded() { ctx.node_id(board.partitions[shard].slot) } else { 0 };
+            if seen.insert((std::ptr::from_ref(board), node)) {
+                chosen.push(Checkpoint { board, shard });
+            }
+        }
+        chosen
+    }
+
+    /// Sends reads, each for a shard, and behind them the checks that the definition still holds.
     pub async fn read(&self, ctx: &Context, reads: Vec<(usize, Command)>) -> Result<Vec<Value>> {
-        match &self.joined {
-            Some(joined) => Box::pin(read_sources(ctx, joined, reads)).await,
-            None => self.read_own(ctx, reads).await,
-        }
-    }
-
-    async fn read_own(&self, ctx: &Context, reads: Vec<(usize, Command)>) -> Result<Vec<Value>> {
         let (shards, mut commands): (Vec<usize>, Vec<Command>) = reads.into_iter().unzip();
-        let checked = self.one_per_node(ctx, shards.iter().copied());
-        let rounds_before = ctx.rounds();
+        let (checked, rounds_before) = (self.checkpoints(ctx, &shards), ctx.rounds());
         let replies = if ctx.has_strict_reads() {
-            Box::pin(self.read_strictly(ctx, &checked, commands)).await
+            Box::pin(read_strictly(ctx, &checked, commands)).await
         } else {
-            commands.extend(checked.iter().map(|&shard| self.check(shard)));
+            let missing = checked.iter().filter(|point| self.joined.is_some() && !point.board.is_stored());
+            commands.extend(checked.iter().map(Checkpoint::command).chain(missing.map(Checkpoint::type_at_name)));
             let mut replies = ctx.each(commands).await;
-            for check in replies.split_off(shards.len()) {
-                self.confirm(check?)?;
+            let mut checks = replies.drain(shards.len()..);
+            checked.iter().zip(&mut checks).try_for_each(|(point, check)| point.confirm(check?))?;
+            // Shield's plugin has begun to write a source that was missing.
+            if checks.any(|found| matches!(found, Ok(Value::SimpleString(kind)) if kind == "zset")) {
+                return Err(Error::outdated());
             }
+            drop(checks);
             replies.into_iter().collect()
         };
         // If a slot moved meanwhile, some node may have gone unchecked.
-        if ctx.rounds() > rounds_before + 1 && checked != self.one_per_node(ctx, shards) {
+        if ctx.rounds() > rounds_before + 1 && checked != self.checkpoints(ctx, &shards) {
             return Err(Error::outdated());
         }
         replies
@@ -101,11 +105,12 @@ impl Board {
         shard: usize,
         reads: [Command; N],
     ) -> Result<[Value; N]> {
+        let point = Checkpoint { board: self, shard };
         if ctx.has_strict_reads() {
-            return reply::tuple(Value::Array(Box::pin(self.read_strictly(ctx, &[shard], reads.into())).await?));
+            return reply::tuple(Value::Array(Box::pin(read_strictly(ctx, &[point], reads.into())).await?));
         }
-        let mut replies = ctx.each(reads.into_iter().chain([self.check(shard)]).collect()).await;
-        self.confirm(replies.remove(N)?)?;
+        let mut replies = ctx.each(reads.into_iter().chain([point.command()]).collect()).await;
+        point.confirm(replies.remove(N)?)?;
         let mut values = [const { Value::Nil }; N];
         for (value, reply) in values.iter_mut().zip(replies) {
             *value = reply?;
@@ -113,78 +118,8 @@ impl Board {
         Ok(values)
     }
 
-    async fn read_strictly(&self, ctx: &Context, checked: &[usize], reads: Vec<Command>) -> Result<Vec<Value>> {
-        let steps = ctx.read_steps.borrow().clone();
-        match steps {
-            Some(steps) => self.read_as_step(ctx, &steps, checked, reads).await,
-            None => self.read_replicas(ctx, checked, reads).await,
-        }
-    }
-
-    /// Each node's step follows its reads in one pipeline, so a node that keeps the step keeps what they saw.
-    async fn read_as_step(
-        &self,
-        ctx: &Context,
-        steps: &StepCounter,
-        checked: &[usize],
-        mut commands: Vec<Command>,
-    ) -> Result<Vec<Value>> {
-        let (count, epoch) = (commands.len(), self.stored_epoch().ok_or_else(Error::outdated)?);
-        let partitions = || checked.iter().map(|&shard| &self.partitions[shard]);
-        let step = |partition: &Partition| {
-            let change = Guarded::new(partition).even_when_full().expect(state::EPOCH, epoch.as_bytes());
-            change.run("HINCRBY", &partition.state, &[&steps.field, b"1"]).into_command()
-        };
-        commands.extend(partitions().map(step));
-        let mut replies = ctx.all(commands).await?;
-        Guarded::outcome(&replies.split_off(count))?;
-        partitions().for_each(|partition| steps.count(partition));
-        Ok(replies)
-    }
-
-    /// A replica may still be in the middle of a change that is over on its master. So these shards must be open under
-    /// this definition, before the reads as well as after them.
-    async fn read_replicas(&self, ctx: &Context, checked: &[usize], reads: Vec<Command>) -> Result<Vec<Value>> {
-        let check = |&shard: &usize| {
-            let partition = &self.partitions[shard];
-            Command::read(partition.slot, "HMGET").arg(&partition.state).arg(state::EPOCH).arg(state::OPEN)
-        };
-        let (count, keys) = (reads.len(), keys_to_look_for(ctx, &reads));
-        let looks = keys.iter().map(|(slot, key)| Command::read(*slot, "EXISTS").arg(key));
-        let commands = checked.iter().map(check).chain(reads).chain(checked.iter().map(check)).chain(looks);
-        let mut checks = ctx.all(commands.collect()).await?;
-        let found = checks.split_off(checks.len() - keys.len());
-        let missed = keys.into_iter().zip(found).filter(|(_, found)| *found == Value::Int(0));
-        ctx.missed_keys.borrow_mut().extend(missed.map(|(key, _)| key));
-        let replies = checks.drain(checked.len()..checked.len() + count).collect();
-        for check in checks {
-            let [epoch, open] = reply::tuple(check)?;
-            let is_logged = matches!(&open, Value::BulkString(mark) if state::is_log_mark(mark));
-            self.confirm(if is_logged { epoch } else { open })?;
-        }
-        Ok(replies)
-    }
-
     pub async fn read_each(&self, ctx: &Context, command: impl Fn(&Partition) -> Command) -> Result<Vec<Value>> {
         self.read(ctx, self.partitions.iter().map(command).enumerate().collect()).await
-    }
-
-    fn check(&self, shard: usize) -> Command {
-        let partition = &self.partitions[shard];
-        match self.origin {
-            Origin::Stored { .. } => Command::read(partition.slot, "HGET").arg(&partition.state).arg(state::EPOCH),
-            Origin::Unstored { .. } => Command::read(self.partitions[0].slot, "GET").arg(keys::root(&self.name)),
-        }
-    }
-
-    /// Takes the reply to `check`.
-    fn confirm(&self, check: Value) -> Result<()> {
-        let found = reply::optional(check)?;
-        let agrees = match &self.origin {
-            Origin::Stored { epoch, .. } => found.as_deref() == Some(epoch.as_bytes()),
-            Origin::Unstored { .. } => !found.is_some_and(|root| is_defined(&self.name, &root)),
-        };
-        if agrees { Ok(()) } else { Err(Error::outdated()) }
     }
 
     /// Starts a change to one partition that happens only while this definition is open to writes.
@@ -200,31 +135,92 @@ impl Board {
     }
 }
 
-/// Each board's reads have their own check.
-async fn read_sources(ctx: &Context, joined: &Joined, reads: Vec<(usize, Command)>) -> Result<Vec<Value>> {
-    let mut replies = vec![Value::Nil; reads.len()];
-    let mut by_board: BTreeMap<usize, (Vec<_>, Vec<_>)> = BTreeMap::new();
-    for (at, (shard, command)) in reads.into_iter().enumerate() {
-        let (source, own_shard) = joined.locate(shard);
-        let (places, reads) =
-            by_board.entry(if joined.sources.kind == SourceKind::Scope { 0 } else { source }).or_default();
-        places.push(at);
-        reads.push((own_shard, command));
+/// A shard that is asked whether its board's definition still holds.
+struct Checkpoint<'a> {
+    board: &'a Board,
+    shard: usize,
+}
+
+impl PartialEq for Checkpoint<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.board, other.board) && self.shard == other.shard
     }
-    let read = async |(source, (places, mut reads)): (usize, (Vec<usize>, Vec<_>))| {
-        let board = &joined.boards[source];
-        if !board.is_stored() {
-            reads.push((0, Command::read(board.partitions[0].slot, "TYPE").arg(board.name.as_ref())));
+}
+
+impl Checkpoint<'_> {
+    fn partition(&self) -> &Partition {
+        &self.board.partitions[self.shard]
+    }
+
+    fn command(&self) -> Command {
+        let (board, partition) = (self.board, self.partition());
+        match board.origin {
+            Origin::Stored { .. } => Command::read(partition.slot, "HGET").arg(&partition.state).arg(state::EPOCH),
+            Origin::Unstored { .. } => Command::read(board.partitions[0].slot, "GET").arg(keys::root(&board.name)),
         }
-        let mut found = board.read_own(ctx, reads).await?;
-        // Shield's plugin has begun to write there.
-        if !board.is_stored() && found.pop() == Some(Value::SimpleString("zset".into())) {
-            return Err(Error::outdated());
-        }
-        Ok(places.into_iter().zip(found))
+    }
+
+    /// Takes the reply to `command`.
+    fn confirm(&self, check: Value) -> Result<()> {
+        let found = reply::optional(check)?;
+        let agrees = match &self.board.origin {
+            Origin::Stored { epoch, .. } => found.as_deref() == Some(epoch.as_bytes()),
+            Origin::Unstored { .. } => !found.is_some_and(|root| is_defined(&self.board.name, &root)),
+        };
+        if agrees { Ok(()) } else { Err(Error::outdated()) }
+    }
+
+    fn type_at_name(&self) -> Command {
+        Command::read(self.board.partitions[0].slot, "TYPE").arg(self.board.name.as_ref())
+    }
+}
+
+async fn read_strictly(ctx: &Context, checked: &[Checkpoint<'_>], reads: Vec<Command>) -> Result<Vec<Value>> {
+    let steps = ctx.read_steps.borrow().clone();
+    match steps {
+        Some(steps) => read_as_step(ctx, &steps, checked, reads).await,
+        None => read_replicas(ctx, checked, reads).await,
+    }
+}
+
+/// Each node's step follows its reads in one pipeline, so a node that keeps the step keeps what they saw.
+async fn read_as_step(
+    ctx: &Context,
+    steps: &StepCounter,
+    checked: &[Checkpoint<'_>],
+    mut commands: Vec<Command>,
+) -> Result<Vec<Value>> {
+    let count = commands.len();
+    for point in checked {
+        let (partition, epoch) = (point.partition(), point.board.stored_epoch().ok_or_else(Error::outdated)?);
+        let change = Guarded::new(partition).even_when_full().expect(state::EPOCH, epoch.as_bytes());
+        commands.push(change.run("HINCRBY", &partition.state, &[&steps.field, b"1"]).into_command());
+    }
+    let mut replies = ctx.all(commands).await?;
+    Guarded::outcome(&replies.split_off(count))?;
+    checked.iter().for_each(|point| steps.count(point.partition()));
+    Ok(replies)
+}
+
+/// A replica may still be in the middle of a change that is over on its master. So these shards must be open under
+/// their definitions, before the reads as well as after them.
+async fn read_replicas(ctx: &Context, checked: &[Checkpoint<'_>], reads: Vec<Command>) -> Result<Vec<Value>> {
+    let check = |point: &Checkpoint| {
+        let partition = point.partition();
+        Command::read(partition.slot, "HMGET").arg(&partition.state).arg(state::EPOCH).arg(state::OPEN)
     };
-    for found in join_all(by_board.into_iter().map(read)).await {
-        found?.for_each(|(at, reply)| replies[at] = reply);
+    let (count, keys) = (reads.len(), keys_to_look_for(ctx, &reads));
+    let looks = keys.iter().map(|(slot, key)| Command::read(*slot, "EXISTS").arg(key));
+    let commands = checked.iter().map(check).chain(reads).chain(checked.iter().map(check)).chain(looks);
+    let mut checks = ctx.all(commands.collect()).await?;
+    let found = checks.split_off(checks.len() - keys.len());
+    let missed = keys.into_iter().zip(found).filter(|(_, found)| *found == Value::Int(0));
+    ctx.missed_keys.borrow_mut().extend(missed.map(|(key, _)| key));
+    let replies = checks.drain(checked.len()..checked.len() + count).collect();
+    for (point, check) in checked.iter().cycle().zip(checks) {
+        let [epoch, open] = reply::tuple(check)?;
+        let is_logged = matches!(&open, Value::BulkString(mark) if state::is_log_mark(mark));
+        point.confirm(if is_logged { epoch } else { open })?;
     }
     Ok(replies)
 }
