@@ -79,6 +79,58 @@ support.on_each_deployment("a realm's profiles", function(world)
     assert.same({ name = "Ada" }, profile(s1, "power", "ada"))
   end)
 
+  it("stay apart from other realms' through a restore under a deeper name", function()
+    must(s1:export_board("power", path))
+    must(lb:import_board(path, { name = "cn:s7:power" }))
+    must(lb:import_board(path, { name = "cn:s8:power" }))
+    must(lb:set_profile("cn:s7:power", "ada", { name = "Seven" }))
+    assert.same({ name = "Ada" }, profile(lb, "cn:s8:power", "ada"))
+  end)
+
+  it("are not taken for its own by a realm whose board shares further out", function()
+    must(lb:create_board("s1:wide", SHARED))
+    fails("board_conflict", "further out", s1:create_board("wide", SHARED))
+    fails("board_conflict", "further out", s1:alter_board("wide", SHARED))
+  end)
+
+  it("change in the order of the calls, through whichever boards", function()
+    must(s1:create_board("kills", SHARED))
+    local slow = { "set_data", "power", "ada", "x" }
+    for round = 1, 21 do
+      if round % 3 == 0 then
+        must(
+          s1:batch({
+            slow,
+            { "set_profile", "power", "ada", { n = 0 } },
+            { "set_profile", "kills", "ada", { n = round } },
+          })
+        )
+      else
+        must(s1.async:set_data("power", "ada", "x"))
+        must(s1.async:set_profile("power", "ada", { n = 0 }))
+        must((round % 3 == 1 and s1.async or s1):set_profile("kills", "ada", { n = round }))
+        must(s1:flush())
+      end
+      assert.equal(round, profile(s1, "power", "ada").n)
+    end
+  end)
+
+  it("leave the cached top of a board that does not share them", function()
+    write(s1, "plain", "ada", 1)
+    must(s1:top_n("plain", 1, { cached = true }))
+    must(s1:set_profile("power", "ada", { name = "Ada II" }))
+    assert.equal(0, support.round_trips(s1, function() must(s1:top_n("plain", 1, { cached = true })) end))
+  end)
+
+  it("do not take in a profile for which there is no room", function()
+    must(s1:create_board("own", { profiles = true }))
+    must(s1:set_profile("own", "ada", { x = ("x"):rep(10000) }))
+    must(s1:set_profile("power", "ada", { y = ("y"):rep(10000) }))
+    fails("board_conflict", { '"ada"', "16384" }, s1:alter_board("own", SHARED))
+    must(s1:set_profile("power", "ada", { x = ("y"):rep(10000) }, { replace = true }))
+    must(s1:alter_board("own", SHARED))
+  end)
+
   it("go with the last board that shares them", function()
     must(s1:create_board("kills", SHARED))
     must(s1:delete_board("power"))

@@ -137,6 +137,83 @@ support.on_each_deployment("several sources read as one", function(world)
     )
   end)
 
+  it("see the writes before them in a batch or the queue, and in a batch none after", function()
+    for score = 1, 20 do
+      local calls =
+        { { "set_data", "s2:b", "p", "x" }, { "set_entry", "s2:b", "p", { score = score } }, { "top_n", GROUP, 1 } }
+      calls[4] = { "remove_entry", "s2:b", "p" }
+      assert.same({ score }, column(must(lb:batch(calls))[3][2], "score"))
+      must(lb.async:set_data("s2:b", "p", "x"))
+      must(lb.async:set_entry("s2:b", "p", { score = score }))
+      assert.same({ score }, column(must(must(lb.async:top_n(GROUP, 1)):wait()), "score"))
+    end
+  end)
+
+  it("have a scheduled snapshot only when all have built it that were there", function()
+    local NIGHTLY, LATEST = { snapshots = { every = "day" } }, support.merged(GROUP, { snapshot = "latest" })
+    must(lb:set_time(WEDNESDAY))
+    for source = 1, 2 do
+      must(lb:create_board("s" .. source .. ":b", NIGHTLY))
+      write(lb, "s" .. source .. ":b", "p" .. source, source)
+    end
+    must(lb:set_time(WEDNESDAY + 86400))
+    must(lb:create_board("s3:b", NIGHTLY))
+    must(lb:maintain("s1:b"))
+    local named = support.merged(GROUP, { snapshot = must(lb:list_snapshots("s1:b"))[1].id })
+    assert.same({ {}, {} }, { must(top(LATEST)), (must(top(named))) })
+    fails("board_conflict", "no such snapshot", lb:merge_boards(named, "paid"))
+    must(lb:maintain("s2:b"))
+    assert.same({ { "p2", "p1" }, { "p2", "p1" } }, { ids(top(LATEST)), (ids(top(named))) })
+    assert.equal(2, must(lb:merge_boards(LATEST, "paid")))
+  end)
+
+  describe("with calendars of their own", function()
+    -- When Shanghai has begun its week, and UTC has not.
+    local SUNDAY_EVENING = WEDNESDAY + 4 * 86400 + 6 * 3600
+    before_each(function()
+      must(lb:set_time(WEDNESDAY))
+      must(lb:create_board("s1:b", { period = "week" }))
+      must(lb:create_board("s2:b", { period = { every = "week", time_zone = "Asia/Shanghai" } }))
+      write(lb, "s1:b", "utc", 1)
+      write(lb, "s2:b", "east", 2)
+    end)
+
+    it("are cached and compared by each one's period", function()
+      must(lb:set_time(SUNDAY_EVENING))
+      write(lb, "s2:b", "new", 3)
+      assert.same({ "new", "utc" }, ids(lb:top_n(GROUP, 5, { cached = true })))
+      assert.same({ "east", "utc" }, ids(lb:top_n(support.merged(GROUP, { at = WEDNESDAY }), 5, { cached = true })))
+      must(lb:set_time(SUNDAY_EVENING + 86400))
+      write(lb, "s1:b", "utc", 9)
+      assert.same({ 2, 0 }, column(must(lb:top_n(GROUP, 5, { compare_to = { period = "previous" } })), "previous_rank"))
+    end)
+
+    it("are merged only when the previous period is the same for all", function()
+      local from, to = support.merged(GROUP, { period = "previous" }), { name = "paid", period = "previous" }
+      must(lb:create_board("paid", { period = "week" }))
+      must(lb:set_time(SUNDAY_EVENING))
+      fails("board_conflict", { '"s2"', "2026-W52", "2026-W51" }, lb:merge_boards(from, to))
+      fails("board_conflict", '"paid"', lb:merge_boards(support.merged(from, { realms = { "s2" } }), to))
+      must(lb:set_time(SUNDAY_EVENING + 86400))
+      assert.equal(2, must(lb:merge_boards(from, to)))
+    end)
+  end)
+
+  it("are merged as they are shown: ties in their order, and nobody who has no rank", function()
+    for source = 1, 2 do
+      must(lb:create_board("s" .. source .. ":b", { qualifying = 2, max_entries = source == 1 and 3 or nil }))
+      write(lb, "s" .. source .. ":b", "a", 5, "b", 5, "c", 5, "d", 4, "short", 1)
+    end
+    local function tell_apart(id, realm) return realm .. id end
+    for _, tiebreak in ipairs({ "earliest", "latest" }) do
+      must(lb:create_board(tiebreak, { tiebreak = tiebreak }))
+      assert.same({ 10, { unranked = 3 } }, { must(lb:merge_boards(GROUP, tiebreak, { map_id = tell_apart })) })
+      assert.same({ "s1c", "s1b", "s1a", "s2c", "s2b", "s2a", "s2d" }, ids(top(tiebreak)))
+    end
+    must(lb:create_board("reversed", { sort = "asc" }))
+    fails("board_conflict", "another order", lb:merge_boards(GROUP, "reversed", { map_id = tell_apart }))
+  end)
+
   describe("and merged", function()
     local LAST_WEEK = support.merged(GROUP, { period = "previous" })
     before_each(function()

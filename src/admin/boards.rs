@@ -39,6 +39,7 @@ pub async fn create(ctx: &Context, name: &Name, alteration: &Alteration) -> Resu
         if stored.revision > definition.revision {
             return Ok(Response::Word("outdated"));
         }
+        definition.profiles.check_may_follow(stored.profiles, name)?;
         let Some(difference) = stored.difference(definition) else {
             return try_join(register(ctx, name), recovery::tidy(ctx, name)).await.map(|_| Response::Done);
         };
@@ -79,6 +80,7 @@ pub async fn alter(ctx: &Context, name: &Name, alteration: &Alteration, reports:
             };
         }
         board.definition.check_can_become(definition, name)?;
+        definition.profiles.check_may_follow(board.definition.profiles, name)?;
         // If it has the definition already, this may be a retry.
         if !board.is_defined_as(definition) {
             alteration.check_applies_to(&board.definition)?;
@@ -106,6 +108,7 @@ async fn redefine(ctx: &Context, check: &LossCheck<'_>, progress: &mut Progress)
     let (board, alteration, definition) = (check.board, check.alteration, &check.alteration.definition);
     // First without freezing, so that a call which is refused does not disturb the writers.
     check.run(ctx).await?;
+    sharing::check_room(ctx, board, definition).await?;
     finish_owed(ctx, board, Urgency::BeforeChange).await?;
     let writes = if check.depends_on_contents() { Writes::Wait } else { Writes::Logged };
     let is_in_place = alteration.renamed(&board.definition).stores_like(definition) && !board.lacks_times_of_teams();

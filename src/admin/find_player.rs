@@ -1,10 +1,11 @@
 //! Finds every entry of a player.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join_all;
 
 use super::moderation::read_ban;
-use crate::admin::side_by_side::SMALL_CHANGE;
-use crate::admin::side_by_side::on_each;
+use crate::admin::side_by_side::{SMALL_CHANGE, on_each};
 use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::board::selector::RankingId;
@@ -14,8 +15,7 @@ use crate::features::leagues::stored_league;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::ranking::read::window_script::Row;
 use crate::ranking::read::{data, locate, numberer};
-use crate::store::agreement::current_board::with_board;
-use crate::store::agreement::current_board::with_stored_board;
+use crate::store::agreement::current_board::{with_board, with_stored_board};
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::listed_names;
 use crate::store::board::Board;
@@ -25,7 +25,6 @@ use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::walk::Walk;
 use crate::store::schema::Part;
-use std::sync::Arc;
 
 pub async fn find_player(ctx: &Context, realm: &Realm, player: &[u8], boards: Option<&[Name]>) -> Result<Response> {
     let mut names = match boards {

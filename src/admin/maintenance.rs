@@ -1,14 +1,15 @@
 //! `maintain`: all the background work of one board, or of every board in a realm.
 
-use futures_util::future::join;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures_util::future::{join, join3};
 
 use super::boards;
-use crate::admin::side_by_side::ONLY_LOOKING;
-use crate::admin::side_by_side::on_each;
+use crate::admin::side_by_side::{ONLY_LOOKING, on_each};
 use crate::board::name::Name;
 use crate::board::realm::Realm;
-use crate::error::Code;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::features::maintenance::do_what_is_due;
 use crate::features::profiles::sharing;
 use crate::features::profiles::stored_profiles::SharedProfiles;
@@ -16,13 +17,9 @@ use crate::features::requests;
 use crate::features::snapshots::overview::Urgency;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
-use crate::store::agreement::listed_names;
-use crate::store::agreement::{catalogue, recovery};
+use crate::store::agreement::{catalogue, listed_names, recovery};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use futures_util::future::join3;
-use std::collections::BTreeSet;
-use std::sync::Arc;
 
 /// Returns how many pieces of work it did.
 pub async fn maintain(ctx: &Context, name: &Name) -> Result<u64> {

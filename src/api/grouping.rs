@@ -1,8 +1,10 @@
-//! Which calls on one board can be sent together, and still have the results that they would have one after another.
+//! Which calls can be sent together, and still have the results that they would have one after another.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::request::{Action, Request};
+use crate::board::name::Name;
+use crate::error::Result;
 use crate::limits::{BATCH_DATA_BYTES, DATA_BYTES};
 use crate::store::caches::memory::Memory;
 use crate::store::rankings::ranking::COMMANDS_PER_ROUND;
@@ -19,6 +21,45 @@ pub fn known_shards(memory: &Memory, request: &Request) -> Option<usize> {
         .board(request.board.as_ref()?)
         .filter(|board| board.is_stored() && !board.definition.format.seats_players())
         .map(|board| board.partitions.len())
+}
+
+/// The request's board, if it sets a profile that other boards may have too.
+pub fn board_of_shared_profile<'a>(memory: &Memory, request: &'a Request) -> Option<&'a Name> {
+    let Action::SetProfile(name, _) = &request.action else { return None };
+    memory.board(name).is_none_or(|board| board.profiles_realm.is_some()).then_some(name)
+}
+
+/// Splits a batch, whose boards go side by side, where calls on different boards must keep their order: between a write and a
+/// read of several sources, and between changes of a shared profile. Each call comes with its place.
+pub fn stages<'a>(memory: &Memory, calls: &'a [Result<Request>]) -> Vec<Vec<(usize, &'a Request)>> {
+    #[derive(Default)]
+    struct Stage<'a> {
+        calls: Vec<(usize, &'a Request)>,
+        writes: bool,
+        reads_sources: bool,
+        profile_boards: HashMap<&'a [u8], &'a Name>,
+    }
+    let (mut done, mut stage) = (Vec::new(), Stage::default());
+    for (at, request) in calls.iter().enumerate().filter_map(|(at, call)| Some((at, call.as_ref().ok()?))) {
+        let reads_sources = request.sources() > 1;
+        let profile = match (&request.action, board_of_shared_profile(memory, request)) {
+            (Action::SetProfile(_, change), Some(board)) => Some((&change.player[..], board)),
+            _ => None,
+        };
+        if reads_sources && stage.writes
+            || request.writes && stage.reads_sources
+            || profile
+                .is_some_and(|(player, board)| stage.profile_boards.get(player).is_some_and(|last| *last != board))
+        {
+            done.push(std::mem::take(&mut stage).calls);
+        }
+        stage.calls.push((at, request));
+        stage.writes |= request.writes;
+        stage.reads_sources |= reads_sources;
+        stage.profile_boards.extend(profile);
+    }
+    done.push(stage.calls);
+    done
 }
 
 /// Whether it can go to Redis in one script with other writes.
@@ -63,7 +104,9 @@ fn count_mixed<'a>(requests: impl Iterator<Item = &'a Request>) -> usize {
             rows += query.cost.rows_with_data();
             rows <= ROWS_WITH_DATA_PER_ROUND
         }
-        Action::WriteRows(_) | Action::Create(..) | Action::Batch(_) | Action::Other(_) => false,
+        Action::WriteRows(_) | Action::SetProfile(..) | Action::Create(..) | Action::Batch(_) | Action::Other(_) => {
+            false
+        }
     };
     requests.take_while(fits).count()
 }

@@ -1,19 +1,16 @@
 //! Reads the arguments that name boards and rankings. Each name is relative to the call's realm.
 
+use std::sync::Arc;
+
 use super::check::{self, flag, id, optional, record};
 use super::method::Call;
 use super::value::Value;
 use crate::board::name::Name;
 use crate::board::realm::Realm;
-use crate::board::selector::Scope;
-use crate::board::selector::{Selector, Subject, When};
-use crate::board::sources::Source;
-use crate::board::sources::SourceKind;
-use crate::board::sources::Sources;
-use crate::error::Code;
-use crate::error::{Error, Result};
+use crate::board::selector::{Scope, Selector, Subject, When};
+use crate::board::sources::{Source, SourceKind, Sources};
+use crate::error::{Code, Error, Result};
 use crate::limits;
-use std::sync::Arc;
 
 pub enum Boards {
     One(Name),

@@ -9,6 +9,7 @@ use crate::board::name::Name;
 use crate::board::selector::Selector;
 use crate::error::Result;
 use crate::exec::response::Response;
+use crate::features::profiles::profile_script::ProfileChange;
 use crate::ranking::read::data::ROWS_PER_COMMAND;
 use crate::ranking::write::change::Write;
 use crate::store::context::Context;
@@ -38,6 +39,7 @@ pub enum Action {
     Write(Write),
     WriteRows(Vec<Write>),
     Read(Query),
+    SetProfile(Name, ProfileChange),
     Create(Name, Box<Alteration>),
     /// Each call, or why it was refused.
     Batch(Vec<Result<Request>>),

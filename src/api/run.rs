@@ -5,13 +5,14 @@ use std::cell::RefCell;
 use foldhash::HashMap;
 use futures_util::future::join_all;
 
-use super::grouping::{group_length, known_shards};
+use super::grouping::{group_length, known_shards, stages};
 use super::request::{Action, Request};
 use crate::admin::boards;
 use crate::board::name::Name;
 use crate::error::{Error, Result};
 use crate::exec::response::Response;
 use crate::features::leagues::stored_seats;
+use crate::features::profiles;
 use crate::ranking::read::ties;
 use crate::ranking::write::change::Deliver;
 use crate::ranking::write::{apply, bulk};
@@ -42,6 +43,9 @@ impl Request {
                 let written = Box::pin(bulk::all(ctx, rows, None, |at| format!("row {}", at + 1))).await;
                 written.map(|ignored| Response::rows_written(rows.len(), ignored))
             }
+            Action::SetProfile(name, change) => {
+                Box::pin(profiles::set(ctx, name, change)).await.map(|()| Response::Done)
+            }
             Action::Create(name, alteration) => Box::pin(boards::create(ctx, name, alteration)).await,
             Action::Batch(calls) => Ok(Box::pin(run_batch(ctx, calls)).await),
             Action::Other(operation) => operation.run(ctx).await,
@@ -55,13 +59,6 @@ async fn run_batch(ctx: &Context, calls: &[Result<Request>]) -> Response {
     let unanswered =
         |call: &Result<Request>| Err(call.as_ref().err().cloned().unwrap_or_else(|| Error::internal("no answer")));
     let outcomes = RefCell::new(calls.iter().map(unanswered).collect::<Vec<_>>());
-    let mut by_board: HashMap<Option<&Name>, (Vec<usize>, Vec<&Request>)> = HashMap::default();
-    for (at, call) in calls.iter().enumerate() {
-        let Ok(request) = call else { continue };
-        let (places, requests) = by_board.entry(request.board.as_ref()).or_default();
-        places.push(at);
-        requests.push(request);
-    }
     let run_board = async |(places, requests): &(Vec<usize>, Vec<&Request>)| {
         let mut start = 0;
         while start < requests.len() {
@@ -77,7 +74,15 @@ async fn run_batch(ctx: &Context, calls: &[Result<Request>]) -> Response {
             start = end;
         }
     };
-    join_all(by_board.values().map(run_board)).await;
+    for stage in stages(&ctx.memory, calls) {
+        let mut by_board: HashMap<Option<&Name>, (Vec<usize>, Vec<&Request>)> = HashMap::default();
+        for (at, request) in stage {
+            let (places, requests) = by_board.entry(request.board.as_ref()).or_default();
+            places.push(at);
+            requests.push(request);
+        }
+        join_all(by_board.values().map(run_board)).await;
+    }
     Response::Outcomes(outcomes.into_inner())
 }
 

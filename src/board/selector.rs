@@ -1,5 +1,7 @@
 //! How a call names one ranking of a board.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::calendar::{Calendar, Period, TOTAL};
@@ -7,7 +9,6 @@ use super::name::Name;
 use super::sources::{Source, SourceKind, Sources};
 use crate::error::{Error, Result, quote};
 use crate::features::snapshots::snapshot_rules::SnapshotChoice;
-use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum When {

@@ -1,6 +1,6 @@
 //! Several rankings that are read as one, and the definition that they then have together.
 
-use std::collections::HashSet;
+use foldhash::{HashSet, HashSetExt};
 
 use super::definition::{Definition, Layout, Numbering};
 use super::field::Field;
@@ -50,6 +50,11 @@ impl Sources {
             return Err(Error::invalid(format!("{word}s lists {} twice", quote(&repeated.label))));
         }
         Ok(Sources { kind, list })
+    }
+
+    /// How a message names one of them.
+    pub fn describe(&self, source: usize) -> String {
+        format!("{} {}", self.kind.word(), quote(&self.list[source].label))
     }
 }
 

@@ -8,13 +8,16 @@ use super::instance::Runtime;
 use super::queue::caller::Caller;
 use super::queue::ticket::Ticket;
 use super::{metrics, stats};
+use crate::api::grouping::board_of_shared_profile;
 use crate::api::method::{Arguments, Call, Effect, Method, Parser, Queueing};
-use crate::api::request::{InstanceCall, Request, Timing};
+use crate::api::request::{Action, InstanceCall, Request, Timing};
 use crate::api::table::METHODS;
 use crate::api::value::Value;
+use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::error::{Code, Result};
 use crate::exec::response::Response;
+use crate::threads::lock;
 
 /// How a proxy runs its calls. `proxy.lua` has the same numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +81,18 @@ impl Runtime {
         self.queue.behind_writes(request, only_of, boards.as_deref())
     }
 
+    /// Those beside the request's own whose queued writes it must not overtake.
+    fn other_boards_to_follow(&self, request: &Request, manner: Manner, caller: impl Fn() -> Arc<Caller>) -> Vec<Name> {
+        if let Some(board) = board_of_shared_profile(&self.resources.memory, request) {
+            let last = lock(&caller().last_profile_board).replace(board.clone());
+            return last.into_iter().filter(|last| last != board).collect();
+        }
+        match &request.action {
+            Action::Read(query) if manner == Manner::Queued && request.sources() > 1 => query.ranking.board_names(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Takes a realm as a proxy has it.
     pub fn full_realm(&self, realm: &Realm) -> Result<Realm> {
         self.resources.config().realm.join(realm)
@@ -104,8 +119,12 @@ impl Runtime {
             return Ok(self.answer(parse(call)?, manner, caller));
         }
         let mut request = timed_request(place, method, call)?;
+        let other_boards = self.other_boards_to_follow(&request, manner, &caller);
         if manner != Manner::Queued && self.queue.has_writes() {
             request = self.in_its_turn(request, method, call, Some(caller()));
+        }
+        if !other_boards.is_empty() {
+            request = self.queue.behind_writes(request, Some(&caller()), Some(&other_boards));
         }
         Ok(match manner {
             Manner::Blocking if request.calls_back => {

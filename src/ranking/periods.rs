@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::try_join_all;
+
 use crate::board::calendar::TOTAL;
 use crate::board::selector::{RankingId, Scope, Selector, Subject, is_snapshot};
 use crate::error::{Error, Result, quote};
@@ -16,7 +18,6 @@ use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::walk::Walk;
 use crate::store::schema::Part;
-use futures_util::future::try_join_all;
 
 /// The period's id and its bounds, as far as it has any.
 pub fn describe(ranking: &Ranking) -> Vec<(&'static str, Response)> {

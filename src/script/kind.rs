@@ -184,7 +184,8 @@ impl Question for Flag {
 
 impl Question for Inferred {
     fn holds_for(&self, kind: ScriptKind) -> bool {
-        use {Flag::*, Inferred::*};
+        use Flag::*;
+        use Inferred::*;
         let any = |questions: &[&dyn Question]| questions.iter().any(|question| question.holds_for(kind));
         let write_needs_old =
             || !kind.has(Packed) || any(&[&TracksChanges, &MovesSingly, &HasConditions, &Combines, &Journals]);

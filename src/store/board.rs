@@ -1,6 +1,7 @@
 //! A board as one process knows it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,10 +19,9 @@ use crate::error::{Code, Error, Result, quote};
 use crate::features::leagues::league_rules::League;
 use crate::features::payouts::stored_grants::Grants;
 use crate::features::profiles::profile_rules::Profiles;
-use crate::features::snapshots::snapshot_rules::SnapshotRules;
-use crate::features::snapshots::stored_list::SnapshotList;
+use crate::features::snapshots::snapshot_rules::{SnapshotChoice, SnapshotRules};
+use crate::features::snapshots::stored_list::{Moment, Snapshot, SnapshotList};
 use crate::script::kind::{Flag, ScriptKind};
-use std::ops::Range;
 
 #[derive(Clone, Debug)]
 pub enum Origin {
@@ -98,6 +98,28 @@ pub struct Joined {
 impl Joined {
     pub fn shards_of(&self, source: usize) -> Range<usize> {
         self.first_shards[source]..self.first_shards[source + 1]
+    }
+
+    /// Each source builds its own snapshots in its own time. One counts only when all have it that are to, and "latest" is the
+    /// newest that does.
+    pub fn choose_snapshot(&self, choice: &SnapshotChoice) -> SnapshotChoice {
+        let lists: Vec<_> = self.boards.iter().map(|board| (board, board.snapshots.load_full())).collect();
+        let with_rules = || lists.iter().filter_map(|(board, list)| Some((list, board.definition.snapshots.as_ref()?)));
+        let is_whole = |snapshot: &&Snapshot| {
+            lists.iter().all(|(board, list)| {
+                // Nothing says whether a source was meant to have one that was taken by hand.
+                let is_wanted = snapshot.moment.is_scheduled() || *choice == SnapshotChoice::Latest;
+                !is_wanted || board.came_after(snapshot.moment) || list.named(&snapshot.id).is_some()
+            })
+        };
+        let chosen = match choice {
+            SnapshotChoice::Latest => with_rules()
+                .find(|(list, rules)| list.latest_first(rules).next().is_some())
+                .and_then(|(list, rules)| list.latest_first(rules).find(is_whole)),
+            SnapshotChoice::Id(_) => with_rules().find_map(|(list, rules)| list.choose(rules, choice)).filter(is_whole),
+        };
+        // No snapshot has an empty id.
+        SnapshotChoice::Id(chosen.map(|snapshot| snapshot.id.clone()).unwrap_or_default())
     }
 
     /// The source that has this shard, and its number there.
@@ -250,6 +272,11 @@ impl Board {
         }
     }
 
+    /// Whether the board, or its schedule of snapshots, was not there yet at this moment.
+    pub fn came_after(&self, moment: Moment) -> bool {
+        !self.is_stored() || self.snapshots_since_ms >= moment.0
+    }
+
     pub fn snapshot_rules(&self) -> Result<&SnapshotRules> {
         self.definition.snapshots.as_ref().ok_or_else(|| {
             let example = "snapshots = { every = \"day\" }";
@@ -291,13 +318,13 @@ impl Board {
     }
 
     /// Its sources' boards, or else itself.
-    pub fn stored_as(&self) -> Vec<&Board> {
+    pub fn source_boards(&self) -> Vec<&Board> {
         self.joined.as_ref().map_or_else(|| vec![self], |joined| joined.boards.iter().map(Arc::as_ref).collect())
     }
 
     /// Whether it is a real period, or a snapshot that was whole when the list was last read.
     pub fn admits(&self, period: &str) -> bool {
-        self.stored_as().iter().any(|board| board.snapshots.load().admits(period))
+        self.source_boards().iter().any(|board| board.snapshots.load().admits(period))
     }
 
     pub fn shard_of(&self, player: &[u8]) -> usize {

@@ -1,6 +1,7 @@
 //! All that an operation has: its way to the world, and what its instance remembers.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,11 +14,9 @@ use super::keys::RedisKey;
 use crate::board::name::Name;
 use crate::command::Command;
 use crate::error::{Error, Result};
-use crate::exec::io::Io;
-use crate::exec::io::Ration;
+use crate::exec::io::{Io, Ration};
 use crate::exec::reply;
 use crate::limits::BATCH_DATA_BYTES;
-use std::collections::BTreeMap;
 
 /// How much more `data` the reads of one batch may fetch.
 pub struct DataAllowance {

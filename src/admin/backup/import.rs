@@ -69,12 +69,14 @@ pub async fn import(ctx: &Context, realm: &Realm, path: &Path, name: Option<&Nam
             "the backup is of board {name}, which is not in realm {realm}; give it a name there with the option name"
         )));
     }
+    let old_name = backup.header.name.clone();
     let mut unread = Some(backup);
     let imported = with_board(ctx, &name, Intent::Redefine, async |old| {
         if !old.is_stored() && !old.is_absent() {
             return Err(not_adopted(&name));
         }
-        let profiles = definition.profiles.within(realm.depth()).following(old.stored_profiles());
+        let profiles =
+            definition.profiles.renamed(&old_name, &name).within(realm.depth()).following(old.stored_profiles());
         let definition = Definition { profiles, ..definition.clone() };
         refuse_unless_empty(ctx, old, &definition).await?;
         // So that `maintain` finds what is left if this process dies.

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 use tempfile::NamedTempFile;
@@ -13,8 +14,7 @@ use tempfile::NamedTempFile;
 use super::BYTE_ORDER_MARK;
 use super::cells::{write_column_name, write_data, write_id};
 use super::columns::{CsvHeader, MOST_COLUMNS};
-use crate::admin::copy::entry_sorter::EntrySorter;
-use crate::admin::copy::entry_sorter::{Direction, SortedEntries};
+use crate::admin::copy::entry_sorter::{Direction, EntrySorter, SortedEntries};
 use crate::admin::copy::gather::{Extent, gather};
 use crate::admin::copy::item::Progress;
 use crate::admin::copy::stored::Pages;
@@ -36,7 +36,6 @@ use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::restore_script::{Restored, take_attachment};
 use crate::store::schema::Part;
-use std::sync::Arc;
 
 /// Returns how many rows were written.
 pub async fn export(ctx: &Context, selector: &Selector, path: &Path, reports: bool) -> Result<u64> {

@@ -1,10 +1,13 @@
 //! Merging one ranking into another: the source is read whole, and its entries then become ordinary writes.
 
+pub mod plan;
 mod several;
 mod source;
 
 use std::collections::BTreeMap;
 
+use self::plan::Merge;
+use self::several::Member;
 use self::source::MergeSource;
 use super::bulk_load::{self, BulkLoad, LoadRow};
 use super::copy::entry_sorter::SortedEntries;
@@ -15,28 +18,19 @@ use crate::board::definition::Definition;
 use crate::board::field::Operator;
 use crate::board::selector::Selector;
 use crate::codec::Codec;
-use crate::error::{Error, Result, quote};
+use crate::error::{Result, quote};
 use crate::exec::callback::{Callback, MappedFields};
 use crate::exec::reply;
 use crate::exec::response::{Entries, Entry, Response};
 use crate::ranking::write::change::{Conditions, Update};
 use crate::store::agreement::current_board::CurrentBoard;
 use crate::store::agreement::from_root::Intent;
+use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::ledger::{LoadId, LoadKind};
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::restore_script::take_attachment;
 use crate::store::schema::Part;
-
-pub struct Merge {
-    pub from: Selector,
-    pub to: Selector,
-    pub operator: Option<Operator>,
-    pub merge_id: Option<Vec<u8>>,
-    pub maps_ids: bool,
-    pub maps_fields: bool,
-    pub reports: bool,
-}
 
 /// What a merge has done so far.
 struct Tally {
@@ -53,28 +47,25 @@ pub async fn merge(ctx: &Context, merge: &Merge) -> Result<Response> {
     if merge.from.sources.is_none() {
         merge.take_in(ctx, &merge.from, None, &to, &mut tally).await?;
     } else {
-        let refuses_clashes = !merge.maps_ids && merge.operator.is_none();
-        let (sources, total) =
-            several::choose(ctx, &merge.from, refuses_clashes, |from| merge.check(from, &to)).await?;
+        let (members, total) = several::choose(ctx, merge, &to).await?;
         tally.progress.total = total;
-        for (label, from) in &sources {
-            merge.take_in(ctx, from, Some(label), &to, &mut tally).await?;
+        for member in &members {
+            merge.take_in(ctx, &member.selector, Some(member), &to, &mut tally).await?;
         }
     }
     Ok(Response::with_left_out(tally.progress.done, tally.left_out))
 }
 
 impl Merge {
-    /// `label` is the realm or the scope, if there are several sources.
     async fn take_in(
         &self,
         ctx: &Context,
         from: &Selector,
-        label: Option<&[u8]>,
+        member: Option<&Member>,
         to: &Ranking<'_>,
         tally: &mut Tally,
     ) -> Result<()> {
-        let target = to.whole_board;
+        let (target, label) = (to.whole_board, member.map(|member| &member.label[..]));
         let operators = || target.definition.operators(self.operator);
         let adds = operators().any(|operator| operator == Operator::Add);
         // A sum or a best value loses nothing by coming late.
@@ -90,34 +81,8 @@ impl Merge {
         }
         let own_id = self.merge_id.as_deref().map(|merge_id| LoadId::of_merge(merge_id, label));
         let id = adds.then(|| own_id.unwrap_or_else(|| source.load_id.clone()));
-        let write =
-            async |load: &BulkLoad| self.write(ctx, load, source, label, tie_stamp(ctx, target).await?, tally).await;
+        let write = async |load: &BulkLoad| self.write(ctx, load, source, member, target, tally).await;
         bulk_load::run(ctx, &self.to, id, LoadKind::Merge, write).await
-    }
-
-    /// False if there is nothing to do.
-    fn check(&self, from: &Ranking, to: &Ranking) -> Result<bool> {
-        let (source, target) = (from.board, to.board);
-        if source.name == target.name && from.id == to.id {
-            return Ok(false);
-        }
-        if source.name == target.name && source.definition.format.seats_players() && from.id.period == to.id.period {
-            return Err(Error::invalid("a league's group cannot be merged into its own period"));
-        }
-        source.definition.check_has_scores("be merged")?;
-        target.definition.check_has_scores("take a merge")?;
-        let [from, to] = [source, target].map(|board| {
-            let mut names: Vec<_> = board.definition.fields.iter().map(|field| field.name.as_str()).collect();
-            names.sort_unstable();
-            names
-        });
-        if from == to || self.maps_fields {
-            return Ok(true);
-        }
-        let (source, target) = (quote(&source.name), quote(&target.name));
-        Err(Error::invalid(format!(
-            "merge_boards needs the same field names, but {source} has {from:?} and {target} has {to:?}; see map_fields"
-        )))
     }
 
     async fn write(
@@ -125,18 +90,29 @@ impl Merge {
         ctx: &Context,
         load: &BulkLoad<'_>,
         source: MergeSource,
-        label: Option<&[u8]>,
-        tie_stamp: u64,
+        member: Option<&Member>,
+        target: &Board,
         Tally { progress, left_out }: &mut Tally,
     ) -> Result<()> {
         let (mut entries, codec) = (Aside::new(source.entries), Codec::new(&source.definition));
+        let (label, tie_stamp) = (member.map(|member| &member.label[..]), tie_stamp(ctx, target).await?);
+        let mut places = (1..=source.count).rev();
         while let Some(pages) = entries.with(ctx, SortedEntries::next_page).await? {
-            let page: Vec<Stored> = stored::decode(&codec, pages)?.into_iter().flat_map(|(_, page)| page).collect();
+            let mut page: Vec<Stored> = stored::decode(&codec, pages)?.into_iter().flat_map(|(_, page)| page).collect();
             let read = page.len();
+            if let Some(member) = member {
+                page.retain_mut(|entry| {
+                    let place = places.next().unwrap_or_default();
+                    entry.stamp.get_or_insert(member.stamp(place, target.definition.tiebreak));
+                    place <= member.cap && source.definition.qualifies(entry.values[0])
+                });
+                *left_out.entry("unranked").or_default() += (read - page.len()) as u64;
+            }
+            let ranked = page.len();
             let new_ids = self.new_ids(ctx, &page, label).await?;
             let (ids, page): (Vec<_>, Vec<_>) =
                 new_ids.into_iter().zip(page).filter_map(|(id, entry)| Some((id?, entry))).unzip();
-            *left_out.entry("dropped").or_default() += (read - page.len()) as u64;
+            *left_out.entry("dropped").or_default() += (ranked - page.len()) as u64;
             let fields = self.new_fields(ctx, &source.definition, &page, label).await?;
             let rows = ids
                 .into_iter()

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::{join, join_all, try_join, try_join_all};
 
 use super::amend_script::Amendment;
 use super::{RealmBan, amend, lift_ban};
@@ -14,26 +14,17 @@ use crate::error::Result;
 use crate::exec::reply;
 use crate::features::journal::stored_lines;
 use crate::features::profiles::stored_profiles::SharedProfiles;
-use crate::store::agreement::current_board::with_board;
-use crate::store::agreement::current_board::with_stored_board;
-use crate::store::agreement::from_root::Intent;
-use crate::store::agreement::from_root::check_exists;
-use crate::store::agreement::listed_names;
-use crate::store::agreement::realm_bans;
-use crate::store::agreement::recovery;
+use crate::store::agreement::current_board::{with_board, with_stored_board};
+use crate::store::agreement::from_root::{Intent, check_exists};
+use crate::store::agreement::{listed_names, realm_bans, recovery};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::guarded::Guarded;
-use crate::store::guarded::slices;
+use crate::store::guarded::{Guarded, slices};
 use crate::store::jobs::scan::PAGE;
-use crate::store::jobs::steps::lost_writes;
-use crate::store::jobs::steps::{self, StepCounter};
+use crate::store::jobs::steps::{self, StepCounter, lost_writes};
 use crate::store::rankings::{ledger, moves};
-use crate::store::schema::Erasure;
-use crate::store::schema::Part;
+use crate::store::schema::{Erasure, Part};
 use crate::store::state::ban_field;
-use futures_util::future::try_join;
-use futures_util::future::try_join_all;
 
 const PLAYERS_AT_ONCE: usize = 128;
 

@@ -1,5 +1,7 @@
 //! Bans and reverts on every board of a realm.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join;
 
 use super::{RealmBan, as_job, impose_ban, lift_ban};
@@ -7,9 +9,7 @@ use crate::admin::find_player;
 use crate::admin::side_by_side::{SMALL_CHANGE, on_each};
 use crate::board::name::Name;
 use crate::board::realm::Realm;
-use crate::error::Code;
-use crate::error::quote;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result, quote};
 use crate::exec::response::Response;
 use crate::features::journal::revert;
 use crate::store::agreement::current_board::with_stored_board;
@@ -20,7 +20,6 @@ use crate::store::agreement::{listed_names, recovery};
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::steps::{self, lost_writes};
-use std::sync::Arc;
 
 /// Stores the verdict, and brings each board in line with it. If another verdict has come meanwhile, this call's last steps
 /// may have undone some of that one, so it brings them in line again.

@@ -1,14 +1,12 @@
 //! Bans and erasure.
 
 use crate::admin::moderation;
-use crate::api::check;
+use crate::admin::moderation::{erasure, whole_realm};
 use crate::api::method::Call;
-use crate::api::methods::moderation::moderation::erasure;
-use crate::api::methods::moderation::moderation::whole_realm;
-use crate::api::naming;
 use crate::api::naming::Boards;
 use crate::api::request::Action;
 use crate::api::value::Value;
+use crate::api::{check, naming};
 use crate::board::name::Name;
 use crate::board::selector::Subject;
 use crate::error::{Error, Result};

@@ -1,6 +1,7 @@
 //! Periods and scopes, and merging one ranking into another.
 
-use crate::admin::merge::{Merge, merge};
+use crate::admin::merge::merge;
+use crate::admin::merge::plan::Merge;
 use crate::admin::rankings;
 use crate::api::check::{self, optional};
 use crate::api::method::Call;

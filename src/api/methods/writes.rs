@@ -4,11 +4,10 @@ use foldhash::HashMap;
 
 use crate::admin::moderation;
 use crate::api::check::{self, flag, optional, word};
-use crate::api::json;
 use crate::api::method::Call;
-use crate::api::naming;
 use crate::api::request::Action;
 use crate::api::value::Value;
+use crate::api::{json, naming};
 use crate::board::selector::{Selector, Subject};
 use crate::error::{Error, Result};
 use crate::exec::response::Response;

@@ -8,7 +8,8 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 use leaderboard::api::table::method_named;
 use leaderboard::api::value::Value;
-use leaderboard::board::name::check_length;
+use leaderboard::board::name::{Name, check_length};
+use leaderboard::board::realm::Realm;
 use leaderboard::client::app_file::DEFAULT_BINDING;
 use leaderboard::client::blocking::{self, BlockingCall};
 use leaderboard::client::config::Config;
@@ -22,8 +23,6 @@ use leaderboard::limits;
 use crate::arguments::{Arguments, Ranking};
 use crate::failure::{Failure, Result};
 use crate::output::{plain, records, texts};
-use leaderboard::board::name::Name;
-use leaderboard::board::realm::Realm;
 
 pub type Pairs<'a> = Vec<(Value<'a>, Value<'a>)>;
 

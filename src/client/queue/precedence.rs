@@ -1,4 +1,4 @@
-//! Keeps a call that is not queued from overtaking the writes that were queued before it.
+//! Keeps a call from overtaking the writes that were queued before it, where it is not in their board's queue.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -43,11 +43,12 @@ impl EarlierWrites {
             return request;
         }
         let Request { writes, calls_back, timing, .. } = request;
+        let board = request.board.clone();
         let action = Action::other(async move |ctx| {
             self.wait(ctx).await?;
             Box::pin(request.run(ctx)).await
         });
-        Request { action, board: None, writes, calls_back, timing }
+        Request { action, board, writes, calls_back, timing }
     }
 
     async fn wait(&self, ctx: &Context) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
 
-pub async fn set(ctx: &Context, name: &Name, change: &ProfileChange<'_>) -> Result<()> {
+pub async fn set(ctx: &Context, name: &Name, change: &ProfileChange) -> Result<()> {
     let mut realm = None;
     let changed = with_board(ctx, name, Intent::Write, async |board| {
         if !board.definition.has_profiles() {
@@ -27,6 +27,10 @@ pub async fn set(ctx: &Context, name: &Name, change: &ProfileChange<'_>) -> Resu
         }
     });
     let changed = changed.await;
-    ctx.memory.cache.forget_if(|board| board == name || realm.as_ref().is_some_and(|realm| realm.holds(board)));
+    let shares = |other: &Name| {
+        realm.as_ref().is_some_and(|realm| realm.holds(other))
+            && ctx.memory.board(other).is_none_or(|other| other.profiles_realm == realm)
+    };
+    ctx.memory.cache.forget_if(|board| board == name || shares(board));
     changed
 }

@@ -5,7 +5,6 @@ use crate::api::json;
 use crate::api::method::Call;
 use crate::api::request::Action;
 use crate::error::Result;
-use crate::features::profiles;
 use crate::features::profiles::profile_script::ProfileChange;
 
 pub fn set_profile(call: &Call) -> Result<Action> {
@@ -14,7 +13,5 @@ pub fn set_profile(call: &Call) -> Result<Action> {
         (call.name(name)?, check::player(player_id)?, check::options(options, ["replace"])?);
     let replaces = optional(replace, |replace| flag("replace", replace))?.unwrap_or(false) || values.is_absent();
     let values = optional(values.present(), json::profile)?.unwrap_or_default();
-    Ok(Action::without_result(async move |ctx| {
-        profiles::set(ctx, &name, &ProfileChange { player: &player, values: &values, replaces }).await
-    }))
+    Ok(Action::SetProfile(name, ProfileChange { player, values, replaces }))
 }

@@ -4,15 +4,14 @@ use serde_json::Value;
 
 use crate::board::name::Name;
 use crate::board::realm::Realm;
-use crate::error::Result;
+use crate::error::{Code, Result, quote};
 use crate::settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Profiles {
     None,
     Own,
-    /// With the realm that lies this deep around the board. A backup that is restored under another name then shares
-    /// with the realm that it is put in.
+    /// With the realm that lies this deep around the board.
     Shared {
         depth: usize,
     },
@@ -49,6 +48,27 @@ impl Profiles {
     /// A board that goes on sharing stays with its realm, whichever proxy changes it.
     pub fn following(self, stored: Profiles) -> Profiles {
         if self.is_shared() && stored.is_shared() { stored } else { self }
+    }
+
+    /// For a copy of the board under another name, which shares with the realm that is as many levels out from it.
+    pub fn renamed(self, old: &Name, new: &Name) -> Profiles {
+        let Profiles::Shared { depth } = self else { return self };
+        let levels_out = Realm::of_board(old).depth().saturating_sub(depth);
+        Profiles::Shared { depth: Realm::of_board(new).depth().saturating_sub(levels_out) }
+    }
+
+    /// A realm's proxy that declares a board would else take other realms' profiles for its own.
+    pub fn check_may_follow(self, stored: Profiles, board: &Name) -> Result<()> {
+        match (self, stored) {
+            (Profiles::Shared { depth }, Profiles::Shared { depth: stored_depth }) if stored_depth < depth => {
+                Err(Code::BoardConflict.error(format!(
+                    "board {} shares its profiles with a realm further out, whose proxy has defined it; use that proxy, \
+                     or stop the sharing with alter_board and the option drop",
+                    quote(board)
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn is_shared(self) -> bool {

@@ -11,10 +11,8 @@ use crate::error::{Error, Result, quote};
 use crate::exec::reply;
 use crate::limits::DATA_BYTES;
 use crate::script::call::ScriptCall;
-use crate::script::kind::Flag;
-use crate::script::kind::ScriptKind;
-use crate::script::library::HAND_OVER_PROFILES;
-use crate::script::library::SET_PROFILE;
+use crate::script::kind::{Flag, ScriptKind};
+use crate::script::library::{HAND_OVER_PROFILES, SET_PROFILE};
 use crate::script::packer::Packer;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -31,16 +29,23 @@ pub fn stored_text(values: &Map<String, Json>) -> Vec<u8> {
     format!("{{{}}}", lines.join(",")).into()
 }
 
-pub struct ProfileChange<'a> {
-    pub player: &'a [u8],
+/// Whether a handover finds room for all the keys of `own` that `shared` lacks.
+pub fn fit_together(shared: &[u8], own: &[u8]) -> bool {
+    let keys = |text| serde_json::from_slice::<Map<String, Json>>(text).unwrap_or_default();
+    shared.len() + own.len() <= DATA_BYTES
+        || Json::Object(keys(own).into_iter().chain(keys(shared)).collect()).to_string().len() <= DATA_BYTES
+}
+
+pub struct ProfileChange {
+    pub player: Vec<u8>,
     /// A null removes its key.
-    pub values: &'a Map<String, Json>,
+    pub values: Map<String, Json>,
     pub replaces: bool,
 }
 
-impl ProfileChange<'_> {
+impl ProfileChange {
     pub async fn apply_to_board(&self, ctx: &Context, board: &Board) -> Result<()> {
-        self.apply(ctx, &board.partitions[board.shard_of(self.player)], board.kind, board.epoch_for_writes()?).await
+        self.apply(ctx, &board.partitions[board.shard_of(&self.player)], board.kind, board.epoch_for_writes()?).await
     }
 
     /// Fails as outdated if the realm has no state.
@@ -59,12 +64,12 @@ impl ProfileChange<'_> {
         let kind = kind.with(Flag::Replayable, writer.is_some());
         let command = ScriptCall::on(&SET_PROFILE, kind, partition).write(|name, out| match name {
             "epoch" => out.text(epoch),
-            "id" => out.text(self.player),
+            "id" => out.text(&self.player),
             "replaces" => out.flag(self.replaces),
             "most_bytes" => out.integer(DATA_BYTES),
             "changes" => {
                 out.begin_record(self.values.len());
-                for (key, value) in self.values {
+                for (key, value) in &self.values {
                     out.text(key_text(key));
                     out.optional((!value.is_null()).then(|| value.to_string()), Packer::text);
                 }
@@ -74,7 +79,7 @@ impl ProfileChange<'_> {
         match reply::unless_outdated(ctx.one(command).await?)? {
             Value::Int(0) => Err(Error::invalid(format!(
                 "the profile of player {} would be larger than the limit of {DATA_BYTES} bytes as JSON",
-                quote(self.player)
+                quote(&self.player)
             ))),
             _ => Ok(()),
         }

@@ -3,16 +3,20 @@
 //! A board that shares still has a hash of its own, which an alter or a restore may leave something in. Reads fall back on
 //! that until it is handed over to the realm, so a handover can stop at any point.
 
+use std::sync::Arc;
+
 use futures_util::future::join;
 
+use super::profile_rules::Profiles;
 use super::profile_script::{self, ProfileChange};
 use super::stored_profiles::{PROFILES_PER_COMMAND, SharedProfiles};
 use crate::board::definition::Definition;
 use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::command::Command;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::limits::DATA_BYTES;
 use crate::store::agreement::current_board::with_stored_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::root::{Root, parse_record};
@@ -20,17 +24,18 @@ use crate::store::agreement::{catalogue, replication};
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
+use crate::store::jobs::scan::Scan;
 use crate::store::jobs::steps::{self, lost_writes};
 use crate::store::keys::Partition;
-use crate::store::schema::Part;
-use std::sync::Arc;
+use crate::store::schema::{Part, Shape};
 
-pub async fn set(ctx: &Context, board: &Board, shared: &SharedProfiles, change: &ProfileChange<'_>) -> Result<()> {
+pub async fn set(ctx: &Context, board: &Board, shared: &SharedProfiles, change: &ProfileChange) -> Result<()> {
     board.epoch_for_writes()?;
-    let shard = board.shard_of(change.player);
+    let shard = board.shard_of(&change.player);
     // It also shows that the board still shares.
-    let has_own =
-        async || reply::count(&board.read_one(ctx, shard, read_own(board, shard, "HEXISTS").arg(change.player)).await?);
+    let has_own = async || {
+        reply::count(&board.read_one(ctx, shard, read_own(board, shard, "HEXISTS").arg(&change.player)).await?)
+    };
     loop {
         let (own, written) = join(has_own(), change.apply_to_realm(ctx, shared)).await;
         match (written, own) {
@@ -43,9 +48,35 @@ pub async fn set(ctx: &Context, board: &Board, shared: &SharedProfiles, change: 
             (Err(error), _) | (_, Err(error)) => return Err(error),
             (Ok(()), Ok(0)) => return Ok(()),
             // A later handover would bring back the keys that this change removes.
-            (Ok(()), Ok(_)) => hand_over_players(ctx, board, shared, shard, &[change.player]).await?,
+            (Ok(()), Ok(_)) => hand_over_players(ctx, board, shared, shard, &[&change.player]).await?,
         }
     }
+}
+
+/// Refuses to begin sharing if one of the board's profiles would not fit beside the realm's.
+pub async fn check_room(ctx: &Context, board: &Board, new: &Definition) -> Result<()> {
+    let Some(realm) = new.profiles.realm(&board.name).filter(|_| board.definition.profiles == Profiles::Own) else {
+        return Ok(());
+    };
+    for (shard, partition) in board.partitions.iter().enumerate() {
+        let mut scan =
+            Scan::may_repeat(partition.slot, partition.own(Part::PROFILES), Shape::Hash, PROFILES_PER_COMMAND);
+        while !scan.is_finished() {
+            let own = scan.next(ctx, board, shard).await?;
+            let players: Vec<&[u8]> = own.iter().map(|(player, _)| &player[..]).collect();
+            for ((player, own), shared) in own.iter().zip(SharedProfiles::of(&realm).fetch(ctx, &players).await?) {
+                if shared.is_some_and(|shared| !profile_script::fit_together(&shared, own)) {
+                    return Err(Code::BoardConflict.error(format!(
+                        "the profile of player {} and the realm's would together be larger than the limit of {DATA_BYTES} \
+                         bytes; shorten one with set_profile",
+                        quote(player)
+                    )));
+                }
+            }
+            ctx.next_page();
+        }
+    }
+    Ok(())
 }
 
 /// Finishes what follows from a new definition. `old` is the board as it was.

@@ -1,5 +1,7 @@
 //! The profiles that the boards of a realm share. They are in a partition of the realm's own, which the first write makes.
 
+use std::collections::BTreeSet;
+
 use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::command::Command;
@@ -12,7 +14,6 @@ use crate::store::keys::Partition;
 use crate::store::schema::Part;
 use crate::store::state;
 use crate::store::token::random_bits;
-use std::collections::BTreeSet;
 
 /// What its state has as `OPEN`. No definition applies to it.
 pub const EPOCH: &str = "shared";

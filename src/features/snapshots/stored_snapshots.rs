@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::future::{Either, join, select};
+use futures_util::future::{Either, join, select, try_join_all};
 use redis::Value;
 
 use super::stored_list::{Moment, SnapshotList};
@@ -18,7 +18,6 @@ use crate::store::guarded::Guarded;
 use crate::store::keys::Partition;
 use crate::store::state::closed_field;
 use crate::store::token::token;
-use futures_util::future::try_join_all;
 
 /// `saved.lua` and `copy_snapshot.lua` have the same names.
 const REACHED: &[u8] = b"snapshots:reached";
@@ -212,7 +211,7 @@ pub async fn with_current_list<T>(ctx: &Context, board: &Board, mut read: impl A
     if ctx.is_on_replicas() {
         return Box::pin(with_remembered_list(ctx, board, read)).await;
     }
-    let boards = board.stored_as();
+    let boards = board.source_boards();
     loop {
         let remembered: Vec<_> = boards.iter().map(|board| board.snapshots.load().version.clone()).collect();
         let (outcome, versions) = then_read_versions(ctx, board, read()).await;
@@ -241,7 +240,7 @@ async fn read_versions(ctx: &Context, board: &Board) -> Result<Vec<Option<Vec<u8
         let read = Command::read(partition.slot, "HGET").arg(&partition.state).arg(VERSION);
         reply::optional(board.read_one(ctx, 0, read).await?)
     };
-    try_join_all(board.stored_as().into_iter().map(read)).await
+    try_join_all(board.source_boards().into_iter().map(read)).await
 }
 
 async fn then_read_versions<T>(

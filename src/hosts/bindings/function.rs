@@ -3,11 +3,15 @@
 //! Lua raises by jumping over whatever frames are in the way, and a panic must not reach Lua at all. So a function's
 //! body only reads and never raises, and what it returns is pushed afterwards, in a protected call of its own.
 
-use leaderboard::board::realm::Realm;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
+use leaderboard::board::realm::Realm;
+use leaderboard::client::registry::Binding;
+use leaderboard::client::start::Pending;
+use leaderboard::error::{Error, Result};
+use leaderboard::exec::response::Response;
 use mlua::ffi::{self, lua_State};
 use mlua::{Function, Lua};
 
@@ -15,10 +19,6 @@ use super::push::Stack;
 use super::read::LuaArguments;
 use super::state::State;
 use super::userdata::UserdataKind;
-use leaderboard::client::registry::Binding;
-use leaderboard::client::start::Pending;
-use leaderboard::error::{Error, Result};
-use leaderboard::exec::response::Response;
 
 pub static TARGET: UserdataKind<Target> = UserdataKind::new();
 pub static PENDING: UserdataKind<Pending> = UserdataKind::new();

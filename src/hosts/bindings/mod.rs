@@ -13,21 +13,17 @@ mod state;
 mod userdata;
 mod yieldable;
 
-use function::Target;
-use leaderboard::board::realm::Realm;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Instant;
 
-use mlua::{Lua, Table};
-
-use self::function::{Body, Frame, Returned, TARGET};
-use self::state::State;
+use function::Target;
 use leaderboard::api::table::METHODS;
 use leaderboard::api::value::Value;
 use leaderboard::api::{check, json};
+use leaderboard::board::realm::Realm;
 use leaderboard::client::app_file::DEFAULT_BINDING;
 use leaderboard::client::compat::methods::shield_method;
 use leaderboard::client::config::Config;
@@ -35,6 +31,10 @@ use leaderboard::client::registry::{self, Binding};
 use leaderboard::client::start::{Manner, Started};
 use leaderboard::error::{Code, Error, Result};
 use leaderboard::exec::response::Response;
+use mlua::{Lua, Table};
+
+use self::function::{Body, Frame, Returned, TARGET};
+use self::state::State;
 
 static FUNCTIONS: [(&str, Body); 9] = [
     ("configure", configure),

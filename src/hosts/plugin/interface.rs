@@ -1,22 +1,22 @@
 //! The `shield.leaderboard.v1` function table. `plugin/shield_leaderboard.h` is its contract.
 //! A pointer that may be NULL arrives as an `Option`.
 
-use leaderboard::board::realm::Realm;
 use std::ffi::{c_char, c_int};
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 
-use serde_json::Map;
-
-use super::c::{self, Str, guard, required};
 use leaderboard::api::table::method_named;
 use leaderboard::api::value::Value;
+use leaderboard::board::realm::Realm;
 use leaderboard::client::blocking;
 use leaderboard::client::compat::methods::shield_method;
 use leaderboard::client::config::Config;
 use leaderboard::client::registry::{Binding, User};
 use leaderboard::error::{Code, Error, Result};
 use leaderboard::exec::response::Response;
+use serde_json::Map;
+
+use super::c::{self, Str, guard, required};
 
 pub const NAME: &std::ffi::CStr = c"shield.leaderboard.v1";
 

@@ -8,8 +8,7 @@ use super::window::window;
 use super::window_script::{Anchor, Row};
 use crate::error::{Code, Result};
 use crate::exec::response::{Entries, Entry};
-use crate::store::caches::tops::CacheKey;
-use crate::store::caches::tops::{CachedTop, Look};
+use crate::store::caches::tops::{CacheKey, CachedTop, Look};
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 
@@ -23,7 +22,7 @@ pub async fn top(ctx: &Context, ranking: &Ranking<'_>, mut depth: usize) -> Resu
     let key = CacheKey {
         board: ranking.board.name.clone(),
         sources: ranking.board.joined.as_ref().map(|joined| joined.sources.clone()),
-        ranking: ranking.id.clone(),
+        rankings: ranking.sources().iter().map(|source| source.id.clone()).collect(),
         is_of_teams: ranking.is_of_teams(),
     };
     let clock = &ctx.memory.clock;

@@ -78,6 +78,12 @@ fn with_ranks(mut entries: Vec<Entry>, ranks: Vec<u64>) -> Vec<Entry> {
 
 /// "previous" is the period before the one that is read.
 fn select<'a>(ctx: &Context, ranking: &Ranking<'a>, baseline: &Selector) -> Result<Ranking<'a>> {
+    if baseline.when == When::Previous
+        && ranking.board.joined.is_some()
+        && let Some(before) = ranking.before(ctx)?
+    {
+        return Ok(before);
+    }
     let when = match (&baseline.when, &ranking.period) {
         (When::Previous, Some(period)) => When::At(period.starts_at - 1),
         (when, _) => when.clone(),

@@ -1,5 +1,9 @@
 //! Fetches entries' `data` in portions, so that no command holds Redis for long however large the data is.
 
+use std::collections::BTreeMap;
+
+use futures_util::future::{try_join_all, try_join3};
+
 use super::window_script::Row;
 use crate::command::Command;
 use crate::error::Result;
@@ -10,9 +14,6 @@ use crate::store::context::Context;
 use crate::store::keys::RedisKey;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use futures_util::future::try_join_all;
-use futures_util::future::try_join3;
-use std::collections::BTreeMap;
 
 /// As many as a script or a command fetches at once: 2 MiB at the most.
 pub const ROWS_PER_COMMAND: usize = 128;

@@ -1,6 +1,8 @@
 //! Where given players stand.
 
-use futures_util::future::try_join;
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::{try_join, try_join_all};
 use redis::Value;
 
 use super::data;
@@ -16,9 +18,6 @@ use crate::exec::response::{Entry, Response};
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
-use futures_util::future::try_join_all;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
 
 const PLAYERS_PER_SCRIPT: usize = 256;
 /// A player who may be in any source is looked for in each.

@@ -1,12 +1,13 @@
 //! A snapshot's `top` takes in everyone who shares the rank at its last place.
 
+use futures_util::future::try_join_all;
+
 use super::gaps::{Gap, count_ahead};
 use super::window::window;
 use super::window_script::Anchor;
 use crate::error::Result;
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
-use futures_util::future::try_join_all;
 
 /// The ranking with the cap that does so. A ban moves the cut, so it cannot be stored.
 pub async fn kept_whole<'a>(ctx: &Context, ranking: &Ranking<'a>) -> Result<Ranking<'a>> {

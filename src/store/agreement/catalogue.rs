@@ -1,9 +1,7 @@
 //! Which of the listed names are boards, and how a name that is none leaves the list.
 
-use super::listed_names;
-
-use super::recovery;
 use super::root::{self, Lease, Root, Zset};
+use super::{listed_names, recovery};
 use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::command::Command;

@@ -1,11 +1,12 @@
 //! Keeps an operation on the ranking that a selector picks under the stored definition.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join_all;
 
 use super::current_board::with_board;
 use super::current_sources::with_joined_board;
-use crate::board::selector::Selector;
-use crate::board::selector::When;
+use crate::board::selector::{Selector, When};
 use crate::error::Result;
 use crate::features::snapshots::stored_snapshots::with_current_list;
 use crate::store::agreement::from_root::Intent;
@@ -13,7 +14,6 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
-use std::sync::Arc;
 
 pub async fn with_ranking<T>(
     ctx: &Context,

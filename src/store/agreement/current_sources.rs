@@ -1,5 +1,8 @@
 //! Keeps a read of several sources on the definitions that Redis holds.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use futures_util::future::try_join_all;
 
 use super::adoption::not_adopted;
@@ -13,12 +16,9 @@ use crate::board::sources::{SourceKind, Sources, joined_definition};
 use crate::command::Command;
 use crate::error::{Code, Error, Result};
 use crate::limits;
-use crate::store::agreement::root::AtName;
-use crate::store::agreement::root::Root;
+use crate::store::agreement::root::{AtName, Root};
 use crate::store::board::{Board, Origin};
 use crate::store::context::Context;
-use std::sync::Arc;
-use std::time::Duration;
 
 /// `with_board`, for the board that stands for the sources.
 pub async fn with_joined_board<T>(

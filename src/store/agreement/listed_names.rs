@@ -1,18 +1,19 @@
 //! The names of the boards, in order, so that a realm's lie together. A board that is gone may still be listed.
 
+use std::collections::BTreeSet;
+
+use redis::Value;
+
 use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::store::context::Context;
-use crate::store::guarded::Guarded;
-use crate::store::guarded::slices;
+use crate::store::guarded::{Guarded, slices};
 use crate::store::jobs::scan::{PAGE, Scan};
 use crate::store::keys::{self, OLDER_CATALOGUE, RedisKey, common_slot};
 use crate::store::schema::Shape;
-use redis::Value;
-use std::collections::BTreeSet;
 
 fn key() -> RedisKey {
     keys::common("names")

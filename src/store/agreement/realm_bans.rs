@@ -7,8 +7,7 @@ use std::collections::BTreeSet;
 use super::verdicts::Verdicts;
 use crate::board::realm::Realm;
 use crate::command::Command;
-use crate::error::Code;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::exec::reply;
 use crate::limits::ID_BYTES;
 use crate::store::context::Context;
@@ -16,8 +15,7 @@ use crate::store::guarded::Guarded;
 use crate::store::jobs::scan::PAGE;
 use crate::store::jobs::steps::StepCounter;
 use crate::store::keys::{self, RedisKey, common_slot};
-use crate::store::prefixed::put_text;
-use crate::store::prefixed::take_text;
+use crate::store::prefixed::{put_text, take_text};
 use crate::store::state;
 
 fn verdicts_key() -> RedisKey {

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use quick_cache::Weighter;
@@ -20,7 +21,8 @@ const CAPACITY_BYTES: u64 = 32 << 20;
 pub struct CacheKey {
     pub board: Name,
     pub sources: Option<Arc<Sources>>,
-    pub ranking: RankingId,
+    /// Of each source, since they may have calendars of their own.
+    pub rankings: Vec<RankingId>,
     pub is_of_teams: bool,
 }
 
@@ -46,8 +48,8 @@ struct BySize;
 
 impl Weighter<CacheKey, Arc<CachedTop>> for BySize {
     fn weight(&self, key: &CacheKey, top: &Arc<CachedTop>) -> u64 {
-        let boards = key.sources.as_ref().map_or(1, |sources| sources.list.len());
-        (256 + boards * (64 + key.board.as_ref().len()) + key.ranking.scope.len() + top.bytes) as u64
+        let of_source = |id: &RankingId| 160 + key.board.as_ref().len() + id.scope.len();
+        (160 + key.rankings.iter().map(of_source).sum::<usize>() + top.bytes) as u64
     }
 }
 

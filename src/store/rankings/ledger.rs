@@ -3,7 +3,7 @@
 //! The marks are the members of the period's `loads`, which sorts by name. While a load is unfinished, each row that has
 //! counted has one. A finished load has a single mark in each shard, which stands for all its rows.
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use sha2::{Digest, Sha256};
 
 use super::clearings;
@@ -13,8 +13,7 @@ use super::request_ids::request_member;
 use crate::board::name::Name;
 use crate::board::selector::{RankingId, Scope};
 use crate::command::Command;
-use crate::error::Error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -22,7 +21,6 @@ use crate::store::guarded::{Guarded, slices};
 use crate::store::jobs::steps::{StepCounter, lost_writes};
 use crate::store::prefixed::{put_text, take_text};
 use crate::store::schema::Part;
-use futures_util::future::join_all;
 
 /// The field of the state that rises with each change of the marks. `requests.lua` has the same name.
 pub const CHANGES: &[u8] = b"ledger_changes";

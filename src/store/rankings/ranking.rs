@@ -1,31 +1,26 @@
 //! One ranking of a board: a period and a scope, across all shards.
 
-use futures_util::future::try_join;
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures_util::future::{try_join, try_join_all};
 
 use crate::board::calendar::{Period, TOTAL};
 use crate::board::definition::{Layout, Numbering};
 use crate::board::selector::{RankingId, Scope, Selector, Subject, When};
 use crate::board::sources::SourceKind;
-use crate::codec::position::Position;
-use crate::codec::position::Span;
+use crate::codec::position::{Position, Span};
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::features::events::opening_rules::Bounds;
-use crate::features::snapshots::snapshot_rules::SnapshotChoice;
-use crate::features::snapshots::stored_list::Moment;
-use crate::features::snapshots::stored_list::Snapshot;
-use crate::features::snapshots::stored_list::SnapshotList;
+use crate::features::snapshots::stored_list::{Moment, SnapshotList};
 use crate::limits;
 use crate::script::kind::{Flag, ScriptKind};
-use crate::store::board::Board;
-use crate::store::board::Joined;
+use crate::store::board::{Board, Joined};
 use crate::store::context::Context;
 use crate::store::keys::{Partition, RedisKey};
 use crate::store::schema::Part;
-use futures_util::future::try_join_all;
-use std::ops::Range;
-use std::sync::Arc;
 
 /// Bounds the memory of a read that fans out over shards.
 pub const COMMANDS_PER_ROUND: usize = 16_384;
@@ -69,7 +64,7 @@ impl<'a> Ranking<'a> {
 
     fn select_sources(ctx: &Context, board: &'a Board, joined: &'a Joined, selector: &Selector) -> Result<Ranking<'a>> {
         let when = match &selector.when {
-            When::Snapshot(SnapshotChoice::Latest) => When::Snapshot(latest_in_common(joined)),
+            When::Snapshot(choice) => When::Snapshot(joined.choose_snapshot(choice)),
             when => when.clone(),
         };
         let is_absent = board.is_absent();
@@ -77,7 +72,7 @@ impl<'a> Ranking<'a> {
             let own = Selector { when: when.clone(), ..selector.of_source(&joined.sources, source) };
             // With no source at all, nothing says which periods or teams there are. It is empty all the same.
             let own = if is_absent { Selector::current(own.name, own.called_at_s) } else { own };
-            Ranking::select(ctx, board, &own)
+            Ranking::select(ctx, board, &own).map_err(|error| error.at(joined.sources.describe(source)))
         };
         let of_sources = joined.boards.iter().enumerate().map(select).collect::<Result<_>>()?;
         Ok(Ranking::join(board, of_sources, selector.home.map(usize::from)))
@@ -174,6 +169,10 @@ impl<'a> Ranking<'a> {
             let lists: Vec<_> = self.of_sources.iter().map(|source| source.board.snapshots.load_full()).collect();
             let id = lists.iter().find_map(|list| list.stored_as(&period)).map(|snapshot| &snapshot.id);
             let in_period = |(source, list): (&Ranking<'a>, &Arc<SnapshotList>)| {
+                // By its own calendar, the source may have another id for it.
+                if period == self.id.period {
+                    return Ok(source.clone());
+                }
                 let own = id.and_then(|id| list.named(id)).map(|snapshot| snapshot.moment.stored_period());
                 source.in_period(ctx, own.unwrap_or_else(|| period.clone()))
             };
@@ -182,6 +181,22 @@ impl<'a> Ranking<'a> {
         }
         let id = RankingId { period, scope: self.id.scope.clone() };
         Ok(Ranking { board: self.board, ..Ranking::named(ctx, self.whole_board, &id)? })
+    }
+
+    /// The same scope, or the same teams, in the period before, by each source's own calendar. `None` without periods.
+    pub fn before(&self, ctx: &Context) -> Result<Option<Ranking<'a>>> {
+        if self.board.joined.is_some() {
+            let before = |source: &Ranking<'a>| match source.before(ctx)? {
+                None if !source.board.is_stored() => Ok(Some(source.clone())),
+                found => Ok(found),
+            };
+            let of_sources = self.of_sources.iter().map(before).collect::<Result<Option<_>>>()?;
+            return Ok(of_sources.map(|of_sources| Ranking::join(self.board, of_sources, self.home)));
+        }
+        let (Some(calendar), Some(period)) = (&self.whole_board.definition.calendar, &self.period) else {
+            return Ok(None);
+        };
+        self.in_period(ctx, calendar.before(period)?.id).map(Some)
     }
 
     /// Another scope of the period. A league's group is read from its own shard alone.
@@ -389,20 +404,4 @@ impl<'a> Ranking<'a> {
     pub fn cap(&self) -> u64 {
         self.max_entries.unwrap_or(u64::MAX)
     }
-}
-
-/// The newest snapshot that every source has which has any, since each builds its own in its own time. Failing that, the
-/// newest of all.
-fn latest_in_common(joined: &Joined) -> SnapshotChoice {
-    let with_rules = joined
-        .boards
-        .iter()
-        .filter_map(|board| Some((board.snapshots.load_full(), board.definition.snapshots.as_ref()?)));
-    let lists: Vec<_> = with_rules.filter(|(list, rules)| list.latest_first(rules).next().is_some()).collect();
-    let is_common = |snapshot: &&Snapshot| lists.iter().all(|(list, _)| list.named(&snapshot.id).is_some());
-    let common = lists.first().and_then(|(list, rules)| list.latest_first(rules).find(is_common));
-    let newest = || {
-        lists.iter().filter_map(|(list, rules)| list.latest_first(rules).next()).max_by_key(|snapshot| snapshot.moment)
-    };
-    common.or_else(newest).map_or(SnapshotChoice::Latest, |snapshot| SnapshotChoice::Id(snapshot.id.clone()))
 }

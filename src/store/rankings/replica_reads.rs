@@ -9,9 +9,8 @@ use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::features::snapshots::stored_snapshots::with_remembered_list;
-use crate::store::agreement::current_ranking;
-use crate::store::agreement::current_sources;
 use crate::store::agreement::from_root::Intent;
+use crate::store::agreement::{current_ranking, current_sources};
 use crate::store::context::Context;
 use crate::store::keys::RedisKey;
 
@@ -50,7 +49,7 @@ async fn attempt<T>(
         Some(sources) => current_sources::remembered(ctx, sources, &selector.subject)?,
         None => ctx.memory.board(&selector.name)?,
     };
-    if !board.stored_as().iter().all(|board| board.is_stored()) {
+    if !board.source_boards().iter().all(|board| board.is_stored()) {
         return None;
     }
     if current_ranking::may_be_kept_unpaid(&board, selector) {
