@@ -1,13 +1,12 @@
--- Instructions for each call, in Redis and in the client. Unlike a timing, valgrind's count hardly varies.
+-- Instructions for each call, in Redis and in the client.
+local callgrind = require("bench.callgrind")
 local floors = require("bench.floors")
 local h = require("bench.harness")
-local process = require("spec.support.process")
 local redis = require("shield.leaderboard.redis")
 local testing = require("shield.leaderboard.testing")
 local workloads = require("bench.workloads")
 
 local unpack = table.unpack or unpack
-local CALLGRIND = "valgrind -q --tool=callgrind --callgrind-out-file="
 
 ---@return shield.leaderboard.Proxy
 local function open_filled(server)
@@ -20,27 +19,9 @@ local function open_filled(server)
 end
 
 local function count_in_redis()
-  local wrapper = process.write_file(('#!/bin/sh\nexec %s/dev/null redis-server "$@"\n'):format(CALLGRIND))
-  h.shell("chmod +x " .. wrapper)
-  local server = testing.start({ server = wrapper, settings = { "hz 1" } })
+  local server, thousands = callgrind.start_redis()
   local lb, connection = open_filled(server), h.connect(server)
   local function send(name, ...) return connection[name:lower()](connection, ...) end
-
-  local function total()
-    local output, sum = h.shell("callgrind_control -e " .. server.pid), 0
-    for digits in output:gmatch("Th%s*%d+%s+([%d,]+)") do
-      sum = sum + digits:gsub(",", "")
-    end
-    return assert(sum > 0 and sum, output)
-  end
-
-  ---@param run fun(count: integer)
-  local function thousands(run, count)
-    run(count / 2)
-    local before = total()
-    run(count)
-    return (total() - before) / count / 1000
-  end
 
   local function floor(scripts, board, rows)
     local words = floors.prepare(send, scripts[board], board)
@@ -79,27 +60,11 @@ local function count_in_redis()
     end
   end
   server:stop()
-  os.remove(wrapper)
 end
 
 local function count_in_client()
   local server = testing.start()
   open_filled(server)
-
-  local function total(call, count)
-    local script, profile =
-      process.write_file(([[
-      math.randomseed(1)
-      require("bench.workloads").calls[%q](require("shield.leaderboard.redis")(%q), "set", %d)
-    ]]):format(call, server.url, count)), os.getenv("BENCH_PROFILES")
-    local path = profile and ("%s/%s.out"):format(profile, call) or os.tmpname()
-    local output, status = h.shell(("%s%s %s %s"):format(CALLGRIND, path, process.lua, script))
-    assert(status == 0, output)
-    local instructions = tonumber(process.read_file(path):match("\ntotals: (%d+)"))
-    os.remove(script)
-    if not profile then os.remove(path) end
-    return instructions
-  end
 
   print(("\n%-46s %9s %7s"):format("Thousands of instructions in the client", "ours", "target"))
   for _, case in ipairs({
@@ -109,9 +74,9 @@ local function count_in_client()
     { call = "set_entries", count = 10000, target = 8 },
     { call = "queued", count = 10000, target = 20 },
   }) do
-    -- The difference leaves out what it takes to start and to connect.
-    local once = total(case.call, case.count)
-    local ours = (total(case.call, 2 * case.count) - once) / case.count / 1000
+    local code =
+      'math.randomseed(1) require("bench.workloads").calls[%q](require("shield.leaderboard.redis")(%q), "set", count)'
+    local ours = callgrind.in_client(case.call, code:format(case.call, server.url), case.count)
     h.report(case.call, ("%9.1f %7d"):format(ours, case.target), ours <= case.target)
   end
   server:stop()

@@ -2,10 +2,19 @@
 io.stdout:setvbuf("line")
 math.randomseed(1)
 for _, part in
-  ipairs(
-    #arg > 0 and arg
-      or { "instructions", "calls", "queue", "shards", "bulk", "alter", "arena", "groups", "events", "support" }
-  )
+  ipairs(#arg > 0 and arg or {
+    "instructions",
+    "calls",
+    "queue",
+    "shards",
+    "bulk",
+    "alter",
+    "arena",
+    "groups",
+    "events",
+    "support",
+    "realms",
+  })
 do
   require("bench." .. part)
 end
