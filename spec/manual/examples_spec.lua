@@ -27,6 +27,11 @@ describe("the examples #processes", function()
       "pays 2 players",
       "last7: Chen 700, Ada 450",
     },
+    servers = {
+      "Chen@s2 700, Ada@s1 500, Di@s2 400, Bo@s1 300\n",
+      "player 1 of s2 gets 500 gems\nplayer 1 of s1 gets 200",
+      "Ada@s1 650, Fang@s3 600, Bo@s1 200, Gao@s3 150",
+    },
     guild_boss = { "a late hit gets period_closed", "guild 9001: member0 leads 3 members with 10000000495 damage" },
   }) do
     it(name .. " runs", function()
