@@ -73,10 +73,11 @@ async fn wait(ctx: &Context, partitions: &[&Partition], timeout: Duration) -> Re
         commands.push(write.run("HDEL", &partition.state, &[b"replicated"]).into_command());
         commands.push(Command::read(partition.slot, "WAIT").arg(replicas).arg(timeout.as_millis() as u64));
     }
-    let rounds_before = ctx.rounds();
+    // Other work may share the caller's context, and its rounds must not count.
+    let ctx = ctx.branch(true);
     let mut replies = ctx.each(commands).await.into_iter();
     // A write that was sent again was not ahead of its WAIT.
-    let mut caught_up = ctx.rounds() <= rounds_before + 1;
+    let mut caught_up = ctx.rounds() <= 1;
     for (_, replicas) in masters {
         let (Some(written), Some(acknowledged)) = (replies.next(), replies.next()) else { break };
         written?;
