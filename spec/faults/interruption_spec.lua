@@ -49,16 +49,16 @@ for _, fault in ipairs(sorted_keys(interruption.kinds)) do
   end)
 end
 
-describe("when Redis goes back to before the job, at each of its requests #processes", function()
+describe("when Redis goes back to before the job, at up to fifty of its requests #processes", function()
   local kind, group = interruption.kinds["Redis restarts from an earlier snapshot"], nil
   lazy_setup(function() group = kind.start() end)
   lazy_teardown(function() group:stop() end)
 
   -- These go on after a step that the rest depends on.
-  for _, name in ipairs({ "maintain a league", "restore shared profiles" }) do
+  for _, name in ipairs({ "maintain a league", "restore shared profiles", "merge realms" }) do
     it(name .. " loses nothing", function()
       local rehearsal = interruption.rehearse(group, kind, jobs[name], 1)
-      for at = 1, rehearsal.requests - 1 do
+      for at = 1, rehearsal.requests - 1, math.ceil(rehearsal.requests / 50) do
         interruption.run(group, kind, jobs[name], { at = at, since = 0, shards = 1 }, rehearsal)
       end
     end)

@@ -1,3 +1,4 @@
+local merge_run = require("spec.support.merge_run")
 local realms_run = require("spec.support.realms_run")
 local sources_run = require("spec.support.sources_run")
 local support = require("spec.support")
@@ -19,6 +20,7 @@ support.on_each_deployment("under random calls", function(world)
     )
   end
   for n = 1, math.ceil(SEEDS / 2) do
+    it("merged realms are as one that was never apart, run " .. n, function() merge_run(world.lb, seed(n)) end)
     it("several sources read as one sorted list, run " .. n, function() sources_run(world.lb, seed(n), 200) end)
   end
 end)

@@ -171,7 +171,7 @@ function interruption.run(group, kind, job, plan, rehearsal)
   job.check(world, true, true)
 
   local lb = world.open()
-  for _, name in ipairs({ "b", "source", "later" }) do
+  for _, name in ipairs(job.boards or { "b", "source", "later" }) do
     support.must(lb:delete_board(name, { unpaid = "drop" }))
   end
   -- A node that goes back alone keeps the keys that the others have forgotten.

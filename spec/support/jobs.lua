@@ -4,6 +4,7 @@
 --   call                  the job, as an expression that another process runs
 --   check(world, ok)      asserts what must hold now, given whether the job returned true
 --   complete(world)       if running the job again needs more than repeating `call`
+--   boards                those that it makes, if they are not among b, source and later
 local assert = require("luassert")
 local feature_jobs = require("spec.support.feature_jobs")
 local process = require("spec.support.process")

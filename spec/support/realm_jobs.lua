@@ -25,11 +25,16 @@ local function ranked_in(world)
   return count
 end
 
+-- Each board is finished by itself. A node that goes back alone after that is one that goes back after the job.
+local function is_sure(world, ok, is_complete)
+  return is_complete or ok and not (world.may_have_lost_writes and #world.servers > 1)
+end
+
 jobs["ban from a realm"] = {
   prepare = put_on_boards,
   call = "lb:ban_player({ all = true }, 'p')",
-  check = function(world, ok)
-    if ok then assert.equal(0, ranked_in(world)) end
+  check = function(world, ok, is_complete)
+    if is_sure(world, ok, is_complete) then assert.equal(0, ranked_in(world)) end
     must(world.open():unban_player(ALL, "p"))
     assert.equal(5, ranked_in(world))
   end,
@@ -41,8 +46,8 @@ jobs["unban from a realm"] = {
     must(world.lb:ban_player(ALL, "p"))
   end,
   call = "lb:unban_player({ all = true }, 'p')",
-  check = function(world, ok)
-    if ok then assert.equal(5, ranked_in(world)) end
+  check = function(world, ok, is_complete)
+    if is_sure(world, ok, is_complete) then assert.equal(5, ranked_in(world)) end
   end,
 }
 
@@ -108,6 +113,46 @@ jobs["delete the last board that shares profiles"] = {
     if not support.stored_definition(world.open(), "b") then return end
     assert.is_false(ok)
     assert_profiles(world, "b")
+  end,
+}
+
+local NOON, DAY = 1798027200, 86400
+local MERGE = "lb:merge_realms({ 's2' }, 's1', { same_players = true })"
+
+jobs["merge realms"] = {
+  boards = { "s1:b", "s2:b", "s1:new", "s2:new" },
+  prepare = function(world)
+    must(world.lb:set_time(NOON))
+    local count = world.is_large and 2200 or PLAYERS
+    for _, name in ipairs({ "s1", "s2" }) do
+      local realm = world.lb:realm(name)
+      must(realm:create_board("b", { shards = world.shards, operator = "add", period = "day", profiles = "realm" }))
+      support.fill(realm, "b", count, function() return 1 end, { request_id = name })
+    end
+    local source = world.lb:realm("s2")
+    must(source:set_profile("b", "p1", { name = "Ada" }))
+    must(source:ban_player(ALL, "p2"))
+    support.write(source, "new", "p1", 1)
+    world.count = count - 1
+  end,
+  call = ("(function() lb:set_time(%d) return %s end)()"):format(NOON, MERGE),
+  complete = function(world)
+    local lb = world.open()
+    must(lb:set_time(NOON + DAY))
+    must(lb:merge_realms({ "s2" }, "s1", { same_players = true }))
+  end,
+  check = function(world, ok, is_complete)
+    local lb = world.open()
+    must(lb:set_time(NOON))
+    local merged = must(lb:count("s1:b", { min = 2 }))
+    assert.same({ true, 0 }, { merged == world.count or merged == 0 and not ok, (must(lb:count("s1:b", { min = 3 }))) })
+    assert.equal(world.count, must(lb:count("s2:b")))
+    if not ok then return end
+    support.fails("period_closed", "merged", lb:set_entry("s2:b", "p1", { score = 1 }))
+    assert.same({ name = "Ada" }, must(lb:get_entry("s1:b", "p1")).profile)
+    assert.same({ 1, true }, { must(lb:count("s1:new")), (must(lb:realm("s1"):is_banned(ALL, "p2"))) })
+    assert.equal("duplicate", must(lb:set_entry("s1:b", "p1", { score = 1 }, { request_id = "s2" })).status)
+    if is_complete then must(lb:unban_player(ALL, "p2")) end
   end,
 }
 

@@ -60,7 +60,7 @@ async fn maintain_board(ctx: &Context, name: &Name, pieces: &mut u64) -> Result<
     let (tidied, upkeep) = join(recovery::tidy(ctx, name), upkeep).await;
     let board = upkeep?;
     tidied?;
-    if board.lacks_times_of_teams() {
+    if board.lacks_times_of_teams() && board.seal.is_none() {
         boards::migrate(ctx, name).await?;
     }
     Ok(board)

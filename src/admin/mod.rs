@@ -14,3 +14,4 @@ pub(crate) mod merge;
 pub(crate) mod moderation;
 pub(crate) mod rankings;
 mod side_by_side;
+pub(crate) mod whole_merge;

@@ -119,10 +119,8 @@ impl Method {
             return Some(calls.iter().flatten().filter(|one| one.writes).filter_map(|one| one.board.clone()).collect());
         }
         let places = ["name", "board", "from", "to"].into_iter().filter_map(|argument| self.place_of(argument));
-        let names: Vec<_> = places
-            .filter_map(|at| call.selector_or_sources(call.arguments[at]).ok())
-            .flat_map(|one| one.board_names())
-            .collect();
+        let selectors: Option<Vec<_>> = places.map(|at| call.selector_or_sources(call.arguments[at]).ok()).collect();
+        let names: Vec<_> = selectors?.iter().flat_map(|one| one.board_names()).collect();
         (!names.is_empty()).then_some(names)
     }
 

@@ -2,6 +2,7 @@
 
 use super::method::{Effect, Method, Queueing};
 use super::methods::{backups, batch, boards, csv, instance, moderation, periods, reads, support, writes};
+use crate::api::methods::merges;
 use crate::exec::callback::Callback;
 use crate::features::bands::band_methods;
 use crate::features::corrections::correction_methods;
@@ -52,8 +53,10 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
     Method::new("list_periods", &["board"], Reads, Neither, periods::list),
     Method::new("list_scopes", &["board"], Reads, Neither, periods::list_scopes),
     Method::new("close_board", &["board"], WritesWhole, Neither, periods::close),
-    Method::new("merge_boards", &["from", "to", "options"], WritesWhole, Neither, periods::merge_boards)
-        .calling(&[Callback::MapIds, Callback::MapFields, Callback::OnProgress]),
+    Method::new("merge_boards", &["from", "to", "options"], WritesWhole, Neither, merges::merge_boards)
+        .calling(&[Callback::MapIds, Callback::MapScopes, Callback::MapFields, Callback::OnProgress]),
+    Method::new("merge_realms", &["realms", "into", "options"], WritesWhole, Neither, merges::merge_realms)
+        .calling(&[Callback::MapIds, Callback::MapScopes, Callback::OnProgress]),
     Method::new("settle", &["name", "handler", "options"], WritesWhole, Neither, payout_methods::settle)
         .calling(&[Callback::Handler]),
     Method::new("list_unsettled", &["name"], Reads, Neither, payout_methods::list_unsettled),

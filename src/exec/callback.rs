@@ -19,6 +19,7 @@ pub enum Callback {
     OnProgress,
     /// Takes a page of ids, and answers with their new names.
     MapIds,
+    MapScopes,
     /// Takes a page of entries, and answers with their new fields.
     MapFields,
 }
@@ -43,6 +44,7 @@ impl Callback {
             Callback::Handler => "handler",
             Callback::OnProgress => "on_progress",
             Callback::MapIds => "map_id",
+            Callback::MapScopes => "map_scope",
             Callback::MapFields => "map_fields",
         }
     }

@@ -21,7 +21,7 @@ pub async fn do_what_is_due(
     urgency: Urgency<'_>,
     pieces: &mut u64,
 ) -> Result<Arc<SnapshotList>> {
-    if !board.is_stored() {
+    if !board.is_stored() || board.seal.is_some() {
         return Ok(Arc::default());
     }
     let definition = &board.definition;

@@ -22,6 +22,7 @@ use crate::features::profiles::profile_rules::Profiles;
 use crate::features::snapshots::snapshot_rules::{SnapshotChoice, SnapshotRules};
 use crate::features::snapshots::stored_list::{Moment, Snapshot, SnapshotList};
 use crate::script::kind::{Flag, ScriptKind};
+use crate::store::agreement::merges::Seal;
 
 #[derive(Clone, Debug)]
 pub enum Origin {
@@ -72,6 +73,7 @@ pub struct Board {
     pub has_lasting_periods: AtomicBool,
     /// It was made after `set_time`.
     pub has_moved_clock: bool,
+    pub seal: Option<Seal>,
     /// Only the scheduled moments after this one get a snapshot.
     pub snapshots_since_ms: i64,
     /// As they were last read.
@@ -187,6 +189,7 @@ impl Board {
             pays_periods: AtomicBool::new(false),
             has_lasting_periods: AtomicBool::new(false),
             has_moved_clock: false,
+            seal: None,
             snapshots_since_ms: 0,
             snapshots: Arc::default(),
             teams: None,
@@ -231,6 +234,10 @@ impl Board {
     /// Fails as outdated, on which a call that writes stores the board and starts again.
     pub fn check_is_stored(&self) -> Result<()> {
         if self.is_stored() { Ok(()) } else { Err(Error::outdated()) }
+    }
+
+    pub fn check_is_unsealed(&self) -> Result<()> {
+        self.seal.as_ref().map_or(Ok(()), |seal| Err(seal.refusal(&self.name)))
     }
 
     /// Whether a period stays past `keep` until it is paid.

@@ -79,6 +79,11 @@ impl Partition {
         }
     }
 
+    /// For a hash of the common slot that counts steps as a state does.
+    pub fn of_common(state: RedisKey) -> Partition {
+        Partition { slot: common_slot(), stem: state.clone(), state, own_name: None, is_of_teams: false }
+    }
+
     pub fn of_teams(&self) -> Partition {
         Partition { is_of_teams: true, ..self.clone() }
     }

@@ -1,4 +1,4 @@
-//! The one table of what a board stores. Expiry, erasure, copies, backups and the question "is it empty?" all walk it,
+//! The one table of what a board stores. Expiry, erasure, copies, backups, merges and the question "is it empty?" all walk it,
 //! and a key can be named only through its row. `docs/stored-format.md` says what each holds.
 
 use std::cmp::Ordering;
@@ -13,6 +13,7 @@ pub struct Part {
     pub home: Home,
     pub role: Role,
     pub erasure: Erasure,
+    pub merging: Merging,
     pub worth: Worth,
     /// The definition key that brings it. Every board may have one without.
     pub owner: Option<&'static str>,
@@ -122,6 +123,36 @@ pub enum Erasure {
     Lapses,
 }
 
+/// What a whole merge does with a source's. The target's own is carried as in a rebuild.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Merging {
+    StaysBehind,
+    /// Its role says it all: it is part of the entries, follows from them, or is the state.
+    ByRole,
+    /// Each member is a player's id.
+    OfPlayer(Fold),
+    /// The same, with a team as the value.
+    Address,
+    /// Each member is a team's scope.
+    OfTeam,
+    /// Each member starts with a player's id and a scope.
+    Request,
+    /// The groups get new numbers, as `features/leagues/merging.rs` says.
+    League,
+}
+
+/// What becomes of the values that several boards have for one player.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fold {
+    Sum,
+    LatestTime,
+    LatestVersion,
+    /// The target's, or else the first source's.
+    First,
+    /// The same, for each key of a profile.
+    FirstOfEachKey,
+}
+
 /// Whether a board that has it counts as empty. The text names it to the user.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Worth {
@@ -138,7 +169,7 @@ const ENTRIES: Worth = Worth::Standing("entries");
 
 #[rustfmt::skip]
 mod rows {
-    use crate::store::schema::{ENTRIES, Erasure::*, Flag, Home, Home::*, OWN, Part, Role::*, Routing::*, Shape::*, Swept, Turn::*, Worth::*};
+    use crate::store::schema::{ENTRIES, Erasure::*, Flag, Fold::*, Merging::*, Home, Home::*, OWN, Part, Role::*, Routing::*, Shape::*, Swept, Turn::*, Worth::*};
 
     /// Declares each row as a constant, and lists them all.
     macro_rules! table {
@@ -152,71 +183,71 @@ mod rows {
     }
 
     table! {
-        RANKS = Part::new("ranks", Zset, Ranking, Entries, WithEntry).worth(ENTRIES);
-        POSITIONS = Part::new("positions", Hash, Ranking, Entries, WithEntry).only(|kind| !kind.has(Flag::Packed));
-        HIDDEN = Part::new("hidden", Hash, Ranking, Entries, WithEntry).worth(ENTRIES);
-        UNQUALIFIED = Part::new("unqualified", Hash, Ranking, Entries, WithEntry).worth(ENTRIES)
+        RANKS = Part::new("ranks", Zset, Ranking, Entries, WithEntry, ByRole).worth(ENTRIES);
+        POSITIONS = Part::new("positions", Hash, Ranking, Entries, WithEntry, ByRole).only(|kind| !kind.has(Flag::Packed));
+        HIDDEN = Part::new("hidden", Hash, Ranking, Entries, WithEntry, ByRole).worth(ENTRIES);
+        UNQUALIFIED = Part::new("unqualified", Hash, Ranking, Entries, WithEntry, ByRole).worth(ENTRIES)
             .of("qualifying", |kind| kind.has(Flag::Qualifies)).late(|kind| kind.has(Flag::Qualifies));
-        LEVELS = Part::new("levels", Zset, Ranking, Derived, NamesNoPlayer).of("ranking", |kind| kind.has(Flag::Dense));
-        DATA = Part::new("data", Hash, Ranking, Attachment, WithEntry).late(|kind| kind.has(Flag::HasData));
-        ATTEMPTS = Part::new("attempts", Hash, Ranking, Carried(Player, BeforeEntries), BesideEntry)
+        LEVELS = Part::new("levels", Zset, Ranking, Derived, NamesNoPlayer, ByRole).of("ranking", |kind| kind.has(Flag::Dense));
+        DATA = Part::new("data", Hash, Ranking, Attachment, WithEntry, ByRole).late(|kind| kind.has(Flag::HasData));
+        ATTEMPTS = Part::new("attempts", Hash, Ranking, Carried(Player, BeforeEntries), BesideEntry, OfPlayer(Sum))
             .worth(Extra("attempts")).of("max_attempts", |kind| kind.has(Flag::Attempts))
             .late(|kind| kind.has(Flag::UsesAttempts));
-        VERSIONS = Part::new("versions", Hash, Ranking, Carried(Player, BeforeEntries), BesideEntry)
+        VERSIONS = Part::new("versions", Hash, Ranking, Carried(Player, BeforeEntries), BesideEntry, OfPlayer(LatestVersion))
             .worth(Extra("versions")).of("versions", |kind| kind.has(Flag::Versions))
             .late(|kind| kind.has(Flag::HasVersions));
-        WRITTEN = Part::new("written", Zset, Ranking, Carried(Player, BeforeEntries), WithEntry)
+        WRITTEN = Part::new("written", Zset, Ranking, Carried(Player, BeforeEntries), WithEntry, OfPlayer(LatestTime))
             .of("idle_s", |kind| kind.has(Flag::Idles)).late(|kind| kind.has(Flag::Idles));
-        IDLE = Part::new("idle", Zset, OWN, Derived, NamesNoPlayer).of("idle_s", |kind| kind.has(Flag::Idles));
+        IDLE = Part::new("idle", Zset, OWN, Derived, NamesNoPlayer, ByRole).of("idle_s", |kind| kind.has(Flag::Idles));
 
-        STATE = Part::new("state", Hash, Partition(Swept::First), State, Ban);
-        RANKINGS = Part::new("rankings", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer);
-        PERIODS = Part::new("periods", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer);
-        REQUESTS = Part::new("requests", Zset, OWN, Carried(PlayerFirst, AfterEntries), Lapses);
-        LOADS = Part::new("loads", Zset, Period, Carried(Ledger, AfterEntries), Marks);
-        CLEARINGS = Part::new("clearings", Zset, Period, Carried(FirstShard, BeforeEntries), NamesNoPlayer);
-        SETTLEMENT = Part::new("settlement", Hash, Period, Carried(FirstShard, BeforeEntries), Lapses).large();
-        CHANGED = Part::new("changed", Set, OWN, Passing, Lapses);
-        MOVES = Part::new("moves", Zset, OWN, Passing, Moves);
-        REPLAYS = Part::new("replays", Hash, Partition(Swept::WithItsBoard), Passing, Lapses);
+        STATE = Part::new("state", Hash, Partition(Swept::First), State, Ban, ByRole);
+        RANKINGS = Part::new("rankings", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer, ByRole);
+        PERIODS = Part::new("periods", Zset, Partition(Swept::AsItEmpties), Derived, NamesNoPlayer, ByRole);
+        REQUESTS = Part::new("requests", Zset, OWN, Carried(PlayerFirst, AfterEntries), Lapses, Request);
+        LOADS = Part::new("loads", Zset, Period, Carried(Ledger, AfterEntries), Marks, StaysBehind);
+        CLEARINGS = Part::new("clearings", Zset, Period, Carried(FirstShard, BeforeEntries), NamesNoPlayer, StaysBehind);
+        SETTLEMENT = Part::new("settlement", Hash, Period, Carried(FirstShard, BeforeEntries), Lapses, StaysBehind).large();
+        CHANGED = Part::new("changed", Set, OWN, Passing, Lapses, StaysBehind);
+        MOVES = Part::new("moves", Zset, OWN, Passing, Moves, StaysBehind);
+        REPLAYS = Part::new("replays", Hash, Partition(Swept::WithItsBoard), Passing, Lapses, StaysBehind);
 
-        PROFILES = Part::new("profiles", Hash, OWN, Carried(Player, BeforeEntries), Member).large()
+        PROFILES = Part::new("profiles", Hash, OWN, Carried(Player, BeforeEntries), Member, OfPlayer(FirstOfEachKey)).large()
             .worth(Extra("profiles")).of("profiles", |kind| kind.has(Flag::Profiles));
         /// It comes before the lines, since storing one may lower its player's time.
-        JOURNALED = Part::new("journaled", Zset, OWN, Carried(Player, AfterEntries), Member)
+        JOURNALED = Part::new("journaled", Zset, OWN, Carried(Player, AfterEntries), Member, StaysBehind)
             .of("journal_s", |kind| kind.has(Flag::Journals));
-        JOURNAL = Part::new("journal", Zset, OWN, Carried(PlayerFirst, AfterEntries), Lines).large()
+        JOURNAL = Part::new("journal", Zset, OWN, Carried(PlayerFirst, AfterEntries), Lines, StaysBehind).large()
             .worth(Extra("a journal")).of("journal_s", |kind| kind.has(Flag::Journals));
 
         /// What is owed is built before any copy begins.
-        SAVED = Part::new("saved", Hash, Ranking, Passing, BesideEntry).worth(ENTRIES).of_snapshots();
-        SAVING = Part::new("saving", Set, OWN, Passing, NamesNoPlayer).of_snapshots();
-        LEFT_OUT = Part::new("left_out", Hash, Period, Carried(Summed, BeforeEntries), NamesNoPlayer).of_snapshots();
+        SAVED = Part::new("saved", Hash, Ranking, Passing, BesideEntry, StaysBehind).worth(ENTRIES).of_snapshots();
+        SAVING = Part::new("saving", Set, OWN, Passing, NamesNoPlayer, StaysBehind).of_snapshots();
+        LEFT_OUT = Part::new("left_out", Hash, Period, Carried(Summed, BeforeEntries), NamesNoPlayer, StaysBehind).of_snapshots();
 
-        MOVED_TO = Part::new("moved_to", Hash, Ranking, Carried(Player, AfterEntries), BesideEntry)
+        MOVED_TO = Part::new("moved_to", Hash, Ranking, Carried(Player, AfterEntries), BesideEntry, Address)
             .worth(Extra("moves between teams")).of_teams();
 
-        MEMBER_TIMES = Part::new("member_times", Zset, Ranking, Derived, WithEntry)
+        MEMBER_TIMES = Part::new("member_times", Zset, Ranking, Derived, WithEntry, ByRole)
             .of("teams", |kind| kind.has(Flag::TimesTeams) && !kind.has(Flag::TeamsTop)).late(|_| true);
-        TEAM_RANKS = Part::new("team_ranks", Zset, Home::Teams, Derived, NamesNoPlayer).of_teams();
-        TEAM_POSITIONS = Part::new("team_positions", Hash, Home::Teams, Derived, NamesNoPlayer).of_teams();
-        TEAM_LEVELS = Part::new("team_levels", Zset, Home::Teams, Derived, NamesNoPlayer)
+        TEAM_RANKS = Part::new("team_ranks", Zset, Home::Teams, Derived, NamesNoPlayer, ByRole).of_teams();
+        TEAM_POSITIONS = Part::new("team_positions", Hash, Home::Teams, Derived, NamesNoPlayer, ByRole).of_teams();
+        TEAM_LEVELS = Part::new("team_levels", Zset, Home::Teams, Derived, NamesNoPlayer, ByRole)
             .of("teams", |kind| kind.has(Flag::Teams) && kind.has(Flag::Dense));
-        TEAM_SUMS = Part::new("team_sums", Hash, Home::Teams, Derived, NamesNoPlayer).of_teams()
+        TEAM_SUMS = Part::new("team_sums", Hash, Home::Teams, Derived, NamesNoPlayer, ByRole).of_teams()
             .late(|kind| kind.has(Flag::Teams));
-        TEAM_DATA = Part::new("team_data", Hash, OWN, Carried(FirstShard, BeforeEntries), NamesNoPlayer).large()
+        TEAM_DATA = Part::new("team_data", Hash, OWN, Carried(FirstShard, BeforeEntries), NamesNoPlayer, OfTeam).large()
             .worth(Extra("its teams' data")).of_teams();
-        TEAM_RESULTS = Part::new("team_results", Hash, Period, Carried(FirstShard, BeforeEntries), NamesNoPlayer).of_teams();
+        TEAM_RESULTS = Part::new("team_results", Hash, Period, Carried(FirstShard, BeforeEntries), NamesNoPlayer, StaysBehind).of_teams();
 
-        RESULT = Part::new("result", Hash, Ranking, Attachment, WithEntry).of_league();
+        RESULT = Part::new("result", Hash, Ranking, Attachment, WithEntry, ByRole).of_league();
         /// Each of these has all that the one before it needs.
-        SEATS = Part::new("seats", Hash, Period, Carried(SameShard, AfterEntries), WithSeat).of_league();
-        GROUPS = Part::new("groups", Hash, Period, Carried(SameShard, AfterEntries), NamesNoPlayer).of_league();
-        LEAGUE_PLAYERS = Part::new("league_players", Hash, OWN, Carried(SameShard, AfterEntries), WithSeat)
+        SEATS = Part::new("seats", Hash, Period, Carried(SameShard, AfterEntries), WithSeat, League).of_league();
+        GROUPS = Part::new("groups", Hash, Period, Carried(SameShard, AfterEntries), NamesNoPlayer, League).of_league();
+        LEAGUE_PLAYERS = Part::new("league_players", Hash, OWN, Carried(SameShard, AfterEntries), WithSeat, League)
             .worth(Standing("its players' tiers")).of_league();
-        LEAGUE_TIERS = Part::new("league_tiers", Hash, OWN, Carried(SameShard, AfterEntries), WithSeat)
+        LEAGUE_TIERS = Part::new("league_tiers", Hash, OWN, Carried(SameShard, AfterEntries), WithSeat, OfPlayer(First))
             .worth(Extra("tiers from set_tier")).of_league();
-        LEAGUE_UNFIXED = Part::new("league_unfixed", Hash, OWN, Carried(SameShard, AfterEntries), NamesNoPlayer).of_league();
+        LEAGUE_UNFIXED = Part::new("league_unfixed", Hash, OWN, Carried(SameShard, AfterEntries), NamesNoPlayer, League).of_league();
     }
 }
 
@@ -256,7 +287,7 @@ pub fn state_role(field: &[u8]) -> Option<StateRole> {
 }
 
 impl Part {
-    const fn new(name: &'static str, shape: Shape, home: Home, role: Role, erasure: Erasure) -> Part {
+    const fn new(name: &'static str, shape: Shape, home: Home, role: Role, erasure: Erasure, merging: Merging) -> Part {
         let (worth, owner, has_large_members) = (Worth::Bookkeeping, None, false);
         Part {
             name,
@@ -264,6 +295,7 @@ impl Part {
             home,
             role,
             erasure,
+            merging,
             worth,
             owner,
             exists: |_| true,
@@ -306,6 +338,11 @@ impl Part {
 
     pub fn named(name: &str) -> Option<&'static Part> {
         Part::all().find(|part| part.name == name)
+    }
+
+    /// Its place in `ALL`.
+    pub fn number(&self) -> u8 {
+        Part::all().position(|part| part == self).unwrap_or_default() as u8
     }
 
     pub fn all() -> impl Iterator<Item = &'static Part> + Clone {

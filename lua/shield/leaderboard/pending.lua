@@ -15,10 +15,11 @@ local pending = {}
 ---@param ids any[]
 ---@param source string? the realm or the scope, if there are several
 ---@return any[]? new_ids nil if it has returned nothing for one
+---@return string? unmapped that one
 local function map_each(callback, ids, source)
   for index = 1, #ids do
     local new_id = callback(ids[index], source)
-    if new_id == nil then return nil end
+    if new_id == nil then return nil, ids[index] end
     ids[index] = new_id
   end
   return ids
@@ -42,8 +43,9 @@ end
 ---@param second any
 local function answer(call, name, callback, first, second)
   local ok, result, reason
-  if name == "map_id" then
-    ok, result = errors.pcall(map_each, callback, first, second)
+  local maps_each = name == "map_id" or name == "map_scope"
+  if maps_each then
+    ok, result, reason = errors.pcall(map_each, callback, first, second)
   elseif name == "map_fields" then
     ok, result = errors.pcall(map_fields_of_each, callback, first, second)
   else
@@ -52,8 +54,8 @@ local function answer(call, name, callback, first, second)
   local failure
   if not ok then
     failure = name .. " raised: " .. errors.describe(result)
-  elseif name == "map_id" and not result then
-    failure = "map_id returned nil; return an id, or false to leave the player out"
+  elseif maps_each and not result then
+    failure = ("%s returned nil for %q; return an id, or false to leave it out"):format(name, reason)
   elseif name == "handler" and (result == false or result == nil and reason ~= nil) then
     failure = "handler returned " .. tostring(result) .. (reason ~= nil and ": " .. errors.describe(reason) or "")
   end
@@ -61,8 +63,9 @@ local function answer(call, name, callback, first, second)
     native.answer,
     call,
     failure,
-    ok and name == "map_id" and result or nil,
-    ok and name == "map_fields" and result or nil
+    ok and maps_each and result or nil,
+    ok and name == "map_fields" and result or nil,
+    name
   )
 end
 

@@ -311,6 +311,21 @@
 ---@field merge_id? shield.leaderboard.Id
 ---@field on_progress? shield.leaderboard.Progress
 
+---@class shield.leaderboard.WholeMergeOptions
+---@field whole? true For `merge_boards`.
+---@field map_id? fun(player_id: string, source: string): shield.leaderboard.Id|false
+---@field map_scope? fun(scope: string, source: string): shield.leaderboard.Id|false
+---@field same_players? boolean One id in two boards is one player.
+---@field skip? string[] Boards to leave out.
+---@field preview? boolean Changes nothing, and gives the same result.
+---@field merge_id? shield.leaderboard.Id
+---@field on_progress? shield.leaderboard.Progress
+
+---@class shield.leaderboard.MergedBoard
+---@field board string
+---@field entries integer How many of the sources' entries it took in.
+---@field dropped integer How many `map_id` and `map_scope` left out.
+
 ---@class shield.leaderboard.Proxy
 ---@field async shield.leaderboard.Async
 local Proxy = {}
@@ -525,13 +540,21 @@ function Proxy:list_scopes(board) end
 ---@return shield.leaderboard.Error? err
 function Proxy:close_board(board) end
 
----Writes every entry of one ranking into another.
----@param from shield.leaderboard.Board
----@param to shield.leaderboard.Board
----@param options? shield.leaderboard.MergeOptions
+---Merges whole game servers. It carries everything, or refuses before it writes anything.
+---@param realms shield.leaderboard.Id[]
+---@param into shield.leaderboard.Id
+---@param options? shield.leaderboard.WholeMergeOptions
 ---@return boolean ok
----@return integer|shield.leaderboard.Error result
----@return table<"banned"|"dropped"|"duplicate"|"stale", integer>? left_out
+---@return shield.leaderboard.MergedBoard[]|shield.leaderboard.Error result
+function Proxy:merge_realms(realms, into, options) end
+
+---Writes every entry of one ranking into another. With the option `whole`, it merges boards as `merge_realms` does.
+---@param from shield.leaderboard.Board|string[]
+---@param to shield.leaderboard.Board
+---@param options? shield.leaderboard.MergeOptions|shield.leaderboard.WholeMergeOptions
+---@return boolean ok
+---@return integer|shield.leaderboard.MergedBoard[]|shield.leaderboard.Error result
+---@return table<"banned"|"dropped"|"duplicate"|"stale"|"unranked", integer>? left_out
 function Proxy:merge_boards(from, to, options) end
 
 ---Hands each finished ranking to `handler`, a page at a time, at least once.

@@ -57,6 +57,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             grants: root.record.grants(),
             life: Some(root.record.life),
             origin: root.record.origin,
+            taken_in: root.record.merges.taken_in,
         };
         let (own_board, path) = (Arc::clone(board), path.to_owned());
         let writer = Aside::new(ctx.aside(move || BackupWriter::create(own_board, path, header)).await?);

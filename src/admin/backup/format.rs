@@ -37,6 +37,8 @@ pub enum BackupLine {
         pays_periods: bool,
         #[serde(default)]
         grants: Grants,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        taken_in: Vec<String>,
     },
     Ban(Text),
     Snapshot(Snapshot),

@@ -176,6 +176,7 @@ fn header(line: Option<BackupLine>) -> Result<BackupHeader> {
             origin,
             pays_periods,
             grants,
+            taken_in,
             ..
         }) => Ok(BackupHeader {
             name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
@@ -185,7 +186,12 @@ fn header(line: Option<BackupLine>) -> Result<BackupHeader> {
             kept_as_at_ms: kept_as_at_ms.map(checked_time).transpose()?,
             snapshots_since_ms: snapshots_since_ms.map(checked_time).transpose()?,
             grants,
-            past: Past { life: life.map(checked_token).transpose()?, origin: checked_token(origin)?, pays_periods },
+            past: Past {
+                life: life.map(checked_token).transpose()?,
+                origin: checked_token(origin)?,
+                pays_periods,
+                taken_in: taken_in.into_iter().map(checked_token).collect::<Result<_>>()?,
+            },
         }),
         _ => Err(Error::invalid("a backup starts with a \"board\" line")),
     }

@@ -116,7 +116,7 @@ async fn refuse_if_results_are_fixed(ctx: &Context, league: &Board, kept: KeptPe
 }
 
 /// Saved entries are not carried over, so the change starts again if a snapshot has become owed since it began.
-async fn carry_schedule(ctx: &Context, transition: &mut Transition<'_>, old: &Board) -> Result<()> {
+pub async fn carry_schedule(ctx: &Context, transition: &mut Transition<'_>, old: &Board) -> Result<()> {
     if old.definition.snapshots.is_none() {
         return Ok(());
     }

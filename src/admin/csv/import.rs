@@ -84,12 +84,12 @@ impl Import {
         if self.dialect.id_column != PLAYER_ID {
             hash.update(Sha256::digest(&self.dialect.id_column));
         }
-        hash_cells(&mut hash, &reader.record);
+        hash_cells(&mut hash, &reader.records.record);
         while let Some(row) = reader.next_row().map_err(|error| self.in_file(error))? {
             let (player, update) = self.as_update(row, None);
             let write = Write { ranking: self.to.clone(), player, change: Change::Update(update) };
-            plan::row(board, &write).map_err(|error| self.in_file(reader.locate(error)))?;
-            hash_cells(&mut hash, &reader.record);
+            plan::row(board, &write).map_err(|error| self.in_file(reader.records.locate(error)))?;
+            hash_cells(&mut hash, &reader.records.record);
             rows += 1;
         }
         let import_id = self.import_id.clone().unwrap_or_else(|| hex::encode(&hash.finalize()[..12]).into());

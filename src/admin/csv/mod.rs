@@ -7,6 +7,8 @@ pub(crate) mod export;
 pub(crate) mod import;
 mod quotes;
 pub(crate) mod reader;
+mod records;
+pub mod renamings;
 
 /// Without it, Excel reads a file in the system's own encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";

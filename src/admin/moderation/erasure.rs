@@ -40,11 +40,13 @@ pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Op
     let erase_in = async |ctx: &Context, name: &Name| {
         let erasing = async {
             if boards.is_none() {
-                return with_stored_board(ctx, name, Intent::Write, async |board| eraser.erase(ctx, board).await)
-                    .await
-                    .map(drop);
+                return with_stored_board(ctx, name, Intent::WriteEvenSealed, async |board| {
+                    eraser.erase(ctx, board).await
+                })
+                .await
+                .map(drop);
             }
-            with_board(ctx, name, Intent::Write, async |board| {
+            with_board(ctx, name, Intent::WriteEvenSealed, async |board| {
                 check_exists(ctx, board).await?;
                 if board.is_absent() { Ok(()) } else { eraser.erase(ctx, board).await }
             })

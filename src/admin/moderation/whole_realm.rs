@@ -47,7 +47,7 @@ pub async fn set_ban(ctx: &Context, realm: &Realm, player: &[u8], is_banned: boo
     .await
 }
 
-async fn enforce(ctx: &Context, name: &Name, player: &[u8], is_banned: bool) -> Result<()> {
+pub async fn enforce(ctx: &Context, name: &Name, player: &[u8], is_banned: bool) -> Result<()> {
     let change = async |board: &Arc<Board>| {
         as_job(ctx, async |steps| {
             if !is_banned {
@@ -59,7 +59,7 @@ async fn enforce(ctx: &Context, name: &Name, player: &[u8], is_banned: bool) -> 
         .await
     };
     for attempt in 0.. {
-        if with_stored_board(ctx, name, Intent::Write, change).await?.is_some() {
+        if with_stored_board(ctx, name, Intent::WriteEvenSealed, change).await?.is_some() {
             break;
         }
         // A board whose first entries are being loaded has read the realm's bans already.
@@ -129,6 +129,9 @@ pub async fn revert(ctx: &Context, realm: &Realm, player: &[u8], since_ms: i64, 
 
 async fn reach(ctx: &Context, board: &Board, player: &[u8], since_ms: i64) -> Result<Reach> {
     let has_entries = async || find_player::has_entries(ctx, board, player).await;
+    if board.seal.is_some() {
+        return Ok(Reach::NothingToUndo);
+    }
     if board.definition.journal_s.is_none() {
         return Ok(if has_entries().await? { Reach::NoJournal } else { Reach::NothingToUndo });
     }

@@ -5,6 +5,7 @@ pub mod batch;
 pub mod boards;
 pub mod csv;
 pub mod instance;
+pub mod merges;
 pub mod moderation;
 pub mod periods;
 pub mod reads;

@@ -120,6 +120,26 @@ pub struct CsvImport {
     pub import_id: Option<OsString>,
 }
 
+#[derive(Args)]
+pub struct Merge {
+    #[arg(required = true)]
+    pub from: Vec<OsString>,
+    #[arg(long, value_name = "TO")]
+    pub into: OsString,
+    /// CSV with realm, player_id and new_id. An empty new_id leaves the player out, and one who is not listed keeps their id
+    #[arg(long, value_name = "FILE")]
+    pub ids: Option<PathBuf>,
+    /// The same for teams and other scopes, with realm, scope and new_scope
+    #[arg(long, value_name = "FILE")]
+    pub scope_ids: Option<PathBuf>,
+    /// One id in two realms is one player
+    #[arg(long)]
+    pub same_players: bool,
+    /// A board to leave out
+    #[arg(long, value_name = "BOARD")]
+    pub skip: Vec<OsString>,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// List the boards
@@ -147,6 +167,8 @@ pub enum Command {
         #[arg(default_value_t = 11, value_parser = clap::value_parser!(u16).range(1..=10_000))]
         n: u16,
     },
+    /// Merge realms whole into another, after a preview
+    Merge(Merge),
     /// Show every entry of a player
     Player {
         player: OsString,

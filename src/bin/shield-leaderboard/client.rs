@@ -17,6 +17,7 @@ use leaderboard::client::instance::Runtime;
 use leaderboard::client::registry::{self, Binding};
 use leaderboard::client::step::Step;
 use leaderboard::error::{Code, Error, quote};
+use leaderboard::exec::callback::{Callback, Mapped};
 use leaderboard::exec::response::Response;
 use leaderboard::limits;
 
@@ -61,12 +62,22 @@ impl Client {
 
     /// For what may take long. The bar shows only on a terminal.
     pub fn work(&self, method: &str, arguments: &[Value]) -> Result<Response> {
+        self.work_mapping(method, arguments, |_, _| Mapped::default())
+    }
+
+    /// `map` stands in for the functions that rename.
+    pub fn work_mapping(
+        &self,
+        method: &str,
+        arguments: &[Value],
+        map: impl Fn(Callback, Vec<Response>) -> Mapped,
+    ) -> Result<Response> {
         let request = self.runtime.request(method_named(method), arguments, &self.realm)?;
         let (mut job, mut bar) = (BlockingCall::new(&self.runtime.resources, request), ProgressBar::new_spinner());
         bar.enable_steady_tick(Duration::from_millis(100));
         loop {
             match job.step() {
-                Step::Asking(_, progress) => {
+                Step::Asking(Callback::OnProgress, progress) => {
                     if let [Response::Integer(done), Response::Integer(total)] = progress[..] {
                         if bar.length().is_none() {
                             std::mem::replace(&mut bar, ProgressBar::new(total as u64)).finish_and_clear();
@@ -75,6 +86,7 @@ impl Client {
                     }
                     job.answer(Ok(Default::default()));
                 }
+                Step::Asking(function, arguments) => job.answer(Ok(map(function, arguments))),
                 Step::Waiting => {}
                 Step::Done(outcome) => {
                     bar.finish_and_clear();

@@ -6,7 +6,7 @@ use crate::arguments::{Arguments, Command};
 use crate::client::Client;
 use crate::failure::Result;
 use crate::output::Report;
-use crate::{doctor, files, looking, repairing};
+use crate::{doctor, files, looking, merging, repairing};
 
 pub fn run(arguments: &Arguments) -> Result<Report> {
     let client = &Client::open(arguments)?;
@@ -34,6 +34,7 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
             Some(board) => files::import_csv(client, file, board, csv),
             None => files::import_backup(client, file, name.as_deref()),
         },
+        Command::Merge(merge) => merging::merge(client, merge),
         Command::Doctor => doctor::examine(client),
     }
 }

@@ -16,7 +16,7 @@ use crate::failure::{Failure, Result};
 use crate::output::{Report, plain};
 use crate::workbook;
 
-const ON_PROGRESS: (Value, Value) = (Value::Text(b"on_progress"), Value::Function);
+pub const ON_PROGRESS: (Value, Value) = (Value::Text(b"on_progress"), Value::Function);
 
 #[derive(PartialEq)]
 pub enum FileKind {

@@ -7,6 +7,7 @@ mod doctor;
 mod failure;
 mod files;
 mod looking;
+mod merging;
 mod output;
 mod repairing;
 mod usage;
@@ -40,6 +41,9 @@ fn main() -> ExitCode {
             _ => (if error.retryable { 4 } else { 1 }, error.to_string()),
         },
     };
-    eprintln!("shield-leaderboard: {}", output::printable(message.as_bytes()));
+    eprintln!(
+        "shield-leaderboard: {}",
+        Vec::from_iter(message.split('\n').map(|line| output::printable(line.as_bytes()))).join("\n")
+    );
     ExitCode::from(code)
 }

@@ -189,13 +189,7 @@ impl Calendar {
 
     pub fn named(&self, id: &str) -> Result<Period> {
         let find = || {
-            let number = self.number_named(id)?;
-            let period = Period {
-                id: self.id(number)?,
-                starts_at: self.start(number)?,
-                ends_at: self.start(number + 1)?,
-                number,
-            };
+            let period = self.numbered(self.number_named(id)?)?;
             (period.id.eq_ignore_ascii_case(id) && period.ends_at > 0).then_some(period)
         };
         find().ok_or_else(|| {
@@ -206,6 +200,10 @@ impl Calendar {
                 quote(id)
             ))
         })
+    }
+
+    pub fn numbered(&self, number: i64) -> Option<Period> {
+        Some(Period { id: self.id(number)?, starts_at: self.start(number)?, ends_at: self.start(number + 1)?, number })
     }
 
     pub fn before(&self, period: &Period) -> Result<Period> {

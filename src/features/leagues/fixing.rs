@@ -81,6 +81,22 @@ pub async fn fix_period(ctx: &Context, period: &Ranking<'_>) -> Result<()> {
     fix_shards(ctx, period, period.shards(), true).await.map(drop)
 }
 
+/// Fixes every group of the periods that are over at this time. Any other board has none.
+pub async fn fix_ended_periods(ctx: &Context, board: &Board, at: i64) -> Result<()> {
+    if !board.definition.format.seats_players() {
+        return Ok(());
+    }
+    for (shard, unfixed) in board.read_each(ctx, read_unfixed).await?.into_iter().enumerate() {
+        for (id, _) in parse_unfixed(unfixed)? {
+            let period = Ranking::named(ctx, board, &RankingId { period: id, scope: Scope::new() })?;
+            if period.bounds().ends_at.is_some_and(|ends_at| ends_at <= at) {
+                fix_shards(ctx, &period, [shard].into_iter(), true).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Several servers may do this at once, but that would only keep Redis from the game. So each gives way to any with a
 /// higher name. False if it has left the work to one.
 async fn fix_shards(

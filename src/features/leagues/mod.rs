@@ -4,6 +4,7 @@ pub mod fixing;
 pub mod league_methods;
 pub mod league_rules;
 pub mod league_script;
+pub mod merging;
 pub mod stored_league;
 pub mod stored_seats;
 

@@ -14,7 +14,7 @@ use crate::store::schema::Part;
 
 /// The field of the state that counts the groups which were fixed.
 const CHANGES: &[u8] = b"league_changes";
-const FIXED_PREFIX: &[u8] = b"fixed:";
+pub const FIXED_PREFIX: &[u8] = b"fixed:";
 
 /// The groups that were fixed by some moment. Each mark of a fixed group is one more than the shard's count was then.
 pub struct FixedSoFar(Vec<u64>);

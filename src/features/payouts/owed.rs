@@ -2,11 +2,13 @@
 
 use super::unpaid_scopes::payouts_of;
 use super::unsettled;
+use crate::board::name::Name;
 use crate::board::selector::is_snapshot;
 use crate::command::Command;
 use crate::error::{Code, Result, quote};
 use crate::exec::reply;
 use crate::features::corrections::has_payout_records;
+use crate::features::payouts::unsettled::Debt;
 use crate::store::agreement::root::Root;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -20,8 +22,47 @@ use crate::store::state::{PAYING, closed_field};
 const ADVICE: &str = "let settle pay first, or pass the option unpaid = \"drop\" (--unpaid drop)";
 
 pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
+    let name = quote(&board.name);
+    if let Some(seal) = &board.seal {
+        let target = seal.target()?;
+        if Root::load(ctx, &target).await?.record.merges.awaits(&board.name) {
+            return Err(Code::BoardBusy.error(format!(
+                "the merge of board {name} into {} is not finished; run it again, or pass the option unpaid = \"drop\" \
+                 (--unpaid drop)",
+                quote(&target)
+            )));
+        }
+    }
+    match &debts(ctx, board).await?[..] {
+        [] => Ok(()),
+        debts => {
+            Err(Code::BoardBusy.error(format!("board {name} owes the payout of {}; {ADVICE}", unsettled::names(debts))))
+        }
+    }
+}
+
+/// A period that was paid now would lack the players who are on their way.
+pub async fn refuse_if_merge_is_unfinished(ctx: &Context, name: &Name) -> Result<()> {
+    for source in Root::load(ctx, name).await?.record.merges.awaited_boards()? {
+        if Root::load(ctx, &source)
+            .await?
+            .record
+            .merges
+            .seal
+            .is_some_and(|seal| seal.target().is_ok_and(|target| target == *name))
+        {
+            let (source, name) = (quote(&source), quote(name));
+            return Err(
+                Code::BoardBusy.error(format!("the merge of board {source} into {name} is not finished; run it again"))
+            );
+        }
+    }
+    Ok(())
+}
+
+pub async fn debts(ctx: &Context, board: &Board) -> Result<Vec<Debt>> {
     if !board.is_stored() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     // In formats 1 and 2, only a period that is settled or begun shows that the board is paid.
     let (kept, statuses) =
@@ -34,14 +75,7 @@ pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
     };
     let mut debts = unsettled::periods(ctx, board, is_owed).await?;
     debts.extend(unsettled::snapshots(ctx, board, async |_| Ok(true)).await?);
-    if debts.is_empty() {
-        return Ok(());
-    }
-    Err(Code::BoardBusy.error(format!(
-        "board {} owes the payout of {}; {ADVICE}",
-        quote(&board.name),
-        unsettled::names(&debts)
-    )))
+    Ok(debts)
 }
 
 /// For a change that would pay the rest of a period or a snapshot by other rules than its start.

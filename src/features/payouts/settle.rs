@@ -10,9 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::delivery::Delivery;
-use super::lasting;
 use super::unpaid_scopes::{UnpaidScopes, payouts_of};
 use super::unsettled::Ended;
+use super::{lasting, owed};
 use crate::board::format::Format;
 use crate::board::name::Name;
 use crate::board::selector::{RankingId, Scope};
@@ -81,8 +81,12 @@ pub async fn settle(ctx: &Context, name: &Name, options: &SettleOptions) -> Resu
         failures: Vec::new(),
         failures_in_a_row: 0,
     };
-    let outcome = with_board(ctx, name, Intent::Write, async |board| {
+    let outcome = with_board(ctx, name, Intent::WriteEvenSealed, async |board| {
         check_exists(ctx, board).await?;
+        // Its players are paid where it was merged to.
+        if board.seal.is_some() {
+            return Ok(());
+        }
         if options.pays_snapshots() {
             board.snapshot_rules()?;
             board.check_is_stored()?;
@@ -158,6 +162,9 @@ impl Settler<'_> {
         if ended.has_expired {
             // Whatever fails here, a later call removes.
             removal::drop_expired(self.ctx, board, ALL_PAGES).await.ok();
+        }
+        if !ended.periods.is_empty() {
+            owed::refuse_if_merge_is_unfinished(self.ctx, &board.name).await?;
         }
         Ok(ended.periods)
     }

@@ -109,6 +109,9 @@ pub async fn periods(
     counts: impl AsyncFn(&Ranking) -> Result<bool>,
 ) -> Result<Vec<Debt>> {
     let mut debts = Vec::new();
+    if board.seal.is_some() {
+        return Ok(debts);
+    }
     for id in Ended::read(ctx, board, 0).await?.periods {
         let period = Ranking::named(ctx, board, &id)?;
         if counts(&period).await? {
@@ -125,7 +128,7 @@ pub async fn snapshots(
     counts: impl AsyncFn(&Ranking) -> Result<bool>,
 ) -> Result<Vec<Debt>> {
     let mut debts = Vec::new();
-    if board.definition.snapshots.is_none() || !board.is_stored() {
+    if board.definition.snapshots.is_none() || !board.is_stored() || board.seal.is_some() {
         return Ok(debts);
     }
     keep_owed_periods(ctx, board).await?;

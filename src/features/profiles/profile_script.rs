@@ -29,11 +29,13 @@ pub fn stored_text(values: &Map<String, Json>) -> Vec<u8> {
     format!("{{{}}}", lines.join(",")).into()
 }
 
-/// Whether a handover finds room for all the keys of `own` that `shared` lacks.
-pub fn fit_together(shared: &[u8], own: &[u8]) -> bool {
+/// A profile with the keys of `first`, and those of `second` that it lacks. `None` if that is too large.
+pub fn joined(first: &[u8], second: &[u8]) -> Option<Vec<u8>> {
     let keys = |text| serde_json::from_slice::<Map<String, Json>>(text).unwrap_or_default();
-    shared.len() + own.len() <= DATA_BYTES
-        || Json::Object(keys(own).into_iter().chain(keys(shared)).collect()).to_string().len() <= DATA_BYTES
+    let all: Map<String, Json> = keys(second).into_iter().chain(keys(first)).collect();
+    let text = stored_text(&all);
+    // Each key has two line ends and a tab, which are no part of its JSON.
+    (text.len() - 3 * all.len() <= DATA_BYTES).then_some(text)
 }
 
 pub struct ProfileChange {

@@ -65,7 +65,7 @@ pub async fn check_room(ctx: &Context, board: &Board, new: &Definition) -> Resul
             let own = scan.next(ctx, board, shard).await?;
             let players: Vec<&[u8]> = own.iter().map(|(player, _)| &player[..]).collect();
             for ((player, own), shared) in own.iter().zip(SharedProfiles::of(&realm).fetch(ctx, &players).await?) {
-                if shared.is_some_and(|shared| !profile_script::fit_together(&shared, own)) {
+                if shared.is_some_and(|shared| profile_script::joined(&shared, own).is_none()) {
                     return Err(Code::BoardConflict.error(format!(
                         "the profile of player {} and the realm's would together be larger than the limit of {DATA_BYTES} \
                          bytes; shorten one with set_profile",

@@ -13,6 +13,7 @@ use super::stored_snapshots::{end_schedule, paying_field, progress_field, store_
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::features::snapshots::stored_snapshots::read_list;
 use crate::store::agreement::replication;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -31,6 +32,9 @@ pub async fn catch_up(
     built: &mut u64,
 ) -> Result<Arc<SnapshotList>> {
     board.check_is_stored()?;
+    if board.seal.is_some() {
+        return read_list(ctx, board).await;
+    }
     board.check_clock_may_change_it(ctx)?;
     let copier = SnapshotBuilder { ctx, board, holder: token(), waits: urgency != Urgency::Background };
     // A writer whose clock is off may go on saving entries for ever, so tidying ends once it has caught up.

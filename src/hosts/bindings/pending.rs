@@ -1,7 +1,6 @@
 //! A call that is under way, as the Lua layer drives it: step, call back if asked, answer, step again. It is the
 //! first argument of each function here.
 
-use super::function::{Frame, PENDING, Returned};
 use leaderboard::api::check;
 use leaderboard::api::value::Value;
 use leaderboard::client::queue::ticket::Ticket;
@@ -11,6 +10,8 @@ use leaderboard::error::{Code, Error, Result, quote};
 use leaderboard::exec::callback::{Answer, Mapped, MappedFields};
 use leaderboard::exec::response::Response;
 use leaderboard::limits::EXACT;
+
+use super::function::{Frame, PENDING, Returned};
 
 /// Nothing while it waits; a callback's name and arguments; or at last `ok, result_or_err`.
 pub fn step(frame: &Frame) -> Result<Returned> {
@@ -32,12 +33,12 @@ pub fn step(frame: &Frame) -> Result<Returned> {
 }
 
 /// Takes the message of a failure, or else perhaps a list of ids, or after that a list of fields with their times.
+/// The function's name comes last.
 pub fn answer(frame: &Frame) -> Result<Returned> {
     let answer = match frame.arguments.get(2).as_text() {
         Some(message) => Err(Code::HandlerFailed.error(String::from_utf8_lossy(message))),
-        None => {
-            mapped(frame.arguments.get(3), frame.arguments.get(4)).map_err(|error| error.with_code(Code::HandlerFailed))
-        }
+        None => mapped(frame.arguments.get(3), frame.arguments.get(4), frame.arguments.get(5))
+            .map_err(|error| error.with_code(Code::HandlerFailed)),
     };
     frame.with_first(&PENDING, |pending| match pending {
         Pending::Blocking(call) => call.answer(answer),
@@ -63,13 +64,20 @@ fn ticket(pending: &Pending) -> Result<&Ticket> {
     }
 }
 
-fn mapped(ids: Value, fields: Value) -> Answer {
+fn mapped(ids: Value, fields: Value, function: Value) -> Answer {
     let read_id =
         |_, id: Value| if matches!(id, Value::Boolean(false)) { Ok(None) } else { check::player(id).map(Some) };
     let ids = check::optional(ids.present(), |ids| check::list("ids", ids, read_id));
     let fields = check::optional(fields.present(), |rows| check::list("fields", rows, |_, row| new_fields(row)));
     Ok(Mapped {
-        ids: ids.map_err(|error| error.at("map_id returned no usable id"))?.unwrap_or_default(),
+        ids: ids
+            .map_err(|error| {
+                error.at(format!(
+                    "{} returned no usable id",
+                    String::from_utf8_lossy(function.as_text().unwrap_or_default())
+                ))
+            })?
+            .unwrap_or_default(),
         fields: fields?.unwrap_or_default(),
     })
 }

@@ -54,6 +54,9 @@ pub async fn apply(
             let message = format!("board {} was deleted during the call", quote(&board.name));
             return fail(&pending, Code::BoardNotFound.error(message));
         }
+        if let Err(error) = board.check_is_unsealed() {
+            return fail(&pending, error);
+        }
         if board.keeps_unpaid_periods()
             && let Err(error) = Box::pin(keep_unpaid_targets(ctx, &board, writes)).await
         {

@@ -61,7 +61,7 @@ pub struct CurrentBoard {
 impl CurrentBoard {
     pub async fn open(ctx: &Context, name: &Name, intent: Intent) -> Result<CurrentBoard> {
         let will_do =
-            |board: &Arc<Board>| board.is_ready() && !intent.redefines() && intent.check_clock(ctx, board).is_ok();
+            |board: &Arc<Board>| board.is_ready() && !intent.redefines() && intent.check_is_allowed(ctx, board).is_ok();
         match ctx.memory.board(name).filter(will_do) {
             Some(board) => Ok(CurrentBoard { board, fresh: false, retries: 0 }),
             None => Box::pin(CurrentBoard::reload(ctx, name, intent)).await,
@@ -116,7 +116,7 @@ impl CurrentBoard {
             return Ok(());
         }
         match self.board.origin {
-            Origin::Unstored { may_adopt, .. } if intent == Intent::Write => {
+            Origin::Unstored { may_adopt, .. } if intent.writes() => {
                 check_is_not_deleted(ctx, &self.board, &root)?;
                 match Box::pin(store_definition(ctx, &mut root, &self.board.definition, may_adopt)).await {
                     Err(error) if error.code != Code::Outdated => return Err(error),

@@ -20,6 +20,8 @@ pub enum Intent {
     Revise,
     /// Stores the definition first, if Redis has none.
     Write,
+    /// The same, for what must also reach the source of a merge, such as an erasure.
+    WriteEvenSealed,
 }
 
 impl Intent {
@@ -27,16 +29,23 @@ impl Intent {
         matches!(self, Intent::Redefine | Intent::Revise)
     }
 
+    pub fn writes(self) -> bool {
+        matches!(self, Intent::Write | Intent::WriteEvenSealed)
+    }
+
     /// A new definition is checked only if it comes to a change.
-    pub fn check_clock(self, ctx: &Context, board: &Board) -> Result<()> {
-        if self == Intent::Write { board.check_clock_may_change_it(ctx) } else { Ok(()) }
+    pub fn check_is_allowed(self, ctx: &Context, board: &Board) -> Result<()> {
+        if self == Intent::Write {
+            board.check_is_unsealed()?;
+        }
+        if self.writes() { board.check_clock_may_change_it(ctx) } else { Ok(()) }
     }
 }
 
 /// The board that this root describes, which the process then remembers.
 pub fn learn(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
     let board = board_of(ctx, root, intent)?;
-    intent.check_clock(ctx, &board).map(|()| board)
+    intent.check_is_allowed(ctx, &board).map(|()| board)
 }
 
 fn board_of(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
@@ -64,6 +73,7 @@ fn board_of(ctx: &Context, root: &Root, intent: Intent) -> Result<Arc<Board>> {
         board.pays_periods = root.record.pays_periods().into();
         board.has_lasting_periods = (root.record.paying == Paying::Lasting).into();
         board.grants = root.record.grants();
+        board.seal = root.record.merges.seal.clone();
         board.has_moved_clock = root.record.has_moved_clock;
         board.snapshots_since_ms = version.snapshots_since_ms.unwrap_or_default();
         return Ok(ctx.memory.remember(board));

@@ -10,6 +10,7 @@ pub mod current_sources;
 pub mod first_definition;
 pub mod from_root;
 pub mod listed_names;
+pub mod merges;
 mod opening;
 pub mod realm_bans;
 pub mod recovery;

@@ -14,12 +14,16 @@ use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::jobs::scan::PAGE;
 use crate::store::jobs::steps::StepCounter;
-use crate::store::keys::{self, RedisKey, common_slot};
+use crate::store::keys::{self, Partition, RedisKey, common_slot};
 use crate::store::prefixed::{put_text, take_text};
 use crate::store::state;
 
 fn verdicts_key() -> RedisKey {
     keys::common("verdicts")
+}
+
+pub fn partition() -> Partition {
+    Partition::of_common(verdicts_key())
 }
 
 fn listing_key() -> RedisKey {

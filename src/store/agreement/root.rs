@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::merges::{MergeStep, Merges};
 use super::root_script::{self, Swap};
 use crate::board::definition::Definition;
 use crate::board::name::Name;
@@ -45,6 +46,8 @@ pub struct Record {
     /// The board was made after `set_time`, so it is no live game's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_moved_clock: bool,
+    #[serde(default, skip_serializing_if = "Merges::is_empty")]
+    pub merges: Merges,
 }
 
 /// Once `settle` has been called for a board's periods, each that ends is owed a payout, and Redis must not expire it.
@@ -72,12 +75,14 @@ pub struct Past {
     pub life: Option<String>,
     pub origin: String,
     pub pays_periods: bool,
+    /// The marks of the boards that were merged into it whole.
+    pub taken_in: Vec<String>,
 }
 
 impl Record {
     pub fn forget_past(&mut self) {
         (self.life, self.origin, self.paying) = (token(), String::new(), Paying::No);
-        (self.grants, self.has_moved_clock) = (None, false);
+        (self.grants, self.has_moved_clock, self.merges) = (None, false, Merges::default());
     }
 
     /// Call it while the board that is replaced is still current.
@@ -85,8 +90,21 @@ impl Record {
         let had_a_board = self.current.is_some() || !self.life.is_empty();
         self.origin = if past.origin.is_empty() && had_a_board { token() } else { past.origin };
         self.life = past.life.unwrap_or(std::mem::take(&mut self.life));
+        self.merges.taken_in = past.taken_in;
         if past.pays_periods {
             self.paying = Paying::Lasting;
+        }
+    }
+
+    pub fn take_step(&mut self, step: &MergeStep) {
+        match step {
+            MergeStep::Seal(seal) => self.merges.seal = Some(seal.clone()),
+            MergeStep::TakeIn { sources, pays_periods } => {
+                sources.iter().for_each(|(source, mark)| self.merges.take_in(source, mark));
+                if *pays_periods {
+                    self.paying = Paying::Lasting;
+                }
+            }
         }
     }
 
@@ -222,7 +240,7 @@ impl Root {
         zset: Zset<'_>,
         move_to_name: Option<RedisKey>,
     ) -> Result<bool> {
-        let is_empty = record.is_vacant() && record.life.is_empty();
+        let is_empty = record.is_vacant() && record.life.is_empty() && record.merges.is_empty();
         let text = (!is_empty).then(|| serde_json::json!(Record { format: FORMAT, ..record }).to_string().into_bytes());
         let swap = Swap {
             expected: self.text.as_deref().unwrap_or_default(),

@@ -10,6 +10,7 @@ use futures_util::future::{try_join, try_join3};
 
 use super::change_log::{self, Written};
 use super::from_root::{Intent, learn};
+use super::merges::MergeStep;
 use super::root::{AtName, Generation, LEASE, Lease, Past, Root, Version, Zset};
 use super::{listed_names, opening, recovery, replication};
 use crate::board::definition::Definition;
@@ -60,6 +61,7 @@ pub struct Transition<'a> {
     pub restored: Option<Past>,
     /// `None` leaves them as they are.
     pub grants: Option<Grants>,
+    pub merge_step: Option<MergeStep>,
     old: &'a Board,
     goal: Goal<'a>,
     staged: Option<Generation>,
@@ -112,6 +114,9 @@ impl<'a> Transition<'a> {
         }
         old.check_clock_may_change_it(ctx)?;
         check_name(&root, old, &goal)?;
+        if !matches!(goal, Goal::Delete) {
+            old.check_is_unsealed()?;
+        }
         let staged = match goal {
             Goal::Rebuild { definition, .. } => {
                 Some(Generation { id: token(), shards: definition.shards, deleted: false })
@@ -135,6 +140,7 @@ impl<'a> Transition<'a> {
             snapshots_since_ms: None,
             restored: None,
             grants: None,
+            merge_step: None,
             old,
             goal,
             staged,
@@ -327,6 +333,9 @@ impl<'a> Transition<'a> {
             record.lease = None;
             if let Some(past) = &self.restored {
                 record.take_over(past.clone());
+            }
+            if let Some(step) = &self.merge_step {
+                record.take_step(step);
             }
             record.grants = self.grants.clone().or(record.grants);
             if old.is_absent() && !is_deletion {

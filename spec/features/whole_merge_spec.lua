@@ -1,0 +1,366 @@
+local faults = require("spec.support.faults")
+local process = require("spec.support.process")
+local stepped = require("spec.support.stepped")
+local support = require("spec.support")
+
+local must, fails, write, ids, score = support.must, support.fails, support.write, support.ids, support.score
+local ALL, NOON, DAY = { all = true }, 1798027200, 86400
+
+local function tell_apart(id, realm) return realm .. "/" .. id end
+
+support.on_each_deployment("a whole merge", function(world)
+  local lb, s1, s2, s3
+  before_each(function()
+    lb = world.lb
+    s1, s2, s3 = lb:realm("s1"), lb:realm("s2"), lb:realm("s3")
+    must(lb:set_time(NOON))
+  end)
+
+  local function create(name, definition, realms)
+    for _, realm in ipairs(realms or { s1, s2 }) do
+      must(realm:create_board(name, definition))
+    end
+  end
+  local function merge(options) return lb:merge_realms({ "s2" }, "s1", options or { map_id = tell_apart }) end
+  local function pay(realm, name)
+    local paid = {}
+    must(realm:settle(name, function(entries) paid = support.joined(paid, support.column(entries, "player_id")) end))
+    return paid
+  end
+  local function count_changes()
+    local count = 0
+    for _, server in ipairs(world.servers) do
+      count = count + support.raw(server, "INFO", "persistence"):match("rdb_changes_since_last_save:(%d+)")
+    end
+    return count
+  end
+
+  it("creates what the target lacks, leaves what is skipped, and counts for each board", function()
+    create("both", { operator = "add" })
+    write(s1, "both", 1, 5)
+    write(s2, "both", 1, 7, 2, 9)
+    must(s2:create_board("inner:new", { period = "week", profiles = "realm" }))
+    write(s2, "inner:new", 1, 1)
+    must(s2:set_profile("inner:new", 1, { name = "Bo" }))
+    write(s2, "skipped", 1, 1)
+    write(s1, "own", 3, 1)
+    local asked, progress = {}, {}
+    local options = { skip = { "skipped" }, preview = true }
+    function options.map_id(id, realm)
+      table.insert(asked, realm .. id)
+      return id == "1" and 21
+    end
+    function options.on_progress(done, total) progress = { done, total } end
+    local expected = { { board = "both", entries = 1, dropped = 1 }, { board = "inner:new", entries = 1, dropped = 0 } }
+
+    local changes = count_changes()
+    assert.same({ expected, changes }, { must(merge(options)), count_changes() })
+    asked, options.preview = {}, nil
+    assert.same(expected, must(merge(options)))
+    table.sort(asked)
+    assert.same({ { "s21", "s22" }, { 3, 3 } }, { asked, progress })
+    assert.same({ "both", "inner:new", "own" }, must(s1:list_boards()))
+    assert.same({ name = "Bo" }, must(s1:get_entry("inner:new", 21)).profile)
+    write(s2, "skipped", 1, 2)
+
+    assert.same(expected, must(merge(options)))
+    assert.equal("2 1 5 nil", support.listing(s1, "both"):match("[^\n]*$"))
+    assert.equal(7, score(s1, "both", 21))
+  end)
+
+  it("names every board and reason at once, writes nothing, and leaves the sources open", function()
+    must(s1:create_board("fields", { fields = { "kills" } }))
+    must(s1:create_board("kind", { ladder = true }))
+    must(s1:create_board("ties", { tiebreak = "earliest" }))
+    must(s1:create_board("narrow", { fields = { { name = "score", bits = 3 } } }))
+    must(s2:create_board("profiles", { profiles = true }))
+    must(s2:set_profile("profiles", 9, { name = "Bo" }))
+    create("owes", { period = "day" })
+    create("teams", { teams = true })
+    write(s1, { name = "teams", scope = "lions" }, 7, 1)
+    write(s2, { name = "teams", scope = "lions" }, 8, 1)
+    for _, name in ipairs({ "fields", "kind", "ties", "narrow", "closed", "owes", "paid" }) do
+      write(s2, name, 1, 100)
+    end
+    for _, name in ipairs({ "profiles", "closed", "paid", "elsewhere" }) do
+      write(s1, name, name == "elsewhere" and 1 or 2, 1)
+    end
+    must(s1:close_board("closed"))
+    must(s2:close_board("paid"))
+    pay(s2, "paid")
+    pay(s2, "owes")
+    must(lb:set_time(NOON + DAY))
+
+    local changes = count_changes()
+    local err = fails("board_conflict", {
+      '"fields": "s2:fields" has other fields',
+      '"kind": "s2:kind" is another kind',
+      '"ties": "s2:ties" has another tiebreak',
+      '"narrow": "s2:narrow" has values that',
+      '"profiles": "s2:profiles" has profiles, and the target is defined without',
+      '"owes": "s2:owes" owes the payout of period 2026-12-23',
+      '"closed": period total is closed in the target',
+      '"paid": period total is paid in "s2:paid"',
+      '"teams": teams have the same scope',
+      'same_players = true (such as "1" of "s1" and "s2")',
+    }, merge({}))
+    assert.equal(err.message, select(2, merge({ preview = true })).message)
+    assert.equal(changes, count_changes())
+    write(s2, "fields", 1, 101)
+  end)
+
+  it("refuses a map_id that raises, returns nothing, or gives two players one id", function()
+    write(s2, "a", 1, 1)
+    write(s2, "b", 2, 1)
+    local changes = count_changes()
+    fails("handler_failed", { "map_id raised", "oops" }, merge({ map_id = function() error("oops") end }))
+    fails(
+      "handler_failed",
+      'map_id returned nil for "2"',
+      merge({ map_id = function(id) return id == "1" and id or nil end })
+    )
+    fails("handler_failed", "map_id returned no usable id", merge({ map_id = function() return {} end }))
+    for _, same_players in ipairs({ false, true }) do
+      local options = { map_id = function() return "x" end, same_players = same_players }
+      fails("board_conflict", 'two players one id (such as "x" of "s2")', merge(options))
+    end
+    assert.equal(changes, count_changes())
+    write(s2, { name = "a", scope = 1 }, 1, 1)
+    fails("handler_failed", "map_scope returned no usable id", merge({ map_scope = function() return "" end }))
+  end)
+
+  it("refuses arguments that make no merge", function()
+    write(s2, "b", 1, 1)
+    fails("board_not_found", '"s4" has no boards', lb:merge_realms({ "s2", "s4" }, "s1"))
+    fails("board_not_found", "typo", lb:merge_boards({ "typo" }, "s1:b", { whole = true }))
+    fails("invalid_args", "twice", lb:merge_realms({ "s2", "s1" }, "s1"))
+    fails("invalid_args", "twice", lb:merge_realms({ "s2" }, "s2:a"))
+    fails("invalid_args", "twice", lb:merge_boards("s2:b", "s2:b", { whole = true }))
+    fails("invalid_args", "1 to 1024", lb:merge_realms({}, "s1"))
+    fails("invalid_args", "realms", lb:merge_realms("s2", "s1"))
+    fails("invalid_args", 'skip names "typo"', merge({ skip = { "typo" } }))
+    fails("invalid_args", "operator", lb:merge_boards("s2:b", "s1:b", { whole = true, operator = "add" }))
+    fails("invalid_args", "preview", lb:merge_boards("s2:b", "s1:b", { preview = true }))
+  end)
+
+  it("refuses a straggler's writes, and leaves the sources as they are until they are deleted", function()
+    create("b", { period = "day", idle_s = 60, profiles = "realm", snapshots = { every = "day" } })
+    local straggler = support.open(world.config, { realm = "s2", testing = true })
+    must(straggler:set_time(NOON))
+    write(straggler, "b", 1, 5)
+    pay(s2, "b")
+    must(merge())
+    for _, call in ipairs({
+      { "set_entry", "b", 1, { score = 6 } },
+      { "remove_entry", "b", 1 },
+      { "set_profile", "b", 1, { name = "x" } },
+      { "ban_player", "b", 1 },
+      { "clear_board", "b" },
+      { "take_snapshot", "b", "x" },
+      { "alter_board", "b", support.merged(support.stored_definition(s2, "b"), { shards = 2 }) },
+    }) do
+      fails("period_closed", 'merged into "s1:b"', straggler[call[1]](straggler, support.unpack(call, 2)))
+    end
+    fails("period_closed", "merged", must(straggler.async:set_entry("b", 1, { score = 6 })):wait())
+    must(straggler:create_board("b", support.stored_definition(s2, "b")))
+    fails("board_conflict", 'merged into "s1:b" already', lb:merge_realms({ "s2" }, "s3"))
+    fails("board_conflict", "takes no more writes", lb:merge_realms({ "s1" }, "s2", { same_players = true }))
+
+    must(lb:set_time(NOON + DAY))
+    assert.same({ 0, {}, {} }, { must(s2:maintain()), pay(s2, "b"), (must(s2:list_unsettled("b"))) })
+    assert.equal(5, score(s2, { name = "b", period = "previous" }, 1))
+    assert.same({ "s2/1" }, pay(s1, "b"))
+    assert.equal(1, must(s2:erase_player(1)))
+    must(s2:delete_board("b"))
+    must(s1:delete_board("b"))
+    assert.same({}, faults.remains(world.servers))
+  end)
+
+  it("counts a match once that is retried under the new id, and lets no revert reach back", function()
+    create("b", { operator = "add", journal_s = DAY })
+    must(s2:set_entry({ name = "b", scope = 7 }, 1, { score = 5 }, { request_id = "match" }))
+    write(s1, "b", 1, 3)
+    must(lb:set_time(NOON + 60))
+    must(merge({ map_id = tell_apart, map_scope = tell_apart }))
+    local retried = must(s1:set_entry({ name = "b", scope = "s2/7" }, "s2/1", { score = 5 }, { request_id = "match" }))
+    assert.same({ "duplicate", 5 }, { retried.status, retried.fields.score })
+    fails("out_of_range", {}, s1:revert_player("b", "s2/1", NOON))
+    assert.equal(1, #must(s1:history("b", 1)))
+  end)
+
+  it("combines the same players by each field's operator, once", function()
+    local fields = { { name = "sum", operator = "add" }, { name = "time", order = "asc", operator = "best" }, "last" }
+    for name, values in pairs({ t = { 1, 20, 1 }, a = { 2, 10, 2 }, b = { 4, 30, 3 } }) do
+      must(
+        lb:create_board(name, { fields = fields, max_attempts = 5, profiles = true, shards = name == "a" and 2 or 1 })
+      )
+      must(lb:set_entry(name, "p", { sum = values[1], time = values[2], last = values[3] }, { data = name }))
+      must(lb:set_profile(name, "p", { name = name, [name] = true }))
+    end
+    for _ = 1, 2 do
+      local result = must(lb:merge_boards({ "a", "b" }, "t", { whole = true, same_players = true }))
+      assert.same({ { board = "t", entries = 2, dropped = 0 } }, result)
+    end
+    local entry = must(lb:get_entry("t", "p"))
+    assert.same({ { sum = 7, time = 10, last = 3 }, "b" }, { entry.fields, entry.data })
+    assert.same({ name = "t", t = true, a = true, b = true }, entry.profile)
+    assert.equal(1, must(lb:set_entry("t", "p", { sum = 0 })).attempts_left)
+    must(lb:merge_boards("a", "t", { whole = true, same_players = true, merge_id = "again" }))
+    assert.equal(9, must(lb:get_entry("t", "p")).fields.sum)
+  end)
+
+  it("keeps the same player's best entry, newest value, better place and one seat", function()
+    create("best", { operator = "best" })
+    create("set", { tiebreak = "earliest" })
+    create("ladder", { ladder = true })
+    create("league", { period = "week", operator = "add", league = { tiers = { "only" }, size = 2 } })
+    for _, case in ipairs({ { s2, 1, { "p", "q" } }, { s1, 2, { "r", "s", "p" } } }) do
+      local realm, value = case[1], case[2]
+      must(realm:set_entry("best", "p", { score = -value }, { data = value }))
+      write(realm, "set", "p", value)
+      for _, id in ipairs(case[3]) do
+        must(realm:join_ladder("ladder", id))
+        write(realm, "league", id, value)
+      end
+    end
+    must(merge({ same_players = true }))
+    assert.same({ "1 p -1 1", 2 }, { support.listing(s1, "best"), score(s1, "set", "p") })
+    assert.same({ "r", "p", "s", "q" }, ids(s1:top_n("ladder", 9)))
+    assert.same({ 3 }, support.column(must(s1:get_league("league", "p")).entries, "score"))
+    assert.same({ "q" }, support.column(must(s1:get_league("league", "q")).entries, "player_id"))
+  end)
+
+  it("refuses a sum that does not fit, and a sharded league whose players would change shards", function()
+    create("b", { operator = "add", fields = { { name = "score", bits = 3 } } })
+    write(s1, "b", "p", 5)
+    write(s2, "b", "p", 5)
+    fails("board_conflict", 'player "p": 10 does not fit', merge({ same_players = true }))
+    create("league", { period = "week", shards = 4, league = { tiers = { "only" } } })
+    support.fill(s2, "league", 9)
+    fails("board_conflict", "league with shards", merge())
+  end)
+
+  it("takes only the current period from another calendar, and a span's later ones", function()
+    local function cycle(start, span)
+      return { period = { every = "day", reset_at = start, span = span }, operator = "add" }
+    end
+    for name, span in pairs({ plain = false, span = 2 }) do
+      must(s1:create_board(name, cycle("13:00", span or nil)))
+      must(s2:create_board(name, cycle("05:00", span or nil)))
+    end
+    must(s2:set_entry({ name = "plain", period = "previous" }, 1, { score = 1 }))
+    write(s2, "plain", 2, 1)
+    write(s2, "span", 2, 1)
+    must(merge())
+    assert.same(
+      { { "s2/2" }, {} },
+      { ids(s1:top_n("plain", 9)), (ids(s1:top_n({ name = "plain", period = "previous" }, 9))) }
+    )
+    for day, count in ipairs({ 1, 1, 0 }) do
+      assert.equal(count, must(s1:count({ name = "span", at = NOON + (day - 1) * DAY })))
+    end
+  end)
+
+  it("pays no period again that a source has paid", function()
+    create("b", { period = "day" })
+    must(s2:create_board("rush", {}))
+    write(s2, "b", 1, 1)
+    write(s2, "rush", 1, 1)
+    must(s2:close_board("rush"))
+    must(lb:set_time(NOON + DAY))
+    assert.same({ { "1" }, { "1" } }, { pay(s2, "b"), pay(s2, "rush") })
+    must(merge())
+    assert.same({ {}, {} }, { pay(s1, "b"), pay(s1, "rush") })
+    assert.same({ "s2/1" }, ids(s1:top_n({ name = "b", period = "previous" }, 9)))
+    fails("period_closed", {}, s1:set_entry("rush", 1, { score = 1 }))
+  end)
+
+  it("carries a realm's bans to every board, but for those where they were lifted", function()
+    create("both", {})
+    create("lifted", {})
+    write(s1, "own", 2, 1)
+    write(s2, "new", 1, 1)
+    write(s3, "other", 1, 1)
+    must(s2:ban_player(ALL, 1))
+    must(s2:unban_player("lifted", 1))
+    must(s2:unban_player("new", 1))
+    must(lb:merge_realms({ "s2", "s3" }, "s1", { map_id = tell_apart }))
+    for _, name in ipairs({ "both", "own", "other", "later", "lifted", "new" }) do
+      assert.equal(name ~= "lifted" and name ~= "new", must(s1:is_banned(name, "s2/1")), name)
+    end
+    assert.is_false(must(s1:is_banned(ALL, 1)))
+    must(s1:unban_player(ALL, "s2/1"))
+    must(lb:merge_realms({ "s2", "s3" }, "s1", { map_id = tell_apart }))
+    assert.is_false(must(s1:is_banned(ALL, "s2/1")))
+  end)
+
+  it("takes a board's own players' profiles from the realm that it shares them with", function()
+    create("b", { profiles = "realm" })
+    write(s2, "b", 1, 1)
+    must(s2:set_profile("b", 1, { name = "Bo" }))
+    must(s2:set_profile("b", 2, { name = "Not here" }))
+    must(
+      lb:merge_boards("s2:b", "s1:b", { whole = true, map_id = function(id, board) return ({ ["1"] = board })[id] end })
+    )
+    assert.same({ name = "Bo" }, must(s1:get_entry("b", "s2:b")).profile)
+  end)
+
+  it("does not take a source for merged that was restored and written since", function()
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    write(s2, "b", 1, 1)
+    must(merge())
+    must(s2:export_board("b", path))
+    must(s2:delete_board("b"))
+    must(s2:import_board(path))
+    write(s2, "b", 2, 1)
+    fails("board_conflict", "new merge_id", merge())
+  end)
+
+  it("that has stopped holds up the payout and the deletion, and is finished a day later #processes", function()
+    create("b", { period = { every = "day", keep = 0 }, operator = "add" })
+    write(s1, "b", 1, 1)
+    write(s2, "b", 1, 2)
+    pay(s2, "b")
+    pay(s1, "b")
+    local given = { config = support.merged(world.config, { testing = true }), now = NOON }
+    local job = stepped("lb:merge_realms({ 's2' }, 's1', { map_id = function(id) return 's2/' .. id end })", given)
+    job:run_until(function()
+      local root = faults.keys(world.servers, "*s2:b:root")[1]
+      return support.raw(root.server, "GET", root.name):find("seal")
+    end)
+    job:kill()
+    write(s1, "b", "s2/1", 4)
+    must(lb:set_time(NOON + DAY))
+    fails("board_busy", "not finished", s1:settle("b", error))
+    fails("board_busy", "not finished", s2:delete_board("b"))
+    must(merge())
+    assert.equal(6, score(s1, { name = "b", period = "previous" }, "s2/1"))
+    assert.same({ "s2/1", "1" }, pay(s1, "b"))
+    must(s2:delete_board("b"))
+  end)
+
+  it("is a command that shows the preview, and asks #processes", function()
+    local settings = { instances = { { id = "r", package = "leaderboard.redis", config = world.config } } }
+    settings.bindings = { ["leaderboard.default"] = "r" }
+    local config, file = process.write_file(require("dkjson").encode({ plugins = settings })), os.tmpname()
+    finally(function() process.shell(("rm %s %s"):format(config, file)) end)
+    local function run(answer, rows)
+      process.write_file("\239\187\191Realm,player_id,new_id\r\n" .. rows, file)
+      local command = "echo %s | %s --config %s merge s2 s3 --into s1 --ids %s"
+      return process.shell(command:format(answer, process.command_line(), config, file))
+    end
+    must(lb:set_time())
+    write(s1, "b", 1, 1)
+    write(s2, "b", 1, 2, 2, 3)
+    write(s3, "b", 3, 4)
+    assert.matches('refused:\n  board "b": players have the same id', (run("y", "")))
+    assert.matches('line 2: realm "S2" is not in this merge', (run("y", "S2,1,21")))
+    assert.matches("line 3: .* has another new id", (run("y", "s2,1,21\r\ns2,1,22")))
+    assert.matches("line 2: the row has too few cells", (run("y", "s2,1")))
+    local output, status = run("n", "s2,1,21\r\ns2,2,\r\ns1,1,1\r\n")
+    assert.same({ "b 2 1", 5, 1 }, { output:gsub(" +", " "):match("\n([^\n]*)"), status, (must(s1:count("b"))) })
+    assert.equal(0, select(2, run("y", "s2,1,21\r\ns2,2,\r\n")))
+    assert.same({ "3", "21", "1" }, ids(s1:top_n("b", 9)))
+  end)
+end)

@@ -1,0 +1,77 @@
+//! Merging boards whole, and with them game servers.
+//!
+//! It first reads everything and writes nothing, to find each reason to refuse. Then it seals the sources. Then each target
+//! gets a new generation with its own and its sources' contents, and the swap of its root records them as taken in. So a board
+//! is merged once or not at all, and a second run does those that are left.
+
+mod combining;
+mod fold;
+mod identities;
+mod pairing;
+mod party;
+mod periods;
+mod reading;
+mod realm_bans;
+pub mod request;
+mod run;
+mod scanning;
+mod sealing;
+mod spool;
+mod writing;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use futures_util::StreamExt;
+
+use self::pairing::Pairing;
+use self::request::WholeMerge;
+use self::run::{Counts, Run};
+use crate::error::Result;
+use crate::exec::response::Response;
+use crate::store::context::Context;
+
+/// Each takes the memory of a sorter.
+const BOARDS_AT_ONCE: usize = 4;
+
+pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
+    let pairings = pairing::find(ctx, request).await?;
+    let run = &Run::new(ctx, request, &pairings);
+    run.count_work(&pairings).await?;
+    let checked = on_each(&pairings, async |pairing| reading::check(run, pairing).await).await?;
+    realm_bans::read(run, &pairings).await?;
+    sealing::check(run, &pairings).await?;
+    run.refuse_if_any_reason()?;
+
+    let counts = if request.previews { checked } else { carry_out(run, pairings.clone(), checked).await? };
+    run.report_end().await?;
+    let describe = |(pairing, Counts { entries, dropped }): (&Pairing, Counts)| {
+        let counts = [("entries", entries), ("dropped", dropped)].map(|(name, count)| (name, Response::count(count)));
+        Response::Record([("board", Response::text(&pairing.label[..]))].into_iter().chain(counts).collect())
+    };
+    let merged = pairings.iter().zip(counts).filter(|(pairing, _)| !pairing.sources.is_empty());
+    Ok(Response::List(merged.map(describe).collect()))
+}
+
+async fn carry_out(run: &Run<'_>, mut pairings: Vec<Pairing>, checked: Vec<Counts>) -> Result<Vec<Counts>> {
+    sealing::seal(run, &mut pairings).await?;
+    let bans = realm_bans::read(run, &pairings).await?;
+    run.refuse_if_any_reason()?;
+    realm_bans::store(run, &pairings, &bans).await?;
+    let written = on_each(&pairings, async |pairing| writing::write(run, pairing, &bans).await).await?;
+    sealing::confirm(run.ctx, &pairings).await?;
+    Ok(written.into_iter().zip(checked).map(|(written, checked)| written.unwrap_or(checked)).collect())
+}
+
+/// After a failure it begins no other board, and lets those that are under way end tidily.
+async fn on_each<T>(pairings: &[Pairing], work: impl AsyncFn(&Pairing) -> Result<T>) -> Result<Vec<T>> {
+    let has_failed = Cell::new(false);
+    let attempt = async |(at, pairing): (usize, &Pairing)| {
+        let outcome = if has_failed.get() { None } else { Some(Box::pin(work(pairing)).await) };
+        has_failed.set(!matches!(outcome, Some(Ok(_))) || has_failed.get());
+        (at, outcome)
+    };
+    let attempts = futures_util::stream::iter(pairings.iter().enumerate()).map(attempt);
+    let outcomes: BTreeMap<_, _> = attempts.buffer_unordered(BOARDS_AT_ONCE).collect().await;
+    outcomes.into_values().flatten().collect()
+}

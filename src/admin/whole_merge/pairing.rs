@@ -1,0 +1,197 @@
+//! Which boards go into which, and whether their definitions let them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use futures_util::future::{try_join, try_join_all};
+use sha2::{Digest, Sha256};
+
+use super::request::{Ends, WholeMerge};
+use crate::board::definition::Definition;
+use crate::board::name::Name;
+use crate::command::Command;
+use crate::error::{Code, Error, Result, quote};
+use crate::store::agreement::adoption::not_adopted;
+use crate::store::agreement::catalogue;
+use crate::store::agreement::current_board::with_board;
+use crate::store::agreement::from_root::{Intent, not_found};
+use crate::store::agreement::root::Root;
+use crate::store::board::Board;
+use crate::store::context::Context;
+use crate::store::jobs::scan::PAGE;
+use crate::store::prefixed::put_text;
+
+/// One target with its sources. In a merge of realms, it may have none.
+#[derive(Clone)]
+pub struct Pairing {
+    /// What the caller knows the target as.
+    pub label: Vec<u8>,
+    /// It is not stored if it is to be created.
+    pub target: Arc<Board>,
+    pub sources: Vec<Source>,
+    /// Whether the ids in the profiles that the target shares are looked at with this board.
+    pub speaks_for_its_realm: bool,
+}
+
+#[derive(Clone)]
+pub struct Source {
+    /// Its place, or its realm's, among the request's.
+    pub number: usize,
+    pub board: Arc<Board>,
+    pub mark: String,
+    pub is_taken_in: bool,
+    pub shared_profiles: SharedUse,
+}
+
+/// Which of the profiles that a source shares go along with it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SharedUse {
+    /// It shares none, or another board brings them.
+    None,
+    OfItsPlayers,
+    All,
+}
+
+impl Source {
+    /// Whether an earlier run of this merge has sealed it.
+    pub fn is_resumed(&self) -> bool {
+        self.board.seal.as_ref().is_some_and(|seal| seal.mark == self.mark)
+    }
+}
+
+impl Pairing {
+    /// That of the merged board, given the target as it is.
+    pub fn definition(&self, target: &Board) -> Definition {
+        match self.sources.first().filter(|_| !target.is_stored()) {
+            Some(Source { board, .. }) => Definition {
+                profiles: board.definition.profiles.renamed(&board.name, &target.name),
+                ..board.definition.clone()
+            },
+            None => target.definition.clone(),
+        }
+    }
+}
+
+/// In the order of their labels.
+pub async fn find(ctx: &Context, request: &WholeMerge) -> Result<Vec<Pairing>> {
+    let mut by_label: BTreeMap<Vec<u8>, (Name, Vec<_>)> = BTreeMap::new();
+    let mut unmet: BTreeSet<&[u8]> = request.skipped.iter().map(Vec::as_slice).collect();
+    let mut is_wanted = |label: &[u8]| {
+        unmet.remove(label);
+        request.skipped.iter().all(|skipped| skipped != label)
+    };
+    match &request.ends {
+        Ends::Realms { sources, target } => {
+            let listed =
+                try_join_all(sources.iter().chain([target]).map(|realm| catalogue::boards(ctx, realm))).await?;
+            for (number, (realm, names)) in sources.iter().chain([target]).zip(listed).enumerate() {
+                if names.is_empty() && realm != target {
+                    return Err(Code::BoardNotFound
+                        .error(format!("realm {} has no boards; check its name", quote(realm.name()))));
+                }
+                for name in names.iter().filter(|name| is_wanted(realm.relative(name))) {
+                    let label = realm.relative(name);
+                    let (_, sources) = by_label.entry(label.into()).or_insert((target.board(label)?, Vec::new()));
+                    sources.extend((realm != target).then(|| (number, name.clone())));
+                }
+            }
+        }
+        Ends::Boards { sources, target } => {
+            let wanted =
+                sources.iter().cloned().enumerate().filter(|(number, _)| is_wanted(&request.source_labels[*number]));
+            by_label.insert(request.target_label.clone(), (target.clone(), wanted.collect()));
+        }
+    }
+    // A slip here would merge the board that was to stay.
+    if let Some(label) = unmet.first() {
+        return Err(Error::invalid(format!("skip names {}, which is no board of this merge", quote(label))));
+    }
+    let (listed, mut pairings) = (Vec::from_iter(by_label), Vec::new());
+    for page in listed.chunks(PAGE.div_ceil(request.source_labels.len())) {
+        ctx.next_page();
+        let pairs = page.iter().map(|(label, (target, sources))| pair(ctx, request, label, target, sources));
+        pairings.extend(try_join_all(pairs).await?);
+    }
+    assign_shared_profiles(&request.ends, &mut pairings);
+    Ok(pairings)
+}
+
+async fn pair(
+    ctx: &Context,
+    request: &WholeMerge,
+    label: &[u8],
+    target: &Name,
+    sources: &[(usize, Name)],
+) -> Result<Pairing> {
+    let ((root, target), found) =
+        try_join(load(ctx, target), try_join_all(sources.iter().map(|(_, name)| load(ctx, name)))).await?;
+    let source = |((number, name), (own_root, board)): (&(usize, Name), (Root, Arc<Board>))| {
+        if !board.is_stored() {
+            return Err(not_found(name));
+        }
+        let (mut hashed, identity) = (Vec::new(), own_root.record.identity().as_bytes());
+        put_text(&mut hashed, name.as_ref());
+        put_text(&mut hashed, request.merge_id.as_deref().unwrap_or(identity));
+        let mark = hex::encode(&Sha256::digest(hashed)[..12]);
+        let is_taken_in = root.record.merges.taken_in.contains(&mark);
+        Ok(Source { number: *number, board, mark, is_taken_in, shared_profiles: SharedUse::None })
+    };
+    let sources = sources.iter().zip(found).map(source).collect::<Result<_>>()?;
+    Ok(Pairing { label: label.into(), target, sources, speaks_for_its_realm: false })
+}
+
+/// The board as it is stored now, with its partitions open to reads.
+pub async fn load(ctx: &Context, name: &Name) -> Result<(Root, Arc<Board>)> {
+    with_board(ctx, name, Intent::Redefine, async |board| {
+        if !board.is_stored() && !board.is_absent() {
+            return Err(not_adopted(name));
+        }
+        let look = board.read_each(ctx, |partition| Command::read(partition.slot, "EXISTS").arg(&partition.state));
+        let (root, _) = try_join(Root::load(ctx, name), look).await?;
+        if root.epoch() == board.stored_epoch() { Ok((root, board.clone())) } else { Err(Error::outdated()) }
+    })
+    .await
+}
+
+/// A realm's profiles travel with the first board that shares them, and are handed over from there. So they arrive in one
+/// step with a board that keeps them alive.
+fn assign_shared_profiles(ends: &Ends, pairings: &mut [Pairing]) {
+    let (mut carried, mut spoken_for) = (BTreeSet::new(), BTreeSet::new());
+    for pairing in pairings {
+        let destination = pairing.definition(&pairing.target).profiles.realm(&pairing.target.name);
+        if let (Ends::Realms { target, .. }, Some(shared)) = (ends, &pairing.target.profiles_realm) {
+            pairing.speaks_for_its_realm = target.contains(shared) && spoken_for.insert(shared.clone());
+        }
+        for source in &mut pairing.sources {
+            let Some(shared) = &source.board.profiles_realm else { continue };
+            source.shared_profiles = match (ends, &destination) {
+                (Ends::Realms { sources, .. }, Some(destination)) if sources[source.number].contains(shared) => {
+                    if carried.insert((shared.clone(), destination.clone())) {
+                        SharedUse::All
+                    } else {
+                        SharedUse::None
+                    }
+                }
+                (Ends::Realms { sources, .. }, None) if sources[source.number].contains(shared) => SharedUse::All,
+                _ => SharedUse::OfItsPlayers,
+            };
+        }
+    }
+}
+
+/// Why the entries of a board with the first definition would mean something else under the second.
+pub fn differences(source: &Definition, merged: &Definition) -> Vec<&'static str> {
+    let [own_fields, fields] = [source, merged].map(|one| one.fields.iter().map(|field| (&field.name, field.order)));
+    let has_same_format = discriminant(&source.format) == discriminant(&merged.format);
+    [
+        (has_same_format, "is another kind of board"),
+        (!has_same_format || own_fields.eq(fields), "has other fields"),
+        (source.tiebreak == merged.tiebreak, "has another tiebreak"),
+        (!has_same_format || source.span() == merged.span(), "has another span"),
+        (!has_same_format || source.seats_like(merged), "has other tiers or shards"),
+    ]
+    .into_iter()
+    .filter_map(|(agrees, difference)| (!agrees).then_some(difference))
+    .collect()
+}

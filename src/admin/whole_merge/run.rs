@@ -1,0 +1,181 @@
+//! What the boards of one merge share while it runs: the caller's functions, and the reasons to refuse.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use futures_util::lock::Mutex;
+
+use super::identities::{Identities, Side};
+use super::pairing::Pairing;
+use super::request::WholeMerge;
+use crate::admin::copy::entries;
+use crate::admin::copy::sources::Holdings;
+use crate::error::{Code, Result, quote};
+use crate::exec::callback::Callback;
+use crate::exec::response::Response;
+use crate::limits;
+use crate::store::board::Board;
+use crate::store::context::Context;
+use crate::store::rankings::kept_periods::KeptPeriods;
+
+const EXAMPLES_OF_CLASHES: usize = 3;
+
+/// Of the sources' entries.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub entries: u64,
+    pub dropped: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    Player,
+    Team,
+}
+
+#[derive(Default)]
+struct Reasons {
+    stated: BTreeSet<String>,
+    /// By the advice that mends them, some examples.
+    clashes: BTreeMap<&'static str, BTreeSet<String>>,
+}
+
+pub struct Run<'a> {
+    pub ctx: &'a Context,
+    pub request: &'a WholeMerge,
+    pub players: Identities,
+    pub scopes: Identities,
+    /// By source, whether an earlier run has begun with it. Its players may since have played on the target.
+    pub are_resumed: Vec<bool>,
+    /// By the board's label.
+    reasons: RefCell<BTreeMap<Vec<u8>, Reasons>>,
+    /// The caller answers one question at a time.
+    turn: Mutex<()>,
+    entries: Cell<u64>,
+    /// Each entry is read to check it, read to copy it, and written.
+    entries_handled: Cell<u64>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(ctx: &'a Context, request: &'a WholeMerge, pairings: &[Pairing]) -> Run<'a> {
+        let mut are_resumed = vec![false; request.source_labels.len()];
+        pairings
+            .iter()
+            .flat_map(|pairing| &pairing.sources)
+            .for_each(|source| are_resumed[source.number] |= source.is_resumed());
+        Run {
+            ctx,
+            request,
+            players: Identities::new(request.maps_ids.then_some(Callback::MapIds), are_resumed.len()),
+            scopes: Identities::new(request.maps_scopes.then_some(Callback::MapScopes), are_resumed.len()),
+            are_resumed,
+            reasons: RefCell::default(),
+            turn: Mutex::new(()),
+            entries: Cell::new(0),
+            entries_handled: Cell::new(0),
+        }
+    }
+
+    /// Whether two entries may become one.
+    pub fn may_combine(&self) -> bool {
+        self.request.has_same_players || self.request.maps_scopes || self.are_resumed.contains(&true)
+    }
+
+    /// Makes sure that `rename` knows these.
+    pub async fn look_up(&self, identities: &Identities, side: Side, ids: impl Iterator<Item = &[u8]>) -> Result<()> {
+        let (Some(source), Some(callback)) = (side, identities.callback) else { return Ok(()) };
+        let _turn = self.turn.lock().await;
+        // A scan may give more than a page.
+        for unknown in identities.unknown(source, ids).chunks(limits::ROWS) {
+            let arguments =
+                vec![Response::texts(unknown.iter().copied()), Response::text(&self.request.source_labels[source][..])];
+            identities.learn(source, unknown, self.ctx.ask(callback, arguments).await?.ids);
+        }
+        Ok(())
+    }
+
+    /// The new id of a player or a team, or `None` if it is left out. A clash is a reason to refuse the board.
+    pub fn claim(&self, board: &[u8], subject: Subject, side: Side, id: &[u8]) -> Option<Vec<u8>> {
+        let identities = if subject == Subject::Player { &self.players } else { &self.scopes };
+        let new_id = identities.rename(side, id)?;
+        let has_same_players = self.request.has_same_players;
+        if has_same_players && (subject == Subject::Team || identities.callback.is_none()) {
+            return Some(new_id);
+        }
+        for other in identities.claim(side, id, &new_id) {
+            let is_back =
+                matches!((side, other), (None, Some(source)) | (Some(source), None) if self.are_resumed[source]);
+            let advice = match subject {
+                Subject::Player if other == side => "map_id gives two players one id",
+                _ if has_same_players || is_back => continue,
+                Subject::Player => "players have the same id; tell them apart with map_id, or pass same_players = true",
+                Subject::Team => {
+                    "teams have the same scope; tell them apart with map_scope, or pass same_players = true"
+                }
+            };
+            let mut reasons = self.reasons.borrow_mut();
+            let examples = reasons.entry(board.into()).or_default().clashes.entry(advice).or_default();
+            let sides: BTreeSet<String> = [side, other].into_iter().map(|side| self.name_of(side)).collect();
+            // The least, so that a preview names the same whatever the order of the scan.
+            examples.insert(format!("{} of {}", quote(&new_id), Vec::from_iter(sides).join(" and ")));
+            if examples.len() > EXAMPLES_OF_CLASHES {
+                examples.pop_last();
+            }
+        }
+        Some(new_id)
+    }
+
+    pub fn name_of(&self, side: Side) -> String {
+        quote(side.map_or(&self.request.target_label, |source| &self.request.source_labels[source]))
+    }
+
+    pub fn refuse(&self, board: &[u8], reason: String) {
+        self.reasons.borrow_mut().entry(board.into()).or_default().stated.insert(reason);
+    }
+
+    pub fn refuse_if_any_reason(&self) -> Result<()> {
+        let mut lines = String::new();
+        for (board, Reasons { stated, clashes }) in self.reasons.borrow().iter() {
+            let clashes = clashes.iter().map(|(advice, examples)| {
+                format!("{advice} (such as {})", Vec::from_iter(examples.iter().cloned()).join(", "))
+            });
+            let subject = if board.is_empty() { "the realms' bans".into() } else { format!("board {}", quote(board)) };
+            lines.extend(stated.iter().cloned().chain(clashes).map(|reason| format!("\n  {subject}: {reason}")));
+        }
+        if lines.is_empty() { Ok(()) } else { Err(Code::BoardConflict.error(format!("the merge is refused:{lines}"))) }
+    }
+
+    pub async fn count_work(&self, pairings: &[Pairing]) -> Result<()> {
+        for pairing in pairings.iter().filter(|_| self.request.reports) {
+            let count = async |board: &Board| {
+                let holdings =
+                    Holdings { periods: KeptPeriods::read(self.ctx, board).await?, snapshots: Arc::default() };
+                entries::count(self.ctx, board, &holdings, async || Ok(())).await
+            };
+            let counts = try_join_all(pairing.sources.iter().map(|source| count(&source.board))).await?;
+            self.entries.set(self.entries.get() + counts.iter().sum::<u64>());
+        }
+        Ok(())
+    }
+
+    /// Takes a number of the sources' entries.
+    pub async fn report(&self, handled: usize) -> Result<()> {
+        self.entries_handled.set(self.entries_handled.get() + handled as u64);
+        let passes = if self.request.previews { 1 } else { 3 };
+        if handled > 0 { self.tell(|| self.entries_handled.get() / passes).await } else { Ok(()) }
+    }
+
+    pub async fn report_end(&self) -> Result<()> {
+        self.tell(|| self.entries.get()).await
+    }
+
+    async fn tell(&self, done: impl Fn() -> u64) -> Result<()> {
+        if self.request.reports {
+            let (_turn, total) = (self.turn.lock().await, self.entries.get());
+            self.ctx.ask(Callback::OnProgress, [done().min(total), total].map(Response::count).into()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! What a root remembers of whole merges. A **mark** names one source board in one merge.
+
+use serde::{Deserialize, Serialize};
+
+use crate::board::name::Name;
+use crate::error::{Code, Error, Result, quote};
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merges {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seal: Option<Seal>,
+    /// The boards, in hex, that are being sealed for this one and are not in it yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaited: Vec<String>,
+    /// The marks of those that are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub taken_in: Vec<String>,
+}
+
+/// The board is the source of a merge, and takes no more writes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seal {
+    /// In hex, since a name may be any bytes.
+    into: String,
+    pub mark: String,
+    /// Unix seconds. It says which period was the current one, however late the merge is finished.
+    pub at: i64,
+}
+
+/// What a change of the board does to them.
+pub enum MergeStep {
+    Seal(Seal),
+    TakeIn { sources: Vec<(Name, String)>, pays_periods: bool },
+}
+
+impl Merges {
+    pub fn is_empty(&self) -> bool {
+        *self == Merges::default()
+    }
+
+    pub fn awaits(&self, source: &Name) -> bool {
+        self.awaited.contains(&hex::encode(source))
+    }
+
+    pub fn awaited_boards(&self) -> Result<Vec<Name>> {
+        self.awaited.iter().map(|name| parse_name(name)).collect()
+    }
+
+    pub fn begin_to_await(&mut self, source: &Name) {
+        if !self.awaits(source) {
+            self.awaited.push(hex::encode(source));
+        }
+    }
+
+    pub fn take_in(&mut self, source: &Name, mark: &str) {
+        self.awaited.retain(|name| *name != hex::encode(source));
+        self.taken_in.push(mark.into());
+    }
+}
+
+impl Seal {
+    pub fn new(into: &Name, mark: String, at: i64) -> Seal {
+        Seal { into: hex::encode(into), mark, at }
+    }
+
+    pub fn target(&self) -> Result<Name> {
+        parse_name(&self.into)
+    }
+
+    pub fn refusal(&self, board: &Name) -> Error {
+        let (board, target) = (quote(board), quote(hex::decode(&self.into).unwrap_or_default()));
+        Code::PeriodClosed.error(format!("board {board} is merged into {target}, and takes no more writes"))
+    }
+}
+
+fn parse_name(digits: &str) -> Result<Name> {
+    let name = hex::decode(digits).ok().and_then(|name| Name::new(&name).ok());
+    name.ok_or_else(|| Error::damaged("a root names no board as the other side of a merge"))
+}
