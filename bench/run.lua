@@ -14,6 +14,7 @@ for _, part in
     "events",
     "support",
     "realms",
+    "server_merges",
   })
 do
   require("bench." .. part)

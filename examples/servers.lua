@@ -1,4 +1,4 @@
--- Three game servers on one Redis: each has its own boards, two share a cross-server board, and then they regroup.
+-- Three game servers with their own boards. Two share a cross-server board, they regroup, and two merge.
 require("shield.leaderboard.redis")
 local server = require("shield.leaderboard.testing").start()
 local lb = shield.leaderboard.redis(server.url)
@@ -70,5 +70,13 @@ end, { top = #GEMS, delay_s = 0 }))
 -- Regrouping is only another list. Eve is still banned.
 play({ s1 = { 650, 200, 99999 }, s2 = { 800, 450 }, s3 = { 600, 150 } })
 show("s1 and s3:", lb, { name = "power", realms = { "s1", "s3" } })
+
+-- s2 merges into s1. Its players get new ids, and Di, who has left the game, is left out.
+local NEW_IDS = { ["1"] = 2001, ["2"] = false }
+for _, board in ipairs(must(lb:merge_realms({ "s2" }, "s1", { map_id = function(id) return NEW_IDS[id] end }))) do
+  print(("merged %s: %d entries, %d left out"):format(board.board, board.entries, board.dropped))
+end
+show("merged s1:", realms.s1, "power")
+print("a late write to s2 gets " .. select(2, realms.s2:set_entry("power", 1, { score = 1 })).code)
 
 server:stop()

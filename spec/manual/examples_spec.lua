@@ -31,6 +31,7 @@ describe("the examples #processes", function()
       "Chen@s2 700, Ada@s1 500, Di@s2 400, Bo@s1 300\n",
       "player 1 of s2 gets 500 gems\nplayer 1 of s1 gets 200",
       "Ada@s1 650, Fang@s3 600, Bo@s1 200, Gao@s3 150",
+      "2 entries, 2 left out\nmerged s1:   Chen 800, Ada 650, Bo 200\na late write to s2 gets period_closed",
     },
     guild_boss = { "a late hit gets period_closed", "guild 9001: member0 leads 3 members with 10000000495 damage" },
   }) do
