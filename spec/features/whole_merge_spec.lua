@@ -309,12 +309,91 @@ support.on_each_deployment("a whole merge", function(world)
     local path = os.tmpname()
     finally(function() os.remove(path) end)
     write(s2, "b", 1, 1)
-    must(merge())
     must(s2:export_board("b", path))
+    must(merge())
     must(s2:delete_board("b"))
     must(s2:import_board(path))
     write(s2, "b", 2, 1)
     fails("board_conflict", "new merge_id", merge())
+  end)
+
+  it("is remembered by the backups of both ends, and through an alter of the target", function()
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    write(s2, "b", 1, 1)
+    local result = must(merge())
+    for _, realm in ipairs({ s1, s2 }) do
+      must(realm:export_board("b", path))
+      must(realm:delete_board("b"))
+      must(realm:import_board(path))
+    end
+    fails("period_closed", "merged", s2:set_entry("b", 1, { score = 2 }))
+    must(s1:alter_board("b", { fields = { "score", "level" } }))
+    assert.same(result, must(merge()))
+  end)
+
+  it("takes a ban from outside for no player of its own, and keeps it on one who gets another id", function()
+    write(s1, "b", "a", 1)
+    write(s2, "b", "b", 1)
+    write(s3, "b", "cheat", 1)
+    must(lb:ban_player(ALL, "stranger"))
+    must(lb:ban_player(ALL, "cheat"))
+    must(merge({}))
+    must(lb:merge_realms({ "s3" }, "s1", { map_id = function(id) return ({ cheat = "new" })[id] end }))
+    assert.same({ "b", "a" }, ids(s1:top_n("b", 9)))
+    assert.same({ "cheat", "new", "stranger" }, must(s1:list_bans(ALL)).player_ids)
+  end)
+
+  describe("that its caller has stopped", function()
+    local function stop()
+      local function raise_once_sealed() assert(s2:remove_entry({ name = "b", scope = "none" }, "nobody")) end
+      fails("handler_failed", {}, merge({ map_id = tell_apart, on_progress = raise_once_sealed }))
+    end
+
+    it("keeps its target from being altered or merged onward", function()
+      create("b", { operator = "add" }, { s2 })
+      write(s2, "b", 1, 1)
+      stop()
+      write(s1, "b", 2, 1, 2, 1)
+      fails("board_busy", "not finished", s1:alter_board("b", { operator = "add", shards = 2 }))
+      fails("board_conflict", "not finished", lb:merge_realms({ "s1" }, "s3"))
+      must(merge())
+      assert.same({ 2, 1 }, { score(s1, "b", 2), score(s1, "b", "s2/1") })
+    end)
+
+    for kind, rules in pairs({
+      plain = {},
+      ladder = { ladder = true },
+      league = { period = "week", league = { tiers = { "t" } } },
+    }) do
+      it("pays a source's players for the nights in between, on a " .. kind .. " board", function()
+        create("b", support.merged(rules, { snapshots = { every = "day", pay = true } }))
+        for _, realm in ipairs({ s1, s2 }) do
+          must(rules.ladder and realm:join_ladder("b", 1) or realm:set_entry("b", 1, { score = 1 }))
+        end
+        stop()
+        must(lb:set_time(NOON + 2 * DAY))
+        fails("board_busy", "not finished", s1:settle("b", error, { snapshots = true }))
+        assert.equal(1, must(merge())[1].entries)
+        local paid = {}
+        must(s1:settle("b", function(entries)
+          for _, entry in ipairs(entries) do
+            paid[entry.player_id] = (paid[entry.player_id] or 0) + 1
+          end
+        end, { snapshots = true }))
+        assert.same({ ["1"] = 2, ["s2/1"] = 2 }, paid)
+      end)
+    end
+
+    it("keeps a source's period for a target that pays", function()
+      create("b", { period = { every = "day", keep = 0 } })
+      write(s2, "b", 1, 1)
+      pay(s1, "b")
+      stop()
+      must(lb:set_time(NOON + DAY))
+      must(merge())
+      assert.same({ "s2/1" }, pay(s1, "b"))
+    end)
   end)
 
   it("that has stopped holds up the payout and the deletion, and is finished a day later #processes", function()

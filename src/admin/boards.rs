@@ -1,5 +1,7 @@
 //! Creating, altering and describing boards.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join;
 
 use super::copy::item::Progress;
@@ -11,7 +13,7 @@ use crate::board::field::Number;
 use crate::board::name::Name;
 use crate::error::{Code, Error, Result};
 use crate::exec::response::Response;
-use crate::features::payouts::grants;
+use crate::features::payouts::{grants, owed};
 use crate::features::profiles::sharing;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::upkeep::finish_owed;
@@ -24,6 +26,7 @@ use crate::store::agreement::listed_names::register;
 use crate::store::agreement::recovery;
 use crate::store::agreement::root::Root;
 use crate::store::agreement::transition::{self, Goal, Writes};
+use crate::store::board::Board;
 use crate::store::context::Context;
 
 /// It answers "outdated" if the stored revision is higher.
@@ -59,6 +62,13 @@ pub async fn create(ctx: &Context, name: &Name, alteration: &Alteration) -> Resu
         }
         _ => {}
     })
+}
+
+pub async fn create_if_absent(ctx: &Context, name: &Name, definition: &Definition) -> Result<()> {
+    let create = async |board: &Arc<Board>| {
+        if board.is_stored() { Ok(()) } else { store_and_confirm(ctx, name, definition, false).await }
+    };
+    with_board(ctx, name, Intent::Redefine, create).await
 }
 
 async fn store_and_confirm(ctx: &Context, name: &Name, definition: &Definition, may_adopt: bool) -> Result<()> {
@@ -107,7 +117,7 @@ pub async fn migrate(ctx: &Context, name: &Name) -> Result<()> {
 async fn redefine(ctx: &Context, check: &LossCheck<'_>, progress: &mut Progress) -> Result<()> {
     let (board, alteration, definition) = (check.board, check.alteration, &check.alteration.definition);
     // First without freezing, so that a call which is refused does not disturb the writers.
-    check.run(ctx).await?;
+    try_join(check.run(ctx), owed::refuse_if_merge_is_unfinished(ctx, &board.name)).await?;
     sharing::check_room(ctx, board, definition).await?;
     finish_owed(ctx, board, Urgency::BeforeChange).await?;
     let writes = if check.depends_on_contents() { Writes::Wait } else { Writes::Logged };

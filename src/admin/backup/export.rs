@@ -58,6 +58,7 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
             life: Some(root.record.life),
             origin: root.record.origin,
             taken_in: root.record.merges.taken_in,
+            seal: root.record.merges.seal.map(Box::new),
         };
         let (own_board, path) = (Arc::clone(board), path.to_owned());
         let writer = Aside::new(ctx.aside(move || BackupWriter::create(own_board, path, header)).await?);

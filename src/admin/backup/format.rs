@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::features::payouts::stored_grants::Grants;
 use crate::features::snapshots::stored_list::Snapshot;
 use crate::limits;
+use crate::store::agreement::merges::{Seal, TakenIn};
 use crate::store::rankings::index::Status;
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +39,9 @@ pub enum BackupLine {
         #[serde(default)]
         grants: Grants,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        taken_in: Vec<String>,
+        taken_in: Vec<TakenIn>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        seal: Option<Box<Seal>>,
     },
     Ban(Text),
     Snapshot(Snapshot),

@@ -26,7 +26,7 @@ use crate::store::agreement::catalogue;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::listed_names::register;
-use crate::store::agreement::root::Root;
+use crate::store::agreement::root::{Past, Root};
 use crate::store::agreement::transition::{self, Goal, Transition, Writes};
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -130,7 +130,9 @@ async fn load_file(
     reports: bool,
 ) -> Result<Response> {
     let (mut progress, mut expired) = (Progress { total: backup.header.entries, ..Progress::new(reports) }, 0);
-    transition.restored = Some(backup.header.past.clone());
+    // Under its own name, a source would else pay again what its target pays.
+    let seal = backup.header.past.seal.clone().filter(|_| backup.header.name == board.name);
+    transition.restored = Some(Past { seal, ..backup.header.past.clone() });
     board.pays_periods.fetch_or(backup.header.past.pays_periods, Relaxed);
     board.consult_redis_clock(ctx).await?;
     ctx.stop_expiry_at(&board.name, backup.header.kept_as_at_ms.unwrap_or(i64::MAX));

@@ -177,6 +177,7 @@ fn header(line: Option<BackupLine>) -> Result<BackupHeader> {
             pays_periods,
             grants,
             taken_in,
+            seal,
             ..
         }) => Ok(BackupHeader {
             name: Name::new(&name.into_bytes("name", limits::NAME_BYTES)?)?,
@@ -190,7 +191,8 @@ fn header(line: Option<BackupLine>) -> Result<BackupHeader> {
                 life: life.map(checked_token).transpose()?,
                 origin: checked_token(origin)?,
                 pays_periods,
-                taken_in: taken_in.into_iter().map(checked_token).collect::<Result<_>>()?,
+                taken_in,
+                seal: seal.map(|seal| seal.target().map(|_| *seal)).transpose()?,
             },
         }),
         _ => Err(Error::invalid("a backup starts with a \"board\" line")),

@@ -29,7 +29,8 @@ pub struct Folder {
     pub definition: Definition,
     /// By party, whether its entries are older than the target's. Where no version or time tells, a source's are the newer.
     pub precede_the_target: Vec<bool>,
-    pub counts: Counts,
+    /// By party.
+    pub counts: Vec<Counts>,
     /// The first thing that did not fit together.
     pub refusal: Option<String>,
 }
@@ -54,8 +55,12 @@ impl Folder {
         let (mut page, mut group, mut count, mut bytes) = (Page::default(), Vec::new(), 0, 0);
         let codec = Codec::new(&self.definition);
         while count < PAGE && bytes < PAGE_BYTES && self.groups.next(&mut group)? {
-            for record in group.iter().filter(|record| record.part == Part::RANKS && record.party > 0) {
-                *(if record.is_dropped_entry() { &mut self.counts.dropped } else { &mut self.counts.entries }) += 1;
+            for record in group
+                .iter()
+                .filter(|record| record.part == Part::RANKS && record.party > 0 && !record.ranking.is_snapshot())
+            {
+                let counts = &mut self.counts[record.party];
+                *(if record.is_dropped_entry() { &mut counts.dropped } else { &mut counts.entries }) += 1;
                 page.handled += 1;
             }
             group.retain(|record| !record.is_dropped_entry());

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::hash::BuildHasher;
 
-use foldhash::fast::FixedState;
+use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 
 use crate::exec::callback::Callback;
@@ -17,21 +17,29 @@ type Id = Box<[u8]>;
 struct Owner {
     side: Option<u16>,
     /// A hash of what the id was there.
-    old_id: u64,
+    old_id: u32,
 }
 
 pub struct Identities {
     /// The caller's function, if there is one. It is asked once about each id of each source.
     pub callback: Option<Callback>,
     renamed: RefCell<Vec<HashMap<Id, Option<Id>>>>,
-    first_owners: RefCell<HashMap<Id, Owner>>,
-    further_owners: RefCell<HashMap<Id, Vec<Owner>>>,
+    /// These go by a hash of the new id. At worst two that collide refuse one run, since the next has other hashes.
+    first_owners: RefCell<HashMap<u64, Owner>>,
+    further_owners: RefCell<HashMap<u64, Vec<Owner>>>,
+    hashes: RandomState,
 }
 
 impl Identities {
     pub fn new(callback: Option<Callback>, sources: usize) -> Identities {
         let renamed = RefCell::new(vec![HashMap::default(); sources]);
-        Identities { callback, renamed, first_owners: RefCell::default(), further_owners: RefCell::default() }
+        Identities {
+            callback,
+            renamed,
+            first_owners: RefCell::default(),
+            further_owners: RefCell::default(),
+            hashes: RandomState::default(),
+        }
     }
 
     /// Those that the function is still to be asked about.
@@ -55,20 +63,21 @@ impl Identities {
 
     /// Notes that this side has the new id. Returns the side of each other id that has become the same.
     pub fn claim(&self, side: Side, old_id: &[u8], new_id: &[u8]) -> Vec<Side> {
-        let owner = Owner { side: side.map(|source| source as u16), old_id: FixedState::default().hash_one(old_id) };
+        let owner = Owner { side: side.map(|source| source as u16), old_id: self.hashes.hash_one(old_id) as u32 };
+        let new_id = self.hashes.hash_one(new_id);
         let mut first_owners = self.first_owners.borrow_mut();
-        let Some(&first) = first_owners.get(new_id) else {
-            first_owners.insert(new_id.into(), owner);
+        let Some(&first) = first_owners.get(&new_id) else {
+            first_owners.insert(new_id, owner);
             return Vec::new();
         };
         let mut further_owners = self.further_owners.borrow_mut();
         if first != owner {
-            let further = further_owners.entry(new_id.into()).or_default();
+            let further = further_owners.entry(new_id).or_default();
             if !further.contains(&owner) {
                 further.push(owner);
             }
         }
-        let all = [&first].into_iter().chain(further_owners.get(new_id).into_iter().flatten());
+        let all = [&first].into_iter().chain(further_owners.get(&new_id).into_iter().flatten());
         all.filter(|other| **other != owner).map(|other| other.side.map(usize::from)).collect()
     }
 }

@@ -43,7 +43,7 @@ pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
     sealing::check(run, &pairings).await?;
     run.refuse_if_any_reason()?;
 
-    let counts = if request.previews { checked } else { carry_out(run, pairings.clone(), checked).await? };
+    let counts = if request.previews { checked } else { carry_out(run, pairings.clone()).await? };
     run.report_end().await?;
     let describe = |(pairing, Counts { entries, dropped }): (&Pairing, Counts)| {
         let counts = [("entries", entries), ("dropped", dropped)].map(|(name, count)| (name, Response::count(count)));
@@ -53,14 +53,13 @@ pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
     Ok(Response::List(merged.map(describe).collect()))
 }
 
-async fn carry_out(run: &Run<'_>, mut pairings: Vec<Pairing>, checked: Vec<Counts>) -> Result<Vec<Counts>> {
+async fn carry_out(run: &Run<'_>, mut pairings: Vec<Pairing>) -> Result<Vec<Counts>> {
     sealing::seal(run, &mut pairings).await?;
     let bans = realm_bans::read(run, &pairings).await?;
     run.refuse_if_any_reason()?;
     realm_bans::store(run, &pairings, &bans).await?;
-    let written = on_each(&pairings, async |pairing| writing::write(run, pairing, &bans).await).await?;
-    sealing::confirm(run.ctx, &pairings).await?;
-    Ok(written.into_iter().zip(checked).map(|(written, checked)| written.unwrap_or(checked)).collect())
+    on_each(&pairings, async |pairing| writing::write(run, pairing).await).await?;
+    sealing::confirm(run.ctx, &pairings).await
 }
 
 /// After a failure it begins no other board, and lets those that are under way end tidily.

@@ -16,6 +16,7 @@ use crate::store::agreement::adoption::not_adopted;
 use crate::store::agreement::catalogue;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::{Intent, not_found};
+use crate::store::agreement::merges::TakenIn;
 use crate::store::agreement::root::Root;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -27,8 +28,9 @@ use crate::store::prefixed::put_text;
 pub struct Pairing {
     /// What the caller knows the target as.
     pub label: Vec<u8>,
-    /// It is not stored if it is to be created.
     pub target: Arc<Board>,
+    /// The target is made by this merge, and may not be stored yet.
+    pub is_new: bool,
     pub sources: Vec<Source>,
     /// Whether the ids in the profiles that the target shares are looked at with this board.
     pub speaks_for_its_realm: bool,
@@ -40,7 +42,7 @@ pub struct Source {
     pub number: usize,
     pub board: Arc<Board>,
     pub mark: String,
-    pub is_taken_in: bool,
+    pub taken_in: Option<TakenIn>,
     pub shared_profiles: SharedUse,
 }
 
@@ -61,6 +63,11 @@ impl Source {
 }
 
 impl Pairing {
+    /// The sources that were not in the target when this run began.
+    pub fn left(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().filter(|source| source.taken_in.is_none())
+    }
+
     /// That of the merged board, given the target as it is.
     pub fn definition(&self, target: &Board) -> Definition {
         match self.sources.first().filter(|_| !target.is_stored()) {
@@ -134,11 +141,12 @@ async fn pair(
         put_text(&mut hashed, name.as_ref());
         put_text(&mut hashed, request.merge_id.as_deref().unwrap_or(identity));
         let mark = hex::encode(&Sha256::digest(hashed)[..12]);
-        let is_taken_in = root.record.merges.taken_in.contains(&mark);
-        Ok(Source { number: *number, board, mark, is_taken_in, shared_profiles: SharedUse::None })
+        let taken_in = root.record.merges.find(&mark).cloned();
+        Ok(Source { number: *number, board, mark, taken_in, shared_profiles: SharedUse::None })
     };
     let sources = sources.iter().zip(found).map(source).collect::<Result<_>>()?;
-    Ok(Pairing { label: label.into(), target, sources, speaks_for_its_realm: false })
+    let is_new = !target.is_stored() || root.record.merges.is_new;
+    Ok(Pairing { label: label.into(), target, is_new, sources, speaks_for_its_realm: false })
 }
 
 /// The board as it is stored now, with its partitions open to reads.
@@ -194,4 +202,8 @@ pub fn differences(source: &Definition, merged: &Definition) -> Vec<&'static str
     .into_iter()
     .filter_map(|(agrees, difference)| (!agrees).then_some(difference))
     .collect()
+}
+
+pub fn changed(board: &Name) -> Error {
+    Code::BoardBusy.error(format!("board {} was changed during the merge; merge again", quote(board)))
 }

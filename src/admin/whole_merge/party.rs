@@ -22,6 +22,7 @@ use crate::store::prefixed::take_text;
 use crate::store::rankings::request_ids::request_member;
 use crate::store::schema::{Merging, Part, Role, Routing};
 
+#[derive(Clone)]
 pub struct Party<'a> {
     pub run: &'a Run<'a>,
     /// The pairing's.
@@ -37,6 +38,8 @@ pub struct Party<'a> {
     /// For a source that is a league.
     pub groups: Option<Renumbering<'a>>,
     pub shared_profiles: SharedUse,
+    /// It brings one period of a source once more, for a snapshot that the target took while the merge stood still.
+    pub fills_a_snapshot: bool,
 }
 
 impl Party<'_> {

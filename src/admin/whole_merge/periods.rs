@@ -75,7 +75,13 @@ struct Share<'a> {
     status: Status,
 }
 
-pub async fn join(ctx: &Context, target: &Board, sources: &[(&Source, Alignment<'_>)]) -> Result<JoinedPeriods> {
+/// `is_new` says whether the merge makes the target.
+pub async fn join(
+    ctx: &Context,
+    target: &Board,
+    is_new: bool,
+    sources: &[(&Source, Alignment<'_>)],
+) -> Result<JoinedPeriods> {
     let boards = [target].into_iter().chain(sources.iter().map(|(source, _)| &*source.board));
     let mut listed = try_join_all(boards.map(|board| index::periods(ctx, board, Status::Settled))).await?;
     let (of_target, mut by_period) = (listed.remove(0), BTreeMap::<String, Vec<Share>>::new());
@@ -105,7 +111,7 @@ pub async fn join(ctx: &Context, target: &Board, sources: &[(&Source, Alignment<
         }
         let status = of_target.get(&period).copied().unwrap_or(Status::Open);
         if status == Status::Closed || shares.iter().any(|share| share.status != status) {
-            joined.reconcile(ctx, target, (period, status), shares).await?;
+            joined.reconcile(ctx, (target, is_new), (period, status), shares).await?;
         }
     }
     Ok(joined)
@@ -116,7 +122,7 @@ impl JoinedPeriods {
     async fn reconcile(
         &mut self,
         ctx: &Context,
-        target: &Board,
+        (target, is_new): (&Board, bool),
         (period, status): (String, Status),
         shares: Vec<Share<'_>>,
     ) -> Result<()> {
@@ -130,7 +136,8 @@ impl JoinedPeriods {
         let (mut is_final, mut may_become_paid) = (status == Status::Settled, unpaid.is_empty());
         if target.is_stored() && !is_final {
             let own = Ranking::named(ctx, target, &RankingId { period: period.clone(), scope: Scope::new() })?;
-            let has_ended = status == Status::Closed || own.bounds().ends_at.is_some_and(|time| time <= ctx.now_s());
+            let has_ended =
+                is_new || status == Status::Closed || own.bounds().ends_at.is_some_and(|time| time <= ctx.now_s());
             is_final = status == Status::Closed && has_payout_records(ctx, &own).await?;
             may_become_paid &= has_ended && !paid.is_empty() && !has_entries(ctx, target, &period).await?;
         }
@@ -141,7 +148,7 @@ impl JoinedPeriods {
             }
         }
         if status == Status::Settled || paid.is_empty() {
-            self.statuses.extend((!target.is_stored() && least_status > status).then_some((period, least_status)));
+            self.statuses.extend((is_new && least_status > status).then_some((period, least_status)));
         } else if may_become_paid {
             self.statuses.push((period, Status::Settled));
         } else if is_resumed {
@@ -150,7 +157,7 @@ impl JoinedPeriods {
         } else {
             let source = quote(&paid[0].source.board.name);
             self.refusals.push(format!(
-                "period {period} is paid in {source}, and not on all the other boards; settle those first"
+                "period {period} is paid in {source}, and not on all the other boards; settle those first, or skip this one"
             ));
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Reads a target and its sources together: once to check them, and again to copy them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
@@ -17,6 +17,7 @@ use crate::admin::copy::sources::Holdings;
 use crate::admin::files::Aside;
 use crate::error::{Result, quote};
 use crate::features::leagues::merging::{self, GroupCounts, Renumbering};
+use crate::features::snapshots::stored_list::{Payout, Snapshot, SnapshotList};
 use crate::features::snapshots::stored_snapshots::read_list;
 use crate::store::board::Board;
 use crate::store::rankings::index::Status;
@@ -34,47 +35,52 @@ pub struct Reading {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     CheckIds,
-    /// The sources are in the target already, so only they are read.
-    Recount,
     Merge,
 }
 
-/// Notes every reason to refuse the pairing. The counts are right if they will be reported: for a preview, and for what an
-/// earlier run has merged.
+/// Notes every reason to refuse the pairing. The counts are those of a preview, if this is one.
 pub async fn check(run: &Run<'_>, pairing: &Pairing) -> Result<Counts> {
-    let merged = pairing.definition(&pairing.target);
-    let mut is_refused = false;
-    for source in &pairing.sources {
-        for difference in pairing::differences(&source.board.definition, &merged) {
-            run.refuse(&pairing.label, format!("{} {difference}", quote(&source.board.name)));
-            is_refused = true;
-        }
+    let (merged, mut sources) = (pairing.definition(&pairing.target), Vec::new());
+    for source in pairing.left() {
+        let differences = pairing::differences(&source.board.definition, &merged);
+        sources.extend(differences.is_empty().then_some(source));
+        differences
+            .iter()
+            .for_each(|difference| run.refuse(&pairing.label, format!("{} {difference}", quote(&source.board.name))));
     }
-    let fits = |source: &&Source| !is_refused || pairing::differences(&source.board.definition, &merged).is_empty();
-    let (done, left): (Vec<&Source>, Vec<&Source>) =
-        pairing.sources.iter().filter(fits).partition(|source| source.is_taken_in);
-    let purpose = if run.request.previews || run.may_combine() { Purpose::Merge } else { Purpose::CheckIds };
-    let mut counts = Counts::default();
-    for (sources, purpose) in [(&done, Purpose::Recount), (&left, purpose)] {
-        // A board of the target alone has players whose ids no newcomer may take.
-        if sources.is_empty() && (purpose == Purpose::Recount || !pairing.sources.is_empty() && !is_refused) {
-            continue;
-        }
-        let purpose = if sources.is_empty() { Purpose::CheckIds } else { purpose };
-        let reading = read(run, pairing, &pairing.target, sources, purpose, async || Ok(())).await?;
-        let Some(mut folder) = reading.folder else { continue };
+    // Even with no source, the target has players whose ids no newcomer may take.
+    let folds = !sources.is_empty() && (run.request.previews || run.may_combine());
+    let purpose = if folds { Purpose::Merge } else { Purpose::CheckIds };
+    let mut counts =
+        Vec::from_iter(pairing.sources.iter().filter_map(|source| source.taken_in.as_ref()).map(Counts::from));
+    if let Some(mut folder) = read(run, pairing, &pairing.target, &sources, purpose, async || Ok(())).await?.folder {
         while folder.with(run.ctx, Folder::next_page).await?.is_some() {}
-        let own = finish(run, pairing, folder).await?;
-        counts = Counts { entries: counts.entries + own.entries, dropped: counts.dropped + own.dropped };
+        counts.extend(finish(run, pairing, folder).await?);
     }
-    Ok(counts)
+    Ok(counts.into_iter().sum())
 }
 
-/// For a folder that has given its last page.
-pub async fn finish(run: &Run<'_>, pairing: &Pairing, folder: Aside<Folder>) -> Result<Counts> {
-    let (counts, refusal) = folder.finish(run.ctx, |folder| Ok((folder.counts, folder.refusal))).await?;
+/// For a folder that has given its last page. It returns each source's counts.
+pub async fn finish(run: &Run<'_>, pairing: &Pairing, folder: Aside<Folder>) -> Result<Vec<Counts>> {
+    let (mut counts, refusal) = folder.finish(run.ctx, |folder| Ok((folder.counts, folder.refusal))).await?;
     refusal.into_iter().for_each(|reason| run.refuse(&pairing.label, reason));
-    Ok(counts)
+    Ok(counts.split_off(1))
+}
+
+/// The target's unpaid snapshots from after the source was sealed, each as a map from the source's period to it. The source
+/// has not changed since, so with its entries they are what they would have been.
+fn snapshots_to_fill(
+    snapshots: &SnapshotList,
+    source: &Source,
+    new_ids: &BTreeMap<String, String>,
+) -> Vec<BTreeMap<String, String>> {
+    let is_later = |snapshot: &&Snapshot| source.board.seal.as_ref().is_some_and(|seal| snapshot.taken_at > seal.at);
+    let unpaid = snapshots.whole.iter().filter(|snapshot| snapshot.payout == Payout::Due).filter(is_later);
+    let map = |snapshot: &Snapshot| {
+        let (period, _) = new_ids.iter().find(|(_, new_id)| **new_id == snapshot.period)?;
+        Some([(period.clone(), snapshot.moment.stored_period())].into())
+    };
+    unpaid.filter_map(map).collect()
 }
 
 pub async fn read(
@@ -100,10 +106,13 @@ pub async fn read(
         .iter()
         .map(|source| (*source, Alignment { source: &source.board.definition, merged, at: align(source) }))
         .collect();
-    let joined = periods::join(ctx, target, &aligned).await?;
-    for reason in joined.refusals.iter().filter(|_| purpose != Purpose::Recount) {
-        run.refuse(label, reason.clone());
-    }
+    let joined = periods::join(ctx, target, pairing.is_new, &aligned).await?;
+    joined.refusals.iter().for_each(|reason| run.refuse(label, reason.clone()));
+    let to_fill: Vec<_> = sources
+        .iter()
+        .zip(&joined.new_ids)
+        .map(|(source, new_ids)| snapshots_to_fill(&holdings.snapshots, source, new_ids))
+        .collect();
 
     let party = |board, side, number, holdings, shared_profiles| Party {
         run,
@@ -116,9 +125,10 @@ pub async fn read(
         new_ids: None,
         groups: None,
         shared_profiles,
+        fills_a_snapshot: false,
     };
     let (mut parties, mut groups_so_far) = (Vec::new(), GroupCounts::new());
-    if target.is_stored() && purpose != Purpose::Recount {
+    if target.is_stored() {
         let shared = if pairing.speaks_for_its_realm { SharedUse::All } else { SharedUse::None };
         parties.push(party(target, None, 0, holdings.clone(), shared));
         groups_so_far = merging::count_groups(ctx, target).await?;
@@ -139,6 +149,10 @@ pub async fn read(
         }
         let holdings = Holdings { periods, snapshots: Arc::default() };
         let own = party(&source.board, Some(source.number), at + 1, holdings, source.shared_profiles);
+        for to_snapshot in &to_fill[at] {
+            let (new_ids, groups, shared_profiles) = (Some(to_snapshot), groups.clone(), SharedUse::None);
+            parties.push(Party { new_ids, groups, shared_profiles, fills_a_snapshot: true, ..own.clone() });
+        }
         parties.push(Party { new_ids: Some(new_ids), groups, ..own });
     }
 
@@ -147,7 +161,11 @@ pub async fn read(
     let (mut banned, now_ms) = (BTreeSet::new(), tie_stamp(ctx, target).await? / 1000);
     for party in &parties {
         let (spool, banned, parties, between_pages) = (&mut spool, &mut banned, sources.len() + 1, &mut between_pages);
-        Box::pin(Scanner { party, parties, spool, banned, now_ms, between_pages }.scan()).await?;
+        Box::pin(
+            Scanner { party, parties, spool, banned, banned_from_outside: BTreeSet::new(), now_ms, between_pages }
+                .scan(),
+        )
+        .await?;
     }
     let mut folder = None;
     if let Some(spool) = spool {
@@ -160,7 +178,7 @@ pub async fn read(
             groups,
             definition,
             precede_the_target,
-            counts: Counts::default(),
+            counts: vec![Counts::default(); sources.len() + 1],
             refusal: None,
         }));
     }

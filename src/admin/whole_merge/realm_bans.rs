@@ -20,9 +20,9 @@ use crate::store::jobs::steps::lost_writes;
 const PLAYERS_AT_ONCE: usize = 128;
 
 pub struct CarriedBan {
-    pub source: usize,
+    source: usize,
     /// Their new id.
-    pub player: Vec<u8>,
+    player: Vec<u8>,
     /// Realms of the target from the outermost inward, each with whether the player is banned there.
     decisions: Vec<(Realm, bool)>,
 }
@@ -49,9 +49,17 @@ pub async fn read(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<CarriedBan>
             }
         }
         for players in Vec::from_iter(players).chunks(PLAYERS_AT_ONCE) {
-            run.look_up(&run.players, Some(source), players.iter().map(Vec::as_slice)).await?;
+            let mut own = players.to_vec();
+            run.take_banned_from_outside(Some(source), &mut own).await?;
+            run.look_up(&run.players, Some(source), own.iter().map(Vec::as_slice)).await?;
             for (id, verdicts) in players.iter().zip(stored::read_many(ctx, players).await?) {
-                let Some(player) = run.claim(b"", Subject::Player, Some(source), id) else { continue };
+                // A ban from outside goes along only to a player who has got another id.
+                let new_id = if own.contains(id) {
+                    run.claim(b"", Subject::Player, Some(source), id)
+                } else {
+                    run.players.rename(Some(source), id).filter(|new_id| new_id != id)
+                };
+                let Some(player) = new_id else { continue };
                 let (mut so_far, mut decisions) = (Verdicts::default(), Vec::new());
                 for realm in &realms {
                     let own = Realm::with_prefix(&[target.prefix(), &realm.prefix()[whole.prefix().len()..]].concat())?;
@@ -74,11 +82,12 @@ pub async fn store(run: &Run<'_>, pairings: &[Pairing], bans: &[CarriedBan]) -> 
     let done: BTreeSet<usize> = pairings
         .iter()
         .flat_map(|pairing| &pairing.sources)
-        .filter(|one| one.is_taken_in)
+        .filter(|one| one.taken_in.is_some())
         .map(|one| one.number)
         .collect();
     let (ctx, bans) = (run.ctx, Vec::from_iter(bans.iter().filter(|ban| !done.contains(&ban.source))));
     let Some(first) = pairings.first().filter(|_| !bans.is_empty()) else { return Ok(()) };
+    run.carried_bans.borrow_mut().extend(bans.iter().map(|ban| ban.player.clone()));
     steps::counting(ctx, async |steps| {
         for bans in bans.chunks(PLAYERS_AT_ONCE) {
             try_join_all(

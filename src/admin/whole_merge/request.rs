@@ -31,21 +31,35 @@ impl Ends {
             Ends::Realms { sources, target } => {
                 let mut all: Vec<&Realm> = sources.iter().chain([target]).collect();
                 all.sort_unstable();
-                all.windows(2)
-                    .find(|pair| pair[0].contains(pair[1]))
-                    .map(|pair| format!("realm {}", quote(pair[1].name())))
+                let pair = all.windows(2).find(|pair| pair[0].contains(pair[1]));
+                pair.map(|pair| {
+                    format!(
+                        "realm {} is in the merge twice, or lies within another that is in it",
+                        quote(pair[1].name())
+                    )
+                })
             }
             Ends::Boards { sources, target } => {
                 let mut seen = BTreeSet::new();
-                sources
-                    .iter()
-                    .chain([target])
-                    .find(|&name| !seen.insert(name))
-                    .map(|name| format!("board {}", quote(name)))
+                let name = sources.iter().chain([target]).find(|&name| !seen.insert(name));
+                name.map(|name| format!("board {} is in the merge twice", quote(name)))
             }
         };
-        overlap.map_or(Ok(()), |one| {
-            Err(Error::invalid(format!("{one} is in the merge twice, as a source or as the target")))
-        })
+        overlap.map_or(Ok(()), |message| Err(Error::invalid(message)))
+    }
+
+    /// The innermost realm that holds both ends.
+    pub fn realm_around(&self) -> Realm {
+        let (sources, target): (Vec<Realm>, Realm) = match self {
+            Ends::Realms { sources, target } => (sources.clone(), target.clone()),
+            Ends::Boards { sources, target } => {
+                (sources.iter().map(Realm::of_board).collect(), Realm::of_board(target))
+            }
+        };
+        target
+            .with_outer()
+            .filter(|outer| sources.iter().all(|source| outer.contains(source)))
+            .last()
+            .unwrap_or_default()
     }
 }

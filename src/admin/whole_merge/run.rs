@@ -16,6 +16,8 @@ use crate::error::{Code, Result, quote};
 use crate::exec::callback::Callback;
 use crate::exec::response::Response;
 use crate::limits;
+use crate::store::agreement::merges::TakenIn;
+use crate::store::agreement::realm_bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::kept_periods::KeptPeriods;
@@ -27,6 +29,21 @@ const EXAMPLES_OF_CLASHES: usize = 3;
 pub struct Counts {
     pub entries: u64,
     pub dropped: u64,
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Counts>>(all: I) -> Counts {
+        all.fold(Counts::default(), |sum, one| Counts {
+            entries: sum.entries + one.entries,
+            dropped: sum.dropped + one.dropped,
+        })
+    }
+}
+
+impl From<&TakenIn> for Counts {
+    fn from(taken: &TakenIn) -> Counts {
+        Counts { entries: taken.entries, dropped: taken.dropped }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +66,8 @@ pub struct Run<'a> {
     pub scopes: Identities,
     /// By source, whether an earlier run has begun with it. Its players may since have played on the target.
     pub are_resumed: Vec<bool>,
+    /// The new ids whose bans from a source's realm are now on the target's boards.
+    pub carried_bans: RefCell<BTreeSet<Vec<u8>>>,
     /// By the board's label.
     reasons: RefCell<BTreeMap<Vec<u8>, Reasons>>,
     /// The caller answers one question at a time.
@@ -71,6 +90,7 @@ impl<'a> Run<'a> {
             players: Identities::new(request.maps_ids.then_some(Callback::MapIds), are_resumed.len()),
             scopes: Identities::new(request.maps_scopes.then_some(Callback::MapScopes), are_resumed.len()),
             are_resumed,
+            carried_bans: RefCell::default(),
             reasons: RefCell::default(),
             turn: Mutex::new(()),
             entries: Cell::new(0),
@@ -110,9 +130,11 @@ impl<'a> Run<'a> {
             let advice = match subject {
                 Subject::Player if other == side => "map_id gives two players one id",
                 _ if has_same_players || is_back => continue,
-                Subject::Player => "players have the same id; tell them apart with map_id, or pass same_players = true",
+                Subject::Player => {
+                    "players have the same id; tell them apart with map_id (--ids), or pass same_players = true"
+                }
                 Subject::Team => {
-                    "teams have the same scope; tell them apart with map_scope, or pass same_players = true"
+                    "teams have the same scope; tell them apart with map_scope (--scope-ids), or pass same_players = true"
                 }
             };
             let mut reasons = self.reasons.borrow_mut();
@@ -125,6 +147,18 @@ impl<'a> Run<'a> {
             }
         }
         Some(new_id)
+    }
+
+    /// Takes out those whose ban comes from around both ends, or has just been carried to the target, and returns them. Such a ban
+    /// does not say that its player is on this side.
+    pub async fn take_banned_from_outside(&self, side: Side, players: &mut Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+        let around = self.request.ends.realm_around();
+        let mut verdicts = realm_bans::read_many(self.ctx, players).await?.into_iter();
+        let is_from_outside = |id: &mut Vec<u8>| {
+            verdicts.next().is_some_and(|one| one.bans_from(&around))
+                || side.is_none() && self.carried_bans.borrow().contains(id)
+        };
+        Ok(players.extract_if(.., is_from_outside).collect())
     }
 
     pub fn name_of(&self, side: Side) -> String {
@@ -154,7 +188,7 @@ impl<'a> Run<'a> {
                     Holdings { periods: KeptPeriods::read(self.ctx, board).await?, snapshots: Arc::default() };
                 entries::count(self.ctx, board, &holdings, async || Ok(())).await
             };
-            let counts = try_join_all(pairing.sources.iter().map(|source| count(&source.board))).await?;
+            let counts = try_join_all(pairing.left().map(|source| count(&source.board))).await?;
             self.entries.set(self.entries.get() + counts.iter().sum::<u64>());
         }
         Ok(())

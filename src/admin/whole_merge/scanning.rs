@@ -22,7 +22,7 @@ use crate::script::kind::ScriptKind;
 use crate::store::jobs::scan::{Pair, Scan};
 use crate::store::rankings::bans;
 use crate::store::rankings::restore_script::Restored;
-use crate::store::schema::{Merging, Part, Role, Shape, Worth};
+use crate::store::schema::{Merging, Part, Shape, Worth};
 
 pub struct Scanner<'a, F> {
     pub party: &'a Party<'a>,
@@ -32,6 +32,8 @@ pub struct Scanner<'a, F> {
     pub spool: &'a mut Option<Aside<Spool>>,
     /// By their new ids.
     pub banned: &'a mut BTreeSet<Vec<u8>>,
+    /// By their old ids.
+    pub banned_from_outside: BTreeSet<Vec<u8>>,
     /// Request ids that lapse before this are left out.
     pub now_ms: u64,
     pub between_pages: F,
@@ -40,15 +42,19 @@ pub struct Scanner<'a, F> {
 impl<F: AsyncFnMut() -> Result<()>> Scanner<'_, F> {
     pub async fn scan(&mut self) -> Result<()> {
         let (party @ Party { board, holdings, .. }, ctx) = (self.party, self.party.run.ctx);
-        bans::each_page(ctx, board, async |players| {
+        bans::each_page(ctx, board, async |mut players| {
+            self.banned_from_outside.extend(party.run.take_banned_from_outside(party.side, &mut players).await?);
             party.look_up(players.iter().map(Vec::as_slice), [].into_iter()).await?;
             self.banned.extend(players.iter().filter_map(|id| party.player(id)));
             (self.between_pages)().await
         })
         .await?;
-        for part in Part::of_kind(board.kind)
-            .filter(|part| matches!(part.role, Role::Carried(..)) && part.merging != Merging::StaysBehind)
-        {
+        let is_carried = |part: &&Part| match part.merging {
+            _ if party.fills_a_snapshot => *part == Part::SEATS,
+            Merging::StaysBehind | Merging::ByRole => false,
+            Merging::OfPlayer(_) | Merging::Address | Merging::OfTeam | Merging::Request | Merging::League => true,
+        };
+        for part in Part::of_kind(board.kind).filter(is_carried) {
             sources::each_page_of_addresses(ctx, board, part, holdings, async |mut addresses| {
                 addresses.retain(|address| party.carries(&address.ranking.period));
                 members::scan(ctx, board, addresses, &mut async |item| self.add_members(item).await).await
@@ -60,6 +66,7 @@ impl<F: AsyncFnMut() -> Result<()>> Scanner<'_, F> {
         } else {
             self.scan_ladder().await?
         }
+        self.banned.extend(self.banned_from_outside.iter().filter_map(|id| party.run.players.rename(party.side, id)));
         if party.shared_profiles == SharedUse::All { self.scan_shared_profiles().await } else { Ok(()) }
     }
 
@@ -148,16 +155,18 @@ impl<F: AsyncFnMut() -> Result<()>> Scanner<'_, F> {
             for Restored { position, attachments } in page {
                 let (ranking, member, value) = match (&new_ranking, party.player(&position.player)) {
                     (Some(ranking), Some(player)) => {
-                        let is_hidden = self.banned.contains(&player);
+                        let is_hidden =
+                            self.banned.contains(&player) || self.banned_from_outside.contains(&position.player);
                         (ranking, player, key(&id, position, is_hidden)?)
                     }
+                    _ if party.fills_a_snapshot => continue,
                     _ => (&id, position.player, Vec::new()),
                 };
                 let (part, ranking, party) = (Part::RANKS, ranking.clone(), party.number);
                 records.push((Record { part, ranking, shard: 0, member, party, value, attachments }, id.scope.clone()));
             }
         }
-        party.run.report(if party.side.is_some() { records.len() } else { 0 }).await?;
+        party.run.report(if party.side.is_some() && !party.fills_a_snapshot { records.len() } else { 0 }).await?;
         self.add(records).await
     }
 

@@ -4,10 +4,12 @@ use futures_util::future::{join_all, try_join, try_join_all};
 
 use super::pairing::{self, Pairing, Source};
 use super::run::Run;
+use crate::admin::boards;
+use crate::admin::whole_merge::run::Counts;
 use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::leagues::fixing;
-use crate::features::payouts::{owed, unsettled};
+use crate::features::payouts::{lasting, owed, unsettled};
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::merges::{MergeStep, Seal};
@@ -23,15 +25,24 @@ const PAIRINGS_AT_ONCE: usize = 32;
 /// Notes why a source cannot be sealed, or a target changed. It comes last, since a period may end at any moment.
 pub async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
     let ctx = run.ctx;
-    let check_source = async |pairing: &Pairing, Source { board, is_taken_in, .. }: &Source| {
+    let check_source = async |pairing: &Pairing, Source { board, taken_in, .. }: &Source| {
         pairing.target.check_clock_may_change_it(ctx).and(board.check_clock_may_change_it(ctx))?;
         let (debts, name) = (owed::debts(ctx, board).await?, quote(&board.name));
         let other_target =
             board.seal.as_ref().map(Seal::target).transpose()?.filter(|target| *target != pairing.target.name);
+        let unfinished = match owed::refuse_if_merge_is_unfinished(ctx, &board.name).await {
+            Err(error) if error.code == Code::BoardBusy => Some(error.message),
+            other => other.map(|()| None)?,
+        };
         let reasons = [
-            pairing.target.check_is_unsealed().err().map(|error| error.message),
+            pairing
+                .target
+                .seal
+                .as_ref()
+                .map(|_| "the target is merged into another board, and takes no more writes".into()),
+            unfinished,
             other_target.map(|target| format!("{name} is merged into {} already", quote(target))),
-            (*is_taken_in && board.seal.is_none()).then(|| {
+            (taken_in.is_some() && board.seal.is_none()).then(|| {
                 format!("{name} was merged before, and has been open since; to merge it again, give a new merge_id")
             }),
             (!debts.is_empty())
@@ -53,18 +64,12 @@ pub async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
 /// Each source is then the sealed board.
 pub async fn seal(run: &Run<'_>, pairings: &mut [Pairing]) -> Result<()> {
     let (ctx, at) = (run.ctx, run.ctx.now_s());
-    let seal_sources = async |Pairing { target, sources, .. }: &mut Pairing| {
-        let mut left: Vec<&mut Source> = sources.iter_mut().filter(|source| !source.is_taken_in).collect();
-        let mut root = Root::load(ctx, &target.name).await?;
-        while left.iter().any(|source| !root.record.merges.awaits(&source.board.name)) {
-            let mut record = root.record.clone();
-            left.iter().for_each(|source| record.merges.begin_to_await(&source.board.name));
-            root.swap(ctx, record, Zset::Keep, None).await?;
-        }
-        join_all(left.iter_mut().map(|source| seal_one(ctx, source, &target.name, at)))
-            .await
-            .into_iter()
-            .collect::<Result<()>>()?;
+    let seal_sources = async |pairing: &mut Pairing| {
+        let pays_periods = prepare_target(ctx, pairing).await?;
+        let Pairing { target, sources, .. } = pairing;
+        let mut left: Vec<&mut Source> = sources.iter_mut().filter(|source| source.taken_in.is_none()).collect();
+        let seals = left.iter_mut().map(|source| seal_one(ctx, source, &target.name, at, pays_periods));
+        join_all(seals).await.into_iter().collect::<Result<()>>()?;
         // One node of a Cluster can go back alone, and would then take writes that never reach the target.
         let partitions: Vec<&Partition> = left.iter().flat_map(|source| &source.board.partitions).collect();
         if replication::spans_nodes(ctx, partitions.iter().copied().chain(&target.partitions)) && !partitions.is_empty()
@@ -80,14 +85,29 @@ pub async fn seal(run: &Run<'_>, pairings: &mut [Pairing]) -> Result<()> {
     check_seals(ctx, pairings).await
 }
 
-async fn seal_one(ctx: &Context, source: &mut Source, target: &Name, at: i64) -> Result<()> {
+/// Lets it await its sources. One that is new is stored now, so that its snapshots go on from theirs and no write gives it
+/// another definition. Returns whether it pays its periods.
+async fn prepare_target(ctx: &Context, pairing: &Pairing) -> Result<bool> {
+    let (name, definition) = (&pairing.target.name, pairing.definition(&pairing.target));
+    let mut root = Root::load(ctx, name).await?;
+    while pairing.left().any(|source| !root.record.merges.awaits(&source.board.name)) {
+        let mut record = root.record.clone();
+        pairing.left().for_each(|source| record.merges.begin_to_await(&source.board.name));
+        record.merges.is_new = pairing.is_new;
+        root.swap(ctx, record, Zset::Keep, None).await?;
+    }
+    if root.epoch().is_none() {
+        boards::create_if_absent(ctx, name, &definition).await?;
+    }
+    Ok(root.record.pays_periods())
+}
+
+async fn seal_one(ctx: &Context, source: &mut Source, target: &Name, at: i64, target_pays: bool) -> Result<()> {
     let name = &source.board.name.clone();
     with_board(ctx, name, Intent::Revise, async |board| {
         let is_the_same = board.is_stored() && board.is_defined_as(&source.board.definition);
         if !is_the_same || board.seal.as_ref().is_some_and(|seal| seal.target().ok().as_ref() != Some(target)) {
-            return Err(
-                Code::BoardBusy.error(format!("board {} was changed during the merge; merge again", quote(name)))
-            );
+            return Err(pairing::changed(name));
         }
         if board.seal.is_some() {
             // A process may have died before it had told every shard.
@@ -110,17 +130,22 @@ async fn seal_one(ctx: &Context, source: &mut Source, target: &Name, at: i64) ->
         .await
     })
     .await?;
+    if target_pays {
+        // Its periods are owed there, so they must not expire if the merge stands still.
+        with_board(ctx, name, Intent::WriteEvenSealed, async |board| lasting::make_periods_last(ctx, board).await)
+            .await?;
+    }
     source.board = pairing::load(ctx, name).await?.1;
     Ok(())
 }
 
-/// Fails unless Redis still has all that the merge has done.
-pub async fn confirm(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
-    let has_its_sources = async |pairing: &Pairing| {
-        let taken_in = Root::load(ctx, &pairing.target.name).await?.record.merges.taken_in;
-        if pairing.sources.iter().all(|source| taken_in.contains(&source.mark)) { Ok(()) } else { Err(lost_writes()) }
+/// Each pairing's counts. It fails unless Redis still has all that the merge has done.
+pub async fn confirm(ctx: &Context, pairings: &[Pairing]) -> Result<Vec<Counts>> {
+    let count = async |pairing: &Pairing| {
+        let merges = Root::load(ctx, &pairing.target.name).await?.record.merges;
+        pairing.sources.iter().map(|source| merges.find(&source.mark).map(Counts::from).ok_or_else(lost_writes)).sum()
     };
-    try_join(try_join_all(pairings.iter().map(has_its_sources)), check_seals(ctx, pairings)).await.map(drop)
+    Ok(try_join(try_join_all(pairings.iter().map(count)), check_seals(ctx, pairings)).await?.0)
 }
 
 async fn check_seals(ctx: &Context, pairings: &[Pairing]) -> Result<()> {

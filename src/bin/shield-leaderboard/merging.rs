@@ -45,7 +45,9 @@ pub fn merge(client: &Client, merge: &Merge) -> Result<Report> {
     };
     run(true)?.write(Format::Table, &mut io::stderr()).ok();
     let names = Vec::from_iter(sources.iter().map(quote)).join(", ");
-    client.confirm(format!("Merge {names} into {}? They will take no more writes.", quote(target)))?;
+    let is_new = !client.boards(None)?.iter().any(|name| name.starts_with(&[target, b":"].concat()));
+    let remark = if is_new { ", which has no boards yet" } else { "" };
+    client.confirm(format!("Merge {names} into {}{remark}? They will take no more writes.", quote(target)))?;
     run(false)
 }
 

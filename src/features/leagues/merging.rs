@@ -46,6 +46,7 @@ pub async fn count_groups(ctx: &Context, board: &Board) -> Result<GroupCounts> {
 }
 
 /// What becomes of one source's groups.
+#[derive(Clone)]
 pub struct Renumbering<'a> {
     pub league: &'a League,
     pub merged: &'a Definition,

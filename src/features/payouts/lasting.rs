@@ -56,7 +56,7 @@ pub async fn make_periods_last(ctx: &Context, board: &Board) -> Result<()> {
             }
         };
         if root.swap(ctx, record, Zset::Keep, None).await? && root.record.paying == Paying::Known {
-            recovery::reopen(ctx, &*learn(ctx, &root, Intent::Write)?).await?;
+            recovery::reopen(ctx, &*learn(ctx, &root, Intent::WriteEvenSealed)?).await?;
         }
     }
 }

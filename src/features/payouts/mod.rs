@@ -2,7 +2,7 @@
 
 mod delivery;
 pub(crate) mod grants;
-mod lasting;
+pub mod lasting;
 pub(crate) mod owed;
 pub(crate) mod payout_methods;
 mod settle;

@@ -41,7 +41,7 @@ pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
     }
 }
 
-/// A period that was paid now would lack the players who are on their way.
+/// A payout would lack the players who are on their way, and another definition or another merge would shut them out.
 pub async fn refuse_if_merge_is_unfinished(ctx: &Context, name: &Name) -> Result<()> {
     for source in Root::load(ctx, name).await?.record.merges.awaited_boards()? {
         if Root::load(ctx, &source)

@@ -135,6 +135,9 @@ impl Settler<'_> {
     async fn pass(&mut self, board: &Board) -> Result<bool> {
         let mut pass = Pass::default();
         let due = if self.options.pays_snapshots() { self.due_snapshots() } else { self.due_periods(board).await? };
+        if !due.is_empty() {
+            owed::refuse_if_merge_is_unfinished(self.ctx, &board.name).await?;
+        }
         for period in due {
             if !self.has_given_up() {
                 self.first_attempts(&Ranking::named(self.ctx, board, &period)?, &mut pass).await?;
@@ -162,9 +165,6 @@ impl Settler<'_> {
         if ended.has_expired {
             // Whatever fails here, a later call removes.
             removal::drop_expired(self.ctx, board, ALL_PAGES).await.ok();
-        }
-        if !ended.periods.is_empty() {
-            owed::refuse_if_merge_is_unfinished(self.ctx, &board.name).await?;
         }
         Ok(ended.periods)
     }

@@ -12,9 +12,19 @@ pub struct Merges {
     /// The boards, in hex, that are being sealed for this one and are not in it yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaited: Vec<String>,
-    /// The marks of those that are.
+    /// It was created to take them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_new: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub taken_in: Vec<String>,
+    pub taken_in: Vec<TakenIn>,
+}
+
+/// A source that is in the board, with what the merge has reported of its entries.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TakenIn {
+    pub mark: String,
+    pub entries: u64,
+    pub dropped: u64,
 }
 
 /// The board is the source of a merge, and takes no more writes.
@@ -30,7 +40,7 @@ pub struct Seal {
 /// What a change of the board does to them.
 pub enum MergeStep {
     Seal(Seal),
-    TakeIn { sources: Vec<(Name, String)>, pays_periods: bool },
+    TakeIn { sources: Vec<(Name, TakenIn)>, pays_periods: bool },
 }
 
 impl Merges {
@@ -52,9 +62,14 @@ impl Merges {
         }
     }
 
-    pub fn take_in(&mut self, source: &Name, mark: &str) {
+    pub fn take_in(&mut self, source: &Name, taken: TakenIn) {
         self.awaited.retain(|name| *name != hex::encode(source));
-        self.taken_in.push(mark.into());
+        self.taken_in.push(taken);
+        self.is_new = false;
+    }
+
+    pub fn find(&self, mark: &str) -> Option<&TakenIn> {
+        self.taken_in.iter().find(|taken| taken.mark == mark)
     }
 }
 

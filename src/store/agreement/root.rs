@@ -11,6 +11,7 @@ use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::features::payouts::stored_grants::Grants;
+use crate::store::agreement::merges::{Seal, TakenIn};
 use crate::store::context::Context;
 use crate::store::keys::{self, Partition, RedisKey};
 use crate::store::token::token;
@@ -75,8 +76,8 @@ pub struct Past {
     pub life: Option<String>,
     pub origin: String,
     pub pays_periods: bool,
-    /// The marks of the boards that were merged into it whole.
-    pub taken_in: Vec<String>,
+    pub taken_in: Vec<TakenIn>,
+    pub seal: Option<Seal>,
 }
 
 impl Record {
@@ -90,7 +91,7 @@ impl Record {
         let had_a_board = self.current.is_some() || !self.life.is_empty();
         self.origin = if past.origin.is_empty() && had_a_board { token() } else { past.origin };
         self.life = past.life.unwrap_or(std::mem::take(&mut self.life));
-        self.merges.taken_in = past.taken_in;
+        (self.merges.taken_in, self.merges.seal) = (past.taken_in, past.seal);
         if past.pays_periods {
             self.paying = Paying::Lasting;
         }
@@ -100,7 +101,7 @@ impl Record {
         match step {
             MergeStep::Seal(seal) => self.merges.seal = Some(seal.clone()),
             MergeStep::TakeIn { sources, pays_periods } => {
-                sources.iter().for_each(|(source, mark)| self.merges.take_in(source, mark));
+                sources.iter().for_each(|(source, taken)| self.merges.take_in(source, taken.clone()));
                 if *pays_periods {
                     self.paying = Paying::Lasting;
                 }
