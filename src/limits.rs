@@ -13,6 +13,7 @@ pub const BANDS: usize = 100;
 /// How far down a write may look for those whom it has overtaken.
 pub const OVERTAKEN: u64 = 1000;
 pub const KEPT_SNAPSHOTS: u64 = 1000;
+pub const BOOKED_SNAPSHOTS: usize = 100;
 /// For how many of the scheduled payouts since its export a restored board makes up. Each takes a copy of the board.
 pub const MISSED_SNAPSHOTS: usize = 31;
 /// How many of its best members may count for a team.

@@ -4,8 +4,11 @@ use super::copy::conversion::is_kept;
 use crate::board::alteration::{Alteration, LeftOut};
 use crate::board::definition::Definition;
 use crate::error::{Code, Error, Result, quote};
+use crate::features::bands::band_rules;
 use crate::features::payouts::{owed, unsettled};
 use crate::features::profiles::stored_profiles::SharedProfiles;
+use crate::features::snapshots::stored_list::Payout;
+use crate::features::snapshots::stored_snapshots::read_list;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::contents::Contents;
@@ -50,6 +53,7 @@ impl LossCheck<'_> {
                 )
             }));
         }
+        reasons.extend(self.check_snapshots(ctx).await?);
         if !reasons.is_empty() {
             return Err(Code::BoardConflict.error(format!("board {name} was not changed: {}", reasons.join(". And "))));
         }
@@ -64,6 +68,22 @@ impl LossCheck<'_> {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// Refuses a definition under which a snapshot's own bands could not be paid. Returns what bookings would be lost.
+    async fn check_snapshots(&self, ctx: &Context) -> Result<Option<String>> {
+        let (list, new) = (read_list(ctx, self.board).await?, &self.alteration.definition);
+        if new.snapshots.is_none() {
+            let booked = list.booked().next().filter(|_| !self.alteration.drops("snapshots"));
+            return Ok(booked.map(|one| {
+                format!("the booked snapshot {} would go; pass drop = {{ \"snapshots\" }}", quote(&one.id))
+            }));
+        }
+        for snapshot in list.whole.iter().chain(&list.unfinished).filter(|snapshot| snapshot.payout == Payout::Due) {
+            band_rules::check(snapshot.bands.as_deref().unwrap_or_default(), new, "its options")
+                .map_err(|error| error.at(format!("snapshot {}", quote(&snapshot.id))))?;
+        }
+        Ok(None)
     }
 
     fn left_out(&self, contents: &Contents) -> Vec<LeftOut> {

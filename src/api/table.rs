@@ -65,7 +65,7 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
     Method::new("set_tier", &["name", "player_id", "tier"], WritesWhole, Neither, league_methods::set_tier),
 
     Method::new("take_snapshot", &["name", "id", "options"], WritesWhole, Neither, snapshot_methods::take),
-    Method::new("list_snapshots", &["name"], Reads, Neither, snapshot_methods::list),
+    Method::new("list_snapshots", &["name", "options"], Reads, Neither, snapshot_methods::list),
     Method::new("maintain", &["name"], WritesWhole, Neither, boards::maintain),
 
     Method::new("ban_player", &["name", "player_id"], WritesWhole, Neither, moderation::ban),

@@ -4,21 +4,18 @@ use super::definition::{Definition, Numbering};
 use super::field::Order;
 use super::format::Format;
 use crate::error::{Code, Result};
-use crate::features::bands::band_rules::Rule;
+use crate::features::bands::band_rules;
 
 impl Definition {
     pub(super) fn check_combinations(&self) -> Result<()> {
         let (is_dense, is_sharded, is_capped) =
             (self.numbering == Numbering::Dense, self.shards > 1, self.max_entries.is_some());
-        let has_value_bands = self.bands.iter().any(|band| matches!(band.rule, Rule::Value(_)));
         let has_snapshot_top = self.snapshots.as_ref().is_some_and(|rules| rules.top.is_some());
         let has_score_rules = self.qualifying.is_some() || self.max_attempts.is_some() || self.has_versions;
         #[rustfmt::skip]
         let of_any_format = [
             (is_dense && is_sharded,
                 "ranking = \"dense\" does not work with shards, which cannot count distinct scores; use \"competition\""),
-            (is_dense && self.has_percent_bands(),
-                "a band by percent does not work with ranking = \"dense\", whose ranks do not count players"),
         ];
         #[rustfmt::skip]
         let of_its_format: &[(bool, &str)] = match self.format {
@@ -27,7 +24,6 @@ impl Definition {
             Format::Ladder => &[
                 (is_sharded, "a ladder cannot have shards, since a swap must reach both players"),
                 (is_capped, "a ladder cannot have max_entries, since newcomers start last"),
-                (has_value_bands, "a ladder has places and no scores, so it cannot have a band by value"),
                 (has_score_rules, "a ladder has places and no scores, so it cannot have qualifying, max_attempts or versions"),
                 (self.journal_s.is_some(), "a ladder cannot have journal_s, since one player's fights cannot be undone alone"),
             ],
@@ -46,6 +42,7 @@ impl Definition {
         if let Some((_, reason)) = of_any_format.iter().chain(of_its_format).find(|(holds, _)| *holds) {
             return Err(Code::Unsupported.error(*reason));
         }
+        band_rules::check(&self.bands, self, "definition")?;
         self.operators(None).try_for_each(|operator| self.check_operator(operator))
     }
 }

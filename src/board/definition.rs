@@ -12,7 +12,7 @@ pub use super::keys::Definition;
 use super::keys::KEYS;
 pub use super::ordering::{Layout, Numbering, Tiebreak};
 use crate::error::{Code, Result, unknown};
-use crate::features::bands::band_rules::{Bands, Rule};
+use crate::features::bands::band_rules::Bands;
 use crate::features::profiles::profile_rules::Profiles;
 use crate::features::teams::team_rules;
 use crate::settings::{Settings, Word};
@@ -122,10 +122,6 @@ impl Definition {
 
     pub fn schedule(&self) -> Option<&Calendar> {
         self.snapshots.as_ref()?.schedule.as_ref()
-    }
-
-    pub fn has_percent_bands(&self) -> bool {
-        self.bands.iter().any(|band| matches!(band.rule, Rule::Percent { .. }))
     }
 
     /// The bands, on a ranking of this many entries.

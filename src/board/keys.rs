@@ -74,7 +74,7 @@ definition! {
     cache_ms: u64 = 300_000 => DefinitionKey::plain("cache_ms", |given, key, _| given.integer(key, 0..=YEAR_S * 1000));
     request_ttl_s: u64 = 3600 => DefinitionKey::plain("request_ttl_s", |given, key, _| given.integer(key, 1..=YEAR_S));
     bands: Vec<Band> = Vec::new()
-        => DefinitionKey::new("bands", |given, _, board| band_rules::parse(given, &board.fields[0]).map(Some), show_bands).after_fields();
+        => DefinitionKey::new("bands", |given, _, _| band_rules::parse(given).map(Some), show_bands);
     snapshots: Option<SnapshotRules> = None
         => DefinitionKey::<Option<SnapshotRules>>::new("snapshots", |given, key, _| given.get(key).map(SnapshotRules::parse).transpose(), |one| one.as_ref().map(SnapshotRules::to_json).into())
             .copied_if(comes_or_goes);

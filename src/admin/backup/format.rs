@@ -45,6 +45,8 @@ pub enum BackupLine {
     },
     Ban(Text),
     Snapshot(Snapshot),
+    /// A snapshot that is not taken yet.
+    Booked(Snapshot),
     /// The id of a snapshot that was paid and is gone.
     Paid(String),
     #[serde(rename = "left_out")]

@@ -149,7 +149,7 @@ async fn load_file(
             Item::Snapshots(list) => {
                 // A backup in format 2 shows how far its schedule had come only by its snapshots.
                 since_ms = since_ms.or(list.moments().filter(|moment| moment.is_scheduled()).max().map(|last| last.0));
-                list.moments().for_each(|moment| so_far.add_snapshot(moment));
+                list.whole.iter().for_each(|snapshot| so_far.add_snapshot(snapshot.moment));
             }
             Item::Periods(closed) => closed.iter().for_each(|(id, _)| so_far.add_closed(&board.definition, id)),
             _ => {}

@@ -13,7 +13,7 @@ use crate::board::selector::RankingId;
 use crate::codec::Codec;
 use crate::error::{Code, Error, Result};
 use crate::features::payouts::stored_grants::Grants;
-use crate::features::snapshots::stored_list::{Snapshot, SnapshotList};
+use crate::features::snapshots::stored_list::{Payout, Snapshot, SnapshotList};
 use crate::limits;
 use crate::store::agreement::root::{FORMAT, Past};
 use crate::store::jobs::scan::PAGE;
@@ -81,8 +81,8 @@ impl<R: BufRead> BackupReader<R> {
                     self.lines.next()?.ok_or_else(|| Error::invalid("the file is truncated: it has no \"end\" line"))?
                 }
             };
-            let ends_snapshots =
-                !self.has_given_snapshots && !matches!(line, BackupLine::Snapshot(_) | BackupLine::Paid(_));
+            let ends_snapshots = !self.has_given_snapshots
+                && !matches!(line, BackupLine::Snapshot(_) | BackupLine::Booked(_) | BackupLine::Paid(_));
             if item.as_ref().is_some_and(|item| !continues(item, &line)) {
                 self.unread = Some(line);
                 break;
@@ -117,7 +117,8 @@ impl<R: BufRead> BackupReader<R> {
                     periods.push((places.period(&id)?, status));
                 }
             }
-            (BackupLine::Snapshot(snapshot), _) if !self.has_given_snapshots => self.add_snapshot(snapshot)?,
+            (BackupLine::Snapshot(snapshot), _) if !self.has_given_snapshots => self.add_whole(snapshot)?,
+            (BackupLine::Booked(snapshot), _) if !self.has_given_snapshots => self.add_booked(snapshot)?,
             (BackupLine::Paid(id), _) if !self.has_given_snapshots && self.definition.snapshots.is_some() => {
                 check_length("a snapshot's id", id.as_bytes(), limits::ID_BYTES)?;
                 self.snapshots.remember_paid(id);
@@ -136,18 +137,37 @@ impl<R: BufRead> BackupReader<R> {
         Ok(())
     }
 
-    fn add_snapshot(&mut self, mut snapshot: Snapshot) -> Result<()> {
+    fn add_whole(&mut self, mut snapshot: Snapshot) -> Result<()> {
+        self.check_snapshot(&snapshot, self.snapshots.whole.last())?;
+        snapshot.period =
+            Places { definition: &self.definition, snapshots: &self.snapshots }.period(&snapshot.period)?;
+        self.snapshots.whole.push(snapshot);
+        Ok(())
+    }
+
+    fn add_booked(&mut self, snapshot: Snapshot) -> Result<()> {
+        self.check_snapshot(&snapshot, self.snapshots.unfinished.last())?;
+        let has_room = self.snapshots.unfinished.len() < limits::BOOKED_SNAPSHOTS;
+        if !has_room || !snapshot.is_booked || snapshot.payout == Payout::Paid {
+            return Err(Error::invalid("this is no booked snapshot that an export gives"));
+        }
+        self.snapshots.unfinished.push(snapshot);
+        Ok(())
+    }
+
+    fn check_snapshot(&self, snapshot: &Snapshot, before: Option<&Snapshot>) -> Result<()> {
         if self.definition.snapshots.is_none() {
             return Err(Error::invalid("the board's definition has no snapshots"));
         }
         check_length("a snapshot's id", snapshot.id.as_bytes(), limits::ID_BYTES)?;
-        let earlier = self.snapshots.whole.last().map_or(0, |last| last.moment.0);
-        if !(earlier + 1..=LATEST_TIME_S * 1000).contains(&snapshot.moment.0) || self.snapshots.has_id(&snapshot.id) {
+        let (moment, earlier) = (snapshot.moment, before.map_or(0, |last| last.moment.0));
+        let is_new = !self.snapshots.has_id(&snapshot.id) && self.snapshots.at(moment).is_none();
+        if !(earlier + 1..=LATEST_TIME_S * 1000).contains(&moment.0) || !is_new {
             return Err(Error::invalid("each snapshot needs its own id, and a moment after that of the one before"));
         }
-        snapshot.period =
-            Places { definition: &self.definition, snapshots: &self.snapshots }.period(&snapshot.period)?;
-        self.snapshots.whole.push(snapshot);
+        if snapshot.is_booked && (moment.is_scheduled() || moment.0 / 1000 != snapshot.taken_at) {
+            return Err(Error::invalid("a booked snapshot's moment must lie within the second after its taken_at"));
+        }
         Ok(())
     }
 
@@ -237,6 +257,7 @@ fn continues(item: &Item, line: &BackupLine) -> bool {
         | BackupLine::Journal { .. } => matches!(item, Item::Members(_)),
         BackupLine::Board { .. }
         | BackupLine::Snapshot(_)
+        | BackupLine::Booked(_)
         | BackupLine::Paid(_)
         | BackupLine::JournalFrom(_)
         | BackupLine::End { .. } => false,

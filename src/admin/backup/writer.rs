@@ -46,7 +46,9 @@ impl BackupWriter {
             }
             Item::Snapshots(list) => {
                 let paid = list.paid_ids.into_iter().chain(list.last_paid_scheduled_id).map(BackupLine::Paid);
-                paid.chain(list.whole.into_iter().map(BackupLine::Snapshot)).try_for_each(|line| self.line(line))
+                let whole = list.whole.into_iter().map(BackupLine::Snapshot);
+                let booked = list.unfinished.into_iter().map(BackupLine::Booked);
+                paid.chain(whole).chain(booked).try_for_each(|line| self.line(line))
             }
             Item::JournalFrom(time_ms) => self.line(BackupLine::JournalFrom(time_ms as u64)),
             Item::Members(pages) => pages.into_iter().try_for_each(|(address, pairs)| {

@@ -11,7 +11,7 @@ use crate::exec::reply;
 use crate::features::idleness::stored_times::IdleTime;
 use crate::features::journal::stored_lines::{COMPLETE_FROM, JournalLine};
 use crate::features::leagues::stored_league;
-use crate::features::snapshots::stored_snapshots::store_list;
+use crate::features::snapshots::stored_snapshots::restore_list;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::{Guarded, slices};
@@ -37,7 +37,7 @@ pub async fn load(ctx: &Context, board: &Board, steps: &StepCounter, mut item: I
             }
             return Ok(());
         }
-        Item::Snapshots(list) => vec![store_list(board, &list)?],
+        Item::Snapshots(list) => restore_list(board, &list)?,
         Item::JournalFrom(time_ms) => {
             let set = |shard| Ok(board.change(shard)?.set_field(COMPLETE_FROM, Some(time_ms.to_string().into())));
             (0..board.partitions.len()).map(set).collect::<Result<_>>()?

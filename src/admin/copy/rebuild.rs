@@ -34,8 +34,10 @@ pub async fn copy_board(
     let Some(new) = new else { return Ok(()) };
     let periods = KeptPeriods::read_for_copy(ctx, old, new).await?;
     let conversion = Conversion::new(old, new, alteration, tie_stamp(ctx, new).await?);
-    let keeps_snapshots = conversion.keeps_periods() && new.definition.snapshots.is_some();
-    let snapshots = if keeps_snapshots { read_list(ctx, old).await? } else { Arc::default() };
+    let mut snapshots = if new.definition.snapshots.is_some() { read_list(ctx, old).await? } else { Arc::default() };
+    if !conversion.keeps_periods() {
+        snapshots = Arc::new(SnapshotList { unfinished: snapshots.unfinished.clone(), ..SnapshotList::default() });
+    }
     if !conversion.keeps_order || !conversion.keeps_totals_of_teams {
         refuse_if_unpaid(&snapshots)?;
     }

@@ -10,12 +10,16 @@ use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::leagues::fixing;
 use crate::features::payouts::{lasting, owed, unsettled};
+use crate::features::snapshots::overview::Overview;
+use crate::features::snapshots::stored_list::{Payout, Snapshot};
+use crate::features::snapshots::stored_snapshots::read_list;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::merges::{MergeStep, Seal};
 use crate::store::agreement::replication;
 use crate::store::agreement::root::{Root, Zset};
 use crate::store::agreement::transition::{self, Goal};
+use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::steps::lost_writes;
 use crate::store::keys::Partition;
@@ -48,7 +52,8 @@ pub async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
             (!debts.is_empty())
                 .then(|| format!("{name} owes the payout of {}; let settle pay first", unsettled::names(&debts))),
         ];
-        reasons.into_iter().flatten().for_each(|reason| run.refuse(&pairing.label, reason));
+        let lost = lost_bookings(ctx, board, &pairing.target).await?;
+        reasons.into_iter().flatten().chain(lost).for_each(|reason| run.refuse(&pairing.label, reason));
         Ok::<_, Error>(())
     };
     for pairings in pairings.chunks(PAIRINGS_AT_ONCE) {
@@ -59,6 +64,23 @@ pub async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
         .await?;
     }
     Ok(())
+}
+
+/// Why a snapshot that the source has booked for a payout would never be taken.
+async fn lost_bookings(ctx: &Context, source: &Board, target: &Board) -> Result<Vec<String>> {
+    if source.definition.snapshots.is_none() || source.seal.is_some() {
+        return Ok(Vec::new());
+    }
+    let (own, targets) = try_join(Overview::read(ctx, source), read_list(ctx, target)).await?;
+    let is_lost = |one: &&Snapshot| {
+        let is_taken_over = targets.booked().any(|its| its.id == one.id && its.payout == Payout::Due);
+        one.payout == Payout::Due && own.is_waiting(one) && !is_taken_over
+    };
+    let reason = |one: &Snapshot| {
+        let (name, id) = (quote(&source.name), quote(&one.id));
+        format!("{name} has booked the snapshot {id} for a payout; cancel it, or book that id on the target too")
+    };
+    Ok(own.list.booked().filter(is_lost).map(reason).collect())
 }
 
 /// Each source is then the sealed board.

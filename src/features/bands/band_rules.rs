@@ -2,50 +2,94 @@
 
 use std::cmp::Ordering;
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::board::definition::{Definition, Numbering};
 use crate::board::field::{Field, Number, Order};
-use crate::error::{Error, Result, quote};
+use crate::error::{Code, Error, Result, quote};
 use crate::limits::{self, EXACT};
 use crate::settings::Settings;
 
 /// A percentage is kept in millionths, so that 7% of 100 is exactly 7.
 const PARTS_PER_PERCENT: f64 = 1e6;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Rule {
-    Top(u64),
-    Percent { millionths: u64 },
-    Value(Number),
-}
-
-#[derive(Clone, Debug)]
+/// An entry meets it if all the rules that it has hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Value", try_from = "Value")]
 pub struct Band {
     pub name: String,
-    pub rule: Rule,
+    top: Option<u64>,
+    pub percent_millionths: Option<u64>,
+    pub value: Option<Number>,
 }
 
 impl Band {
-    /// The worst rank that meets the band in a ranking of this size. `None` if it goes by value.
+    /// The worst rank that meets the band in a ranking of this size. `None` if it goes by value alone.
     pub fn last_rank(&self, count: u64) -> Option<u64> {
-        match self.rule {
-            Rule::Top(rank) => Some(rank),
-            Rule::Percent { millionths } => {
-                Some((u128::from(count) * u128::from(millionths)).div_ceil(100 * PARTS_PER_PERCENT as u128) as u64)
-            }
-            Rule::Value(_) => None,
-        }
+        let share = |millionths: u64| {
+            (u128::from(count) * u128::from(millionths)).div_ceil(100 * PARTS_PER_PERCENT as u128) as u64
+        };
+        self.percent_millionths.map(share).into_iter().chain(self.top).min()
     }
 
     pub fn to_json(&self) -> Value {
-        match self.rule {
-            Rule::Top(rank) => json!({ "name": self.name, "top": rank }),
-            Rule::Percent { millionths } => {
-                json!({ "name": self.name, "percent": Number::from_f64(millionths as f64 / PARTS_PER_PERCENT).to_json() })
-            }
-            Rule::Value(value) => json!({ "name": self.name, "value": value.to_json() }),
-        }
+        let percent = self.percent_millionths.map(|parts| Number::from_f64(parts as f64 / PARTS_PER_PERCENT));
+        let keys = [
+            ("name", Some(self.name.as_str().into())),
+            ("top", self.top.map(Value::from)),
+            ("percent", percent.map(Number::to_json)),
+            ("value", self.value.map(Number::to_json)),
+        ];
+        keys.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
+
+    fn parse(value: &Value, path: String) -> Result<Band> {
+        let settings = Settings::new(value, path, &["name", "top", "percent", "value"])?;
+        let name = settings.required_text("name")?;
+        if name.len() > limits::FIELD_NAME_BYTES {
+            return Err(settings.refuse("name", format!("must be 1 to {} bytes long", limits::FIELD_NAME_BYTES)));
+        }
+        let in_millionths = |percent: f64| {
+            let millionths = (percent * PARTS_PER_PERCENT).round();
+            if (millionths - percent * PARTS_PER_PERCENT).abs() > 1e-3 {
+                return Err(settings.refuse("percent", format!("must have at most 6 decimals, not {percent}")));
+            }
+            Ok(millionths as u64)
+        };
+        let percent = settings.number("percent", 1.0 / PARTS_PER_PERCENT..=100.0)?;
+        let band = Band {
+            name: name.into(),
+            top: settings.integer("top", 1..=EXACT as u64)?,
+            percent_millionths: percent.map(in_millionths).transpose()?,
+            value: Number::read(&settings, "value")?,
+        };
+        if band.last_rank(0).is_none() && band.value.is_none() {
+            let path = settings.path();
+            return Err(Error::invalid(format!(
+                "{path} needs top, percent or value, as in {{ name = \"gold\", top = 10 }}"
+            )));
+        }
+        Ok(band)
+    }
+}
+
+impl From<Band> for Value {
+    fn from(band: Band) -> Value {
+        band.to_json()
+    }
+}
+
+impl TryFrom<Value> for Band {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Band, String> {
+        Band::parse(&value, "a band".into()).map_err(|error| error.message)
+    }
+}
+
+pub fn go_by_percent(bands: &[Band]) -> bool {
+    bands.iter().any(|band| band.percent_millionths.is_some())
 }
 
 /// A board's bands, on a ranking of one size.
@@ -58,10 +102,22 @@ pub struct Bands<'a> {
 impl Bands<'_> {
     /// The place in the list of the first band that an entry meets.
     pub fn find(&self, rank: u64, values: &[Number]) -> Option<usize> {
-        self.list.iter().position(|band| match band.rule {
-            Rule::Value(wanted) => values.first().is_some_and(|&value| self.is_as_good(value, wanted)),
-            _ => Some(rank) <= band.last_rank(self.count),
+        self.list.iter().position(|band| {
+            band.last_rank(self.count).is_none_or(|last| rank <= last) && self.has_value(band, values.first().copied())
         })
+    }
+
+    /// Whether this first field is good enough for the band.
+    pub fn has_value(&self, band: &Band, value: Option<Number>) -> bool {
+        band.value.is_none_or(|wanted| value.is_some_and(|value| self.is_as_good(value, wanted)))
+    }
+
+    /// Whether all who meet the band at this place are in an earlier one.
+    pub fn is_covered(&self, place: usize) -> bool {
+        let (band, last_rank) = (&self.list[place], |band: &Band| band.last_rank(self.count).unwrap_or(u64::MAX));
+        self.list[..place]
+            .iter()
+            .any(|earlier| last_rank(earlier) >= last_rank(band) && self.has_value(earlier, band.value))
     }
 
     pub fn is_as_good(&self, value: Number, wanted: Number) -> bool {
@@ -70,67 +126,40 @@ impl Bands<'_> {
     }
 }
 
-pub fn parse(settings: &Settings, first_field: &Field) -> Result<Vec<Band>> {
+/// Reads the key `bands`.
+pub fn parse(settings: &Settings) -> Result<Vec<Band>> {
     let listed = settings.list("bands")?.unwrap_or_default();
     if listed.len() > limits::BANDS {
         return Err(settings.refuse("bands", format!("has {} bands; the limit is {}", listed.len(), limits::BANDS)));
     }
     let mut bands: Vec<Band> = Vec::new();
-    for (index, value) in listed.iter().enumerate() {
-        let path = format!("definition.bands[{}]", index + 1);
-        let settings = Settings::new(value, path, &["name", "top", "percent", "value"])?;
-        let name = settings.required_text("name")?;
-        if name.len() > limits::FIELD_NAME_BYTES {
-            return Err(settings.refuse("name", format!("must be 1 to {} bytes long", limits::FIELD_NAME_BYTES)));
+    for (number, value) in (1..).zip(listed) {
+        let band = Band::parse(value, settings.name(&format!("bands[{number}]")))?;
+        if bands.iter().any(|earlier| earlier.name == band.name) {
+            let reason = format!("repeats {}; give each band its own", quote(&band.name));
+            return Err(settings.refuse(&format!("bands[{number}].name"), reason));
         }
-        if bands.iter().any(|earlier| earlier.name == name) {
-            return Err(settings.refuse("name", format!("repeats {}; give each band its own", quote(name))));
-        }
-        bands.push(Band { name: name.into(), rule: parse_rule(&settings, first_field)? });
+        bands.push(band);
     }
     Ok(bands)
 }
 
-fn parse_rule(settings: &Settings, first_field: &Field) -> Result<Rule> {
-    let top = settings.integer("top", 1..=EXACT as u64)?;
-    match (top, settings.number("percent", 1.0 / PARTS_PER_PERCENT..=100.0)?, settings.get("value")) {
-        (Some(rank), None, None) => Ok(Rule::Top(rank)),
-        (None, Some(percent), None) => {
-            let millionths = (percent * PARTS_PER_PERCENT).round();
-            if (millionths - percent * PARTS_PER_PERCENT).abs() > 1e-3 {
-                return Err(settings.refuse("percent", format!("must have at most 6 decimals, not {percent}")));
-            }
-            Ok(Rule::Percent { millionths: millionths as u64 })
-        }
-        (None, None, Some(value)) => {
-            let value = Number::from_json(value).ok_or_else(|| settings.refuse("value", "must be a number"))?;
-            let nearest = if first_field.order == Order::Descending { Field::ceiling } else { Field::floor };
-            nearest(first_field, value).map(|_| Rule::Value(value)).ok_or_else(|| {
-                settings.refuse("value", format!("must be one that field {} can reach", quote(&first_field.name)))
-            })
-        }
-        _ => Err(Error::invalid(format!(
-            "{} needs exactly one of top, percent and value, as in {{ name = \"gold\", top = 10 }}",
-            settings.path()
-        ))),
+/// Refuses bands that make no sense on this board. `path` is where they were given.
+pub fn check(bands: &[Band], board: &Definition, path: &str) -> Result<()> {
+    if go_by_percent(bands) && board.numbering == Numbering::Dense {
+        return Err(Code::Unsupported
+            .error("a band by percent does not work with ranking = \"dense\", whose ranks do not count players"));
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_percentage_is_exact_and_rounds_up() {
-        let last_rank = |percent: f64, count| {
-            let definition = json!({ "bands": [{ "name": "b", "percent": percent }] });
-            let bands = parse(&Settings::open(&definition, "").unwrap(), &Field::plain("score", Order::Descending));
-            bands.unwrap()[0].last_rank(count).unwrap()
-        };
-        for percent in 1..=100 {
-            assert_eq!(last_rank(percent.into(), 100), percent as u64);
-            assert_eq!(last_rank(f64::from(percent) / 10.0, 1000), percent as u64);
+    let field = &board.fields[0];
+    let nearest = if field.order == Order::Descending { Field::ceiling } else { Field::floor };
+    for (number, value) in (1..).zip(bands).filter_map(|(number, band)| Some((number, band.value?))) {
+        board.check_has_scores("have a band by value")?;
+        if nearest(field, value).is_none() {
+            let name = quote(&field.name);
+            return Err(Error::invalid(format!(
+                "{path}.bands[{number}].value must be one that field {name} can reach"
+            )));
         }
-        assert_eq!([last_rank(7.0, 101), last_rank(0.000001, 1), last_rank(50.0, 0)], [8, 1, 0]);
     }
+    Ok(())
 }

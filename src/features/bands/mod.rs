@@ -5,7 +5,7 @@ pub mod band_rules;
 
 use futures_util::future::try_join;
 
-use self::band_rules::{Bands, Rule};
+use self::band_rules::Bands;
 use crate::board::definition::Numbering;
 use crate::board::field::{Number, Values};
 use crate::error::{Code, Result, quote};
@@ -18,14 +18,14 @@ use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
 
 pub async fn get(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Response> {
-    let definition = &ranking.board.definition;
-    if definition.bands.is_empty() {
+    let list = ranking.bands();
+    if list.is_empty() {
         let name = quote(&ranking.board.name);
         return Err(Code::Unsupported.error(format!("board {name} has no bands; add them to its definition")));
     }
     let (mut found, count) = try_join(locate::entries(ctx, ranking, &[player]), ranking.size_before_top(ctx)).await?;
     let Some(own) = found.pop() else { return Ok(Response::Nil) };
-    let bands = definition.bands_among(count);
+    let bands = Bands { list: &list, ..ranking.board.definition.bands_among(count) };
     let own_band = bands.find(own.rank, &own.values);
     let mut next = None;
     for place in (0..own_band.unwrap_or(bands.list.len())).rev() {
@@ -48,27 +48,23 @@ async fn describe_if_open(
     bands: &Bands<'_>,
     place: usize,
 ) -> Result<Option<Response>> {
-    let (band, earlier) = (&bands.list[place], &bands.list[..place]);
+    if bands.is_covered(place) {
+        return Ok(None);
+    }
+    let band = &bands.list[place];
     let is_in_band = |(rank, values): &(u64, Values)| bands.find(*rank, values) == Some(place);
-    let (rank, value) = match band.rule {
-        Rule::Value(wanted) => {
-            if earlier.iter().any(|other| matches!(other.rule, Rule::Value(easier) if bands.is_as_good(wanted, easier)))
-            {
-                return Ok(None);
-            }
+    let last = match band.last_rank(bands.count) {
+        Some(last_rank) => worst_within(ctx, ranking, last_rank).await?,
+        None => None,
+    };
+    // The rule that is harder to meet tells what it takes.
+    let (rank, value) = match (last.filter(|(_, values)| bands.has_value(band, values.first().copied())), band.value) {
+        (Some(last), _) if is_in_band(&last) => (Some(last.0), last.1.first().copied()),
+        (None, Some(wanted)) => {
             let worst = worst_with_value(ctx, ranking, wanted).await?.filter(is_in_band);
             (worst.map(|(rank, _)| rank), Some(wanted))
         }
-        _ => {
-            let last_rank = band.last_rank(bands.count).unwrap_or_default();
-            if earlier.iter().any(|other| other.last_rank(bands.count) >= Some(last_rank)) {
-                return Ok(None);
-            }
-            let Some((rank, values)) = worst_within(ctx, ranking, last_rank).await?.filter(is_in_band) else {
-                return Ok(None);
-            };
-            (Some(rank), values.first().copied())
-        }
+        _ => return Ok(None),
     };
     Ok(Some(Response::Record(vec![
         ("band", Response::text(band.name.as_str())),

@@ -1,5 +1,6 @@
 //! Pays one ranking, a page at a time. Each page's ranks are stored before the handler sees them.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
@@ -8,6 +9,7 @@ use super::stored_progress::{Cursor, PayoutProgress};
 use crate::error::Result;
 use crate::exec::callback::Callback;
 use crate::exec::response::{Entry, Response};
+use crate::features::bands::band_rules::{self, Band, Bands};
 use crate::features::leagues::league_rules::GroupResult;
 use crate::features::leagues::{self, stored_seats};
 use crate::features::snapshots::stored_list::Snapshot;
@@ -29,6 +31,7 @@ pub struct Delivery<'a> {
     snapshot: Option<&'a Snapshot>,
     top: u64,
     page_size: usize,
+    bands: Cow<'a, [Band]>,
     /// The handler's second argument. It is read once the ranking is this server's.
     about: OnceCell<Response>,
 }
@@ -42,7 +45,7 @@ impl Work for Delivery<'_> {
             let Some(about) = self.describe().await? else { return Ok(None) };
             self.about.set(about).ok();
         }
-        if !self.ranking.board.definition.has_percent_bands() {
+        if !band_rules::go_by_percent(&self.bands) {
             progress.count = None;
         } else if progress.count.is_none() {
             progress.count = Some(self.ranking.size_before_top(self.ctx).await?);
@@ -78,7 +81,8 @@ impl<'a> Delivery<'a> {
         top: Option<u64>,
         page_size: usize,
     ) -> Delivery<'a> {
-        Delivery { ctx, ranking, snapshot, top: top.unwrap_or(u64::MAX), page_size, about: OnceCell::new() }
+        let (top, bands) = (top.unwrap_or(u64::MAX), ranking.bands());
+        Delivery { ctx, ranking, snapshot, top, page_size, bands, about: OnceCell::new() }
     }
 
     /// `None` for a team that had no rank when the payout began, and so is owed nothing.
@@ -171,7 +175,7 @@ impl<'a> Delivery<'a> {
             None => Occasion::Period { id: &self.ranking.id.period, period: self.ranking.period.as_ref() },
         };
         let grant_ids = self.ranking.whole_board.grants.of_ranking(&board.name, &occasion, &self.ranking.id.scope);
-        let bands = board.definition.bands_among(count.unwrap_or_default());
+        let bands = Bands { list: &self.bands, ..board.definition.bands_among(count.unwrap_or_default()) };
         for entry in &mut entries {
             if let Some(place) = bands.find(entry.rank, &entry.values) {
                 entry.extra.push(("band", Response::text(bands.list[place].name.as_str())));

@@ -3,7 +3,7 @@
 -- The place that it has reached is kept in the partition, so it goes back with the entries if Redis loses writes. Any
 -- server may go on from there. The holder only keeps several from trying at once.
 --
--- args   epoch, moment, is_scheduled, field, period, stored_period, capacity, allowance, holder and hold_ms; the
+-- args   epoch, moment, request, field, period, stored_period, capacity, allowance, holder and hold_ms; the
 --        scopes that the index lists from the bound `from` on, and whether they are the last
 -- reply  nil if the definition is outdated; else
 --        "not_owed"; "copied"; "held" and when the holder last worked; or "more" and the next bound
@@ -17,9 +17,9 @@ local snapshot_copy = require("snapshot_copy")
 local reached, done, requested, has_had_bans, stored =
   linker.write(gate.read("snapshots:reached", "snapshots:done", "snapshots:requested", "bans", args.field))
 local digits, now_ms = string.format("%d", args.moment), math.floor(clock.now_us() / 1000)
-if args.is_scheduled then
+if not args.request then
   if done and done + 0 >= args.moment then return { "not_owed" } end
-elseif not (" " .. (requested or "") .. " "):find(" " .. digits .. " ", 1, true) then
+elseif not (" " .. (requested or "") .. " "):find(" " .. args.request .. " ", 1, true) then
   return { "not_owed" }
 end
 if stored == "copied" then return { "copied" } end

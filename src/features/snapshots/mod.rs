@@ -4,6 +4,7 @@
 //! describes. The copy is stored as a closed period with a name of its own, so reads, bans, payouts and backups treat
 //! it as they do any other.
 
+mod booking;
 mod copy;
 pub mod overview;
 pub mod paying;
@@ -28,10 +29,12 @@ pub fn describe(snapshot: &Snapshot) -> Vec<(&'static str, Response)> {
     vec![("id", Response::text(snapshot.id.as_str())), ("taken_at", Response::Integer(snapshot.taken_at))]
 }
 
-pub async fn list(ctx: &Context, name: &Name) -> Result<Response> {
+/// Those that are whole, or with `is_pending` those that are booked.
+pub async fn list(ctx: &Context, name: &Name, is_pending: bool) -> Result<Response> {
     with_board(ctx, name, Intent::Read, async |board| {
         let (_, list) = parse_first_partition(board, board.read_one(ctx, 0, read_first_partition(board)).await?)?;
-        Ok(Response::List(list.whole.iter().map(describe).map(Response::Record).collect()))
+        let listed: Vec<&Snapshot> = if is_pending { list.booked().collect() } else { list.whole.iter().collect() };
+        Ok(Response::List(listed.into_iter().map(describe).map(Response::Record).collect()))
     })
     .await
 }

@@ -1,5 +1,6 @@
 //! How a board's snapshots stand, read in one round trip, and what is to be done next.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::snapshot_rules::{SnapshotChoice, SnapshotRules};
@@ -9,6 +10,7 @@ use crate::board::calendar::TOTAL;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::features::snapshots::stored_list::SnapshotRequest;
 use crate::limits::KEPT_SNAPSHOTS;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -37,6 +39,13 @@ pub struct SnapshotShard {
     has_expired_periods: bool,
 }
 
+impl SnapshotShard {
+    /// Whether some change may already have come after this moment.
+    pub fn has_passed(&self, moment: Moment) -> bool {
+        self.now_ms >= moment.0 || self.owed.reached >= Some(moment)
+    }
+}
+
 pub struct Overview<'a> {
     pub board: &'a Board,
     pub rules: &'a SnapshotRules,
@@ -54,6 +63,8 @@ pub struct Release {
 pub enum Task {
     /// These partitions owe snapshots that the first has finished or given up.
     Release(Vec<Release>),
+    /// These partitions are still to be told of what is booked.
+    Tell(Vec<(usize, Vec<SnapshotRequest>)>),
     RemoveKeys(Moment),
     Drop(Vec<Moment>),
     /// Scheduled moments whose snapshots would not be kept.
@@ -114,8 +125,12 @@ impl<'a> Overview<'a> {
 
     /// The snapshots that are to be paid, and whose moments have passed unbuilt: each one's id, and its period.
     pub fn unbuilt_payouts(&self) -> Result<Vec<(String, String)>> {
-        let begun = self.list.unfinished.iter().filter(|snapshot| snapshot.payout == Payout::Due);
-        let mut unbuilt: Vec<_> = begun.map(|snapshot| (snapshot.id.clone(), snapshot.period.clone())).collect();
+        let mut unbuilt = Vec::new();
+        for snapshot in self.list.unfinished.iter().filter(|snapshot| snapshot.payout == Payout::Due) {
+            if !self.is_waiting(snapshot) {
+                unbuilt.push((snapshot.id.clone(), self.to_build(snapshot)?.period));
+            }
+        }
         let Some(schedule) = self.rules.schedule.as_ref().filter(|_| self.rules.pay) else { return Ok(unbuilt) };
         let SnapshotShard { owed, now_ms, .. } = &self.shards[0];
         let mut owed = owed.clone();
@@ -131,11 +146,54 @@ impl<'a> Overview<'a> {
         Ok(unbuilt)
     }
 
+    /// The first from this millisecond on that names no snapshot, and is no whole second.
+    pub fn free_moment(&self, from_ms: i64) -> Moment {
+        let requested = self.shards.iter().flat_map(|shard| &shard.owed.requested).map(|request| request.moment);
+        let (used, mut moment) = (BTreeSet::from_iter(self.list.moments().chain(requested)), Moment(from_ms));
+        while moment.is_scheduled() || used.contains(&moment) {
+            moment.0 += 1;
+        }
+        moment
+    }
+
+    /// Whether it is booked for a time that is still to come in every shard.
+    pub fn is_waiting(&self, snapshot: &Snapshot) -> bool {
+        snapshot.is_booked && !self.shards.iter().any(|shard| shard.has_passed(snapshot.request().cut))
+    }
+
+    /// The board's periods and its `top` may have changed since it was booked.
+    fn to_build(&self, snapshot: &Snapshot) -> Result<Snapshot> {
+        if !snapshot.is_booked {
+            return Ok(snapshot.clone());
+        }
+        Ok(Snapshot { period: self.period_at(snapshot.request().cut.0 - 1)?, top: self.rules.top, ..snapshot.clone() })
+    }
+
+    /// By partition, the bookings that it lacks, and can still save its entries for.
+    pub fn untold(&self) -> Vec<(usize, Vec<SnapshotRequest>)> {
+        let lacking = |shard: &SnapshotShard| -> Vec<SnapshotRequest> {
+            let booked = self.list.booked().map(Snapshot::request);
+            booked.filter(|request| !shard.owed.requested.contains(request) && !shard.has_passed(request.cut)).collect()
+        };
+        self.shards.iter().map(lacking).enumerate().filter(|(_, requests)| !requests.is_empty()).collect()
+    }
+
+    /// The latest millisecond whose snapshots can be built now.
+    fn due_ms(&self, urgency: Urgency) -> i64 {
+        let now_ms = self.shards.iter().map(|shard| shard.now_ms).min().unwrap_or_default();
+        let reached = self.shards.iter().filter_map(|shard| shard.owed.reached);
+        reached.filter(|_| urgency == Urgency::BeforeChange).fold(now_ms, |now, past| now.max(past.0))
+    }
+
     /// Room is made before more is built.
     pub fn next_task(&self, urgency: Urgency) -> Result<Option<Task>> {
         let releases: Vec<Release> = (0..self.shards.len()).filter_map(|shard| self.release(shard, urgency)).collect();
         if !releases.is_empty() {
             return Ok(Some(Task::Release(releases)));
+        }
+        let untold = self.untold();
+        if !untold.is_empty() {
+            return Ok(Some(Task::Tell(untold)));
         }
         if let Some(&moment) = self.list.dropped.first() {
             return Ok(Some(Task::RemoveKeys(moment)));
@@ -144,8 +202,9 @@ impl<'a> Overview<'a> {
         if !surplus.is_empty() {
             return Ok(Some(Task::Drop(surplus)));
         }
-        if let Some(snapshot) = self.list.unfinished.first() {
-            return Ok(Some(Task::Build(snapshot.clone())));
+        let is_due = |snapshot: &&Snapshot| !snapshot.is_booked || snapshot.request().cut.0 <= self.due_ms(urgency);
+        if let Some(snapshot) = self.list.unfinished.iter().find(is_due) {
+            return Ok(Some(Task::Build(self.to_build(snapshot)?)));
         }
         if let Some(last) = self.unnoted_last_moment() {
             return Ok(Some(Task::EndAt(last)));
@@ -168,12 +227,17 @@ impl<'a> Overview<'a> {
 
     fn release(&self, shard: usize, urgency: Urgency) -> Option<Release> {
         let SnapshotShard { owed, now_ms, .. } = &self.shards[shard];
-        let is_over = |moment: &Moment| {
-            let is_abandoned = urgency == Urgency::BeforeChange || now_ms.abs_diff(moment.0) > ABANDONED_AFTER_MS;
+        let is_over = |request @ SnapshotRequest { cut, moment }: &SnapshotRequest| {
+            // A booking is listed before it is requested, but the list may have been read before both.
+            let is_abandoned = if request.is_booked() {
+                self.shards[shard].has_passed(*cut)
+            } else {
+                urgency == Urgency::BeforeChange || now_ms.abs_diff(moment.0) > ABANDONED_AFTER_MS
+            };
             let is_unfinished = self.list.unfinished.iter().any(|snapshot| snapshot.moment == *moment);
             self.list.at(*moment).is_some() || self.list.dropped.contains(moment) || is_abandoned && !is_unfinished
         };
-        if let Some(moment) = owed.requested.iter().copied().find(is_over) {
+        if let Some(SnapshotRequest { moment, .. }) = owed.requested.iter().copied().find(is_over) {
             return Some(Release { shard, moment, through: moment });
         }
         let done = self.shards[0].owed.done?;
@@ -197,11 +261,7 @@ impl<'a> Overview<'a> {
     }
 
     fn scheduled_task(&self, urgency: Urgency) -> Result<Option<Task>> {
-        let mut now_ms = self.shards.iter().map(|shard| shard.now_ms).min().unwrap_or_default();
-        if urgency == Urgency::BeforeChange {
-            now_ms =
-                self.shards.iter().filter_map(|shard| shard.owed.reached).fold(now_ms, |now, past| now.max(past.0));
-        }
+        let now_ms = self.due_ms(urgency);
         let due = self.shards[0].owed.next_scheduled(self.board).filter(|moment| moment.0 <= now_ms);
         let (Some(moment), Some(schedule)) = (due, &self.rules.schedule) else { return Ok(None) };
         let taken_at = moment.0 / 1000;
@@ -218,7 +278,8 @@ impl<'a> Overview<'a> {
         }
         let payout = if self.rules.pay { Payout::Due } else { Payout::None };
         let period = self.period_at(moment.0 - 1)?;
-        Ok(Some(Task::Build(Snapshot { id, moment, taken_at, period, payout, top: self.rules.top })))
+        let (top, bands, is_booked) = (self.rules.top, None, false);
+        Ok(Some(Task::Build(Snapshot { id, moment, taken_at, period, payout, top, bands, is_booked })))
     }
 
     /// The moment before the `keep` latest, or any before `first` if there are no more than those.

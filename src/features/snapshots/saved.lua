@@ -35,8 +35,9 @@ function saved.find_moment()
     if scheduled > since and scheduled > (state[2] and state[2] + 0 or 0) then moment = scheduled end
   end
   if state[3] then
-    for requested in state[3]:gmatch("%d+") do
-      if requested + 0 <= now then moment = math.max(moment, requested + 0) end
+    for requested in state[3]:gmatch("(%d+)%S*") do
+      if requested + 0 > now then break end
+      moment = math.max(moment, requested + 0)
     end
   end
   if moment > reached then redis.call("HSET", keys.state, saved.REACHED, string.format("%d", moment)) end

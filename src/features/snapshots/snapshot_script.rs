@@ -58,8 +58,10 @@ impl CopyStep<'_> {
         }
         let command = call.declare([partition.never_stored()]).write(|name, out| match name {
             "epoch" => out.text(epoch),
-            "moment" => out.integer(snapshot.moment.0),
-            "is_scheduled" => out.flag(snapshot.moment.is_scheduled()),
+            "moment" => out.integer(snapshot.request().cut.0),
+            "request" => {
+                out.optional((!snapshot.moment.is_scheduled()).then(|| snapshot.request().to_text()), Packer::text)
+            }
             "field" => out.text(progress_field(snapshot.moment)),
             "period" => out.text(&snapshot.period),
             "stored_period" => out.text(&stored_period),

@@ -4,11 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::snapshot_rules::{SnapshotChoice, SnapshotRules};
 use crate::board::selector::{SNAPSHOT_MARK, is_snapshot};
+use crate::error::Result;
+use crate::exec::reply;
+use crate::features::bands::band_rules::Band;
 
 const REMEMBERED_PAID_IDS: usize = 1000;
 
 /// The millisecond that parts the changes before a snapshot from those after it. No two of a board have the same. A
-/// scheduled one is a whole second, and no other is.
+/// scheduled one is a whole second, and no other is. So a booked one is named by a millisecond just after its `cut`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment(pub i64);
 
@@ -43,6 +46,47 @@ pub struct Snapshot {
     pub payout: Payout,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub top: Option<u64>,
+    /// In place of the board's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bands: Option<Vec<Band>>,
+    /// It was asked for ahead of `taken_at`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_booked: bool,
+}
+
+impl Snapshot {
+    pub fn request(&self) -> SnapshotRequest {
+        SnapshotRequest {
+            cut: if self.is_booked { Moment(self.taken_at * 1000) } else { self.moment },
+            moment: self.moment,
+        }
+    }
+}
+
+/// How a partition knows of a snapshot that it is to save its entries for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SnapshotRequest {
+    /// The changes from here on come after the snapshot.
+    pub cut: Moment,
+    pub moment: Moment,
+}
+
+impl SnapshotRequest {
+    pub fn is_booked(self) -> bool {
+        self.cut != self.moment
+    }
+
+    pub fn parse(text: &[u8]) -> Result<SnapshotRequest> {
+        let mut numbers = text.split(|&byte| byte == b'+').map(reply::parse::<i64>);
+        let cut = numbers.next().transpose()?.unwrap_or_default();
+        Ok(SnapshotRequest { cut: Moment(cut), moment: Moment(cut + numbers.next().transpose()?.unwrap_or_default()) })
+    }
+
+    /// The scripts read only the number that it starts with.
+    pub fn to_text(self) -> String {
+        let SnapshotRequest { cut: Moment(cut), moment: Moment(moment) } = self;
+        if self.is_booked() { format!("{cut}+{}", moment - cut) } else { cut.to_string() }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,7 +96,7 @@ pub struct SnapshotList {
     pub version: Option<Vec<u8>>,
     /// Oldest first.
     pub whole: Vec<Snapshot>,
-    /// Those that `take_snapshot` has begun. A scheduled one is not listed before it is whole.
+    /// Those that `take_snapshot` has begun or booked, earliest first. A scheduled one is not listed before it is whole.
     pub unfinished: Vec<Snapshot>,
     /// Those whose keys are still to be removed.
     pub dropped: Vec<Moment>,
@@ -96,7 +140,7 @@ impl SnapshotList {
 
     /// Whether a snapshot has this id, even one that is not whole, or that was paid and is gone.
     pub fn has_id(&self, id: &str) -> bool {
-        self.whole.iter().chain(&self.unfinished).any(|snapshot| snapshot.id == id) || self.was_paid(id)
+        self.listed(id).is_some() || self.was_paid(id)
     }
 
     pub fn was_paid(&self, id: &str) -> bool {
@@ -105,8 +149,23 @@ impl SnapshotList {
 
     /// What a copy of the board takes along.
     pub fn for_copy(&self) -> Option<SnapshotList> {
-        let copy = SnapshotList { version: None, unfinished: Vec::new(), dropped: Vec::new(), ..self.clone() };
-        (!copy.whole.is_empty() || !copy.paid_ids.is_empty() || copy.last_paid_scheduled_id.is_some()).then_some(copy)
+        let unfinished = self.booked().cloned().collect();
+        let copy = SnapshotList { version: None, unfinished, dropped: Vec::new(), ..self.clone() };
+        let has_paid = !copy.paid_ids.is_empty() || copy.last_paid_scheduled_id.is_some();
+        (has_paid || copy.moments().next().is_some()).then_some(copy)
+    }
+
+    /// Those that are not whole yet.
+    pub fn booked(&self) -> impl Iterator<Item = &Snapshot> {
+        self.unfinished.iter().filter(|snapshot| snapshot.is_booked)
+    }
+
+    pub fn listed(&self, id: &str) -> Option<&Snapshot> {
+        self.whole.iter().chain(&self.unfinished).find(|snapshot| snapshot.id == id)
+    }
+
+    pub fn add_unfinished(&mut self, snapshot: Snapshot) {
+        self.unfinished.insert(self.unfinished.partition_point(|other| other.moment < snapshot.moment), snapshot);
     }
 
     pub fn remember_paid(&mut self, id: String) {

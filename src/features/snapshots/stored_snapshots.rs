@@ -11,6 +11,7 @@ use crate::board::calendar::{LATEST_TIME_S, TOTAL};
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::exec::reply;
+use crate::features::snapshots::stored_list::{Snapshot, SnapshotRequest};
 use crate::store::agreement::replication::spans_nodes;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -53,8 +54,8 @@ pub struct Owed {
     pub reached: Option<Moment>,
     /// Every scheduled moment up to this one is dealt with.
     pub done: Option<Moment>,
-    /// The moments that `take_snapshot` has asked for.
-    pub requested: Vec<Moment>,
+    /// What `take_snapshot` has asked for, earliest first.
+    pub requested: Vec<SnapshotRequest>,
     /// The board never resets, and is closed.
     pub is_closed: bool,
     /// When that was. A copy of the board, and one that was closed in format 2, lack it until their upkeep.
@@ -76,7 +77,8 @@ impl Owed {
         let moment = |digits: &[u8]| reply::parse(digits).map(Moment);
         let optional = |value| reply::optional(value)?.map(|digits| moment(&digits)).transpose();
         let requested = reply::optional(requested)?.unwrap_or_default();
-        let requested = requested.split(|&byte| byte == b' ').filter(|digits| !digits.is_empty()).map(moment);
+        let requested =
+            requested.split(|&byte| byte == b' ').filter(|text| !text.is_empty()).map(SnapshotRequest::parse);
         Ok(Owed {
             reached: optional(reached)?,
             done: optional(done)?,
@@ -115,7 +117,8 @@ impl Owed {
 
     /// Whether some snapshot may need the entries that were saved.
     pub fn needs_saved_entries(&self, board: &Board) -> bool {
-        !self.requested.is_empty() || self.next_scheduled(board).is_some_and(|next| Some(next) <= self.reached)
+        self.requested.iter().any(|request| !request.is_booked() || Some(request.cut) <= self.reached)
+            || self.next_scheduled(board).is_some_and(|next| Some(next) <= self.reached)
     }
 
     /// Makes the change depend on the same snapshots being owed.
@@ -128,15 +131,16 @@ impl Owed {
         self.expect_same(change).expect_as_read(REACHED, self.reached.map(digits))
     }
 
-    pub fn request(&self, change: Guarded, moment: Moment) -> Guarded {
-        let requested = [&self.requested[..], &[moment]].concat();
+    pub fn request(&self, change: Guarded, requests: &[SnapshotRequest]) -> Guarded {
+        let mut requested = [&self.requested, requests].concat();
+        requested.sort_unstable();
         Owed { requested, ..self.clone() }.store(self.expect_unchanged(change))
     }
 
     /// Stops owing this snapshot. For a scheduled one, also those that follow up to `through`.
     pub fn release(&self, change: Guarded, moment: Moment, through: Moment) -> Guarded {
         let mut left = self.clone();
-        left.requested.retain(|&requested| requested != moment);
+        left.requested.retain(|request| request.moment != moment);
         if moment.is_scheduled() {
             left.done = Some(through);
         }
@@ -148,8 +152,8 @@ impl Owed {
     }
 
     fn requested_text(&self) -> Option<Vec<u8>> {
-        let moments: Vec<Vec<u8>> = self.requested.iter().copied().map(digits).collect();
-        (!moments.is_empty()).then(|| moments.join(&b' '))
+        let texts: Vec<String> = self.requested.iter().map(|request| request.to_text()).collect();
+        (!texts.is_empty()).then(|| texts.join(" ").into())
     }
 }
 
@@ -204,6 +208,13 @@ pub fn store_list(board: &Board, list: &SnapshotList) -> Result<Guarded> {
     Ok(change
         .set_field(VERSION, Some(token().into()))
         .set_field(LIST, Some(serde_json::json!(list).to_string().into())))
+}
+
+/// For a generation that nobody uses yet. Each partition comes to owe what is booked.
+pub fn restore_list(board: &Board, list: &SnapshotList) -> Result<Vec<Guarded>> {
+    let requests: Vec<SnapshotRequest> = list.booked().map(Snapshot::request).collect();
+    let change = |shard| if shard == 0 { store_list(board, list) } else { board.change(shard) };
+    (0..board.partitions.len()).map(|shard| Ok(Owed::default().request(change(shard)?, &requests))).collect()
 }
 
 /// Runs a read that goes by the remembered list, until that was the stored one at the read's end.

@@ -11,6 +11,8 @@ use super::stored_snapshots::store_list;
 use super::upkeep::catch_up;
 use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
+use crate::features::bands::band_rules::{self, Band};
+use crate::features::snapshots::stored_list::SnapshotRequest;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::board::Board;
@@ -20,23 +22,71 @@ use crate::store::guarded::Guarded;
 const FIRST_LEAD: Duration = Duration::from_millis(10);
 const LONGEST_LEAD: Duration = Duration::from_secs(5);
 
-/// False if the id had been taken before.
-pub async fn take(ctx: &Context, name: &Name, id: &str, pay: bool) -> Result<bool> {
-    let mut has_taken = false;
-    with_board(ctx, name, Intent::Write, async |board| {
-        if board.snapshot_rules()?.scheduled_id(id).is_some() {
-            return Err(Error::invalid(format!("the id {} is one of the schedule's; choose another", quote(id))));
+/// What the caller asks of a snapshot.
+pub struct Wanted {
+    pub id: String,
+    /// Unix seconds, if it is booked.
+    pub at: Option<i64>,
+    pub pay: bool,
+    pub bands: Option<Vec<Band>>,
+}
+
+impl Wanted {
+    pub(super) fn check_suits(&self, board: &Board) -> Result<()> {
+        if board.snapshot_rules()?.scheduled_id(&self.id).is_some() {
+            return Err(Error::invalid(format!("the id {} is one of the schedule's; choose another", quote(&self.id))));
         }
-        board.check_is_stored()?;
+        band_rules::check(self.bands.as_deref().unwrap_or_default(), &board.definition, "options")?;
+        board.check_is_stored()
+    }
+
+    /// Refuses an id that another snapshot has.
+    pub(super) fn check_is_a_repeat(&self, list: &SnapshotList) -> Result<()> {
+        let booked_at = |snapshot: &Snapshot| snapshot.is_booked.then_some(snapshot.taken_at);
+        let difference = match list.listed(&self.id) {
+            None if list.was_paid(&self.id) && !self.pay => "with pay = true".into(),
+            Some(earlier) if (earlier.payout != Payout::None) != self.pay => format!("with pay = {}", !self.pay),
+            Some(earlier) if booked_at(earlier) != self.at => format!("for the time {}", earlier.taken_at),
+            Some(earlier) if earlier.bands != self.bands => "with other bands".into(),
+            _ => return Ok(()),
+        };
+        let (state, advice) = if list.booked().any(|snapshot| snapshot.id == self.id) {
+            ("booked", "cancel it first, with at = false")
+        } else {
+            ("taken", "give this one another id")
+        };
+        Err(Error::invalid(format!("snapshot {} has been {state} already, {difference}; {advice}", quote(&self.id))))
+    }
+
+    /// `of_ms` is a millisecond of the period that it is to have.
+    pub(super) fn as_snapshot(&self, seen: &Overview, moment: Moment, of_ms: i64) -> Result<Snapshot> {
+        Ok(Snapshot {
+            id: self.id.clone(),
+            moment,
+            taken_at: self.at.unwrap_or(of_ms.div_euclid(1000)),
+            period: seen.period_at(of_ms)?,
+            payout: if self.pay { Payout::Due } else { Payout::None },
+            top: seen.rules.top,
+            bands: self.bands.clone(),
+            is_booked: self.at.is_some(),
+        })
+    }
+}
+
+/// False if the id had been taken before.
+pub async fn take(ctx: &Context, name: &Name, wanted: &Wanted) -> Result<bool> {
+    let (id, mut has_taken) = (&wanted.id[..], false);
+    with_board(ctx, name, Intent::Write, async |board| {
+        wanted.check_suits(board)?;
         let mut lead = if board.is_sharded() { FIRST_LEAD } else { Duration::ZERO };
         loop {
             let overview = Overview::read(ctx, board).await?;
             let is_new = !overview.list.has_id(id);
-            if is_new && !request(ctx, &overview, id, pay, lead).await? {
+            if is_new && !request(ctx, &overview, wanted, lead).await? {
                 lead *= 2;
             } else {
                 has_taken |= is_new;
-                check_is_a_repeat(&overview.list, id, pay)?;
+                wanted.check_is_a_repeat(&overview.list)?;
                 let list = catch_up(ctx, board, Urgency::Taking(id), &mut 0).await?;
                 if list.named(id).is_some() || list.was_paid(id) {
                     return Ok(has_taken);
@@ -52,23 +102,14 @@ pub async fn take(ctx: &Context, name: &Name, id: &str, pay: bool) -> Result<boo
     .await
 }
 
-fn check_is_a_repeat(list: &SnapshotList, id: &str, pay: bool) -> Result<()> {
-    let listed = list.whole.iter().chain(&list.unfinished).find(|snapshot| snapshot.id == id);
-    match listed.map(|snapshot| snapshot.payout != Payout::None).or(list.was_paid(id).then_some(true)) {
-        Some(earlier) if earlier != pay => Err(Error::invalid(format!(
-            "snapshot {} has been taken already, with pay = {earlier}; give this one another id",
-            quote(id)
-        ))),
-        _ => Ok(()),
-    }
-}
-
 /// False if it came too late for some shard, or crossed another request.
-async fn request(ctx: &Context, seen: &Overview<'_>, id: &str, pay: bool, lead: Duration) -> Result<bool> {
+async fn request(ctx: &Context, seen: &Overview<'_>, wanted: &Wanted, lead: Duration) -> Result<bool> {
     let (board, read_at) = (seen.board, Instant::now());
     let time_ms = seen.shards.iter().map(|shard| shard.now_ms).max().unwrap_or_default() + lead.as_millis() as i64;
     let moment = unused_moment(seen, time_ms);
-    let ask = |shard: usize| Ok(seen.shards[shard].owed.request(board.change(shard)?, moment));
+    let ask = |shard: usize| {
+        Ok(seen.shards[shard].owed.request(board.change(shard)?, &[SnapshotRequest { cut: moment, moment }]))
+    };
     let is_owed = Guarded::send(ctx, (0..seen.shards.len()).map(ask).collect::<Result<_>>()?).await?;
 
     let mut now = Overview::read(ctx, board).await?;
@@ -78,17 +119,10 @@ async fn request(ctx: &Context, seen: &Overview<'_>, id: &str, pay: bool, lead: 
             ctx.next_page();
             ctx.pause(left.min(FIRST_LEAD)).await;
         }
-        let snapshot = Snapshot {
-            id: id.into(),
-            moment,
-            taken_at: time_ms.div_euclid(1000),
-            period: seen.period_at(time_ms)?,
-            payout: if pay { Payout::Due } else { Payout::None },
-            top: seen.rules.top,
-        };
-        while !now.list.has_id(id) && !now.list.moments().any(|listed| listed == moment) {
-            let unfinished = [&now.list.unfinished[..], std::slice::from_ref(&snapshot)].concat();
-            let list = SnapshotList { unfinished, ..SnapshotList::clone(&now.list) };
+        let snapshot = wanted.as_snapshot(seen, moment, time_ms)?;
+        while !now.list.has_id(&wanted.id) && !now.list.moments().any(|listed| listed == moment) {
+            let mut list = SnapshotList::clone(&now.list);
+            list.add_unfinished(snapshot.clone());
             if Guarded::send(ctx, vec![store_list(board, &list)?]).await? {
                 return Ok(true);
             }
@@ -100,9 +134,12 @@ async fn request(ctx: &Context, seen: &Overview<'_>, id: &str, pay: bool, lead: 
 
 /// Past every moment that the board has seen, and never a whole second.
 fn unused_moment(seen: &Overview, time_ms: i64) -> Moment {
-    let owed = seen.shards.iter().flat_map(|shard| shard.owed.requested.iter().copied().chain(shard.owed.reached));
-    let moment = Moment(seen.list.moments().chain(owed).map(|used| used.0 + 1).fold(time_ms, i64::max));
-    if moment.is_scheduled() { Moment(moment.0 + 1) } else { moment }
+    let requested = seen.shards.iter().flat_map(|shard| shard.owed.requested.iter().copied());
+    let begun = requested.chain(seen.list.unfinished.iter().map(Snapshot::request)).filter(|one| !one.is_booked());
+    let past = (begun.map(|request| request.moment))
+        .chain(seen.list.whole.iter().map(|snapshot| snapshot.moment))
+        .chain(seen.shards.iter().filter_map(|shard| shard.owed.reached));
+    seen.free_moment(past.map(|used| used.0 + 1).fold(time_ms, i64::max))
 }
 
 /// Whatever this misses, upkeep finds abandoned later.
@@ -112,7 +149,8 @@ async fn withdraw(ctx: &Context, board: &Board, now: &Overview<'_>, moment: Mome
         return Ok(());
     }
     let mut changes = Vec::new();
-    for (number, shard) in now.shards.iter().enumerate().filter(|(_, shard)| shard.owed.requested.contains(&moment)) {
+    let request = SnapshotRequest { cut: moment, moment };
+    for (number, shard) in now.shards.iter().enumerate().filter(|(_, shard)| shard.owed.requested.contains(&request)) {
         changes.push(shard.owed.release(board.change(number)?, moment, moment));
     }
     Guarded::send(ctx, changes).await.map(drop)

@@ -13,6 +13,7 @@ use super::stored_snapshots::{end_schedule, paying_field, progress_field, store_
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::features::snapshots::stored_list::SnapshotRequest;
 use crate::features::snapshots::stored_snapshots::read_list;
 use crate::store::agreement::replication;
 use crate::store::board::Board;
@@ -73,6 +74,14 @@ pub async fn finish_owed(ctx: &Context, board: &Board, urgency: Urgency<'_>) -> 
     Box::pin(catch_up(ctx, board, urgency, &mut 0)).await.map_err(explain)
 }
 
+/// Takes what `Overview::untold` gives. False if a partition has changed since.
+pub(super) async fn tell(ctx: &Context, seen: &Overview<'_>, untold: &[(usize, Vec<SnapshotRequest>)]) -> Result<bool> {
+    let tell = |(shard, requests): &(usize, Vec<SnapshotRequest>)| {
+        Ok(seen.shards[*shard].owed.request(seen.board.change(*shard)?.even_when_full(), requests))
+    };
+    Guarded::send(ctx, untold.iter().map(tell).collect::<Result<_>>()?).await
+}
+
 enum Outcome {
     Built,
     Tidied,
@@ -92,6 +101,7 @@ impl Upkeep<'_> {
             Task::Build(snapshot) => return self.build(snapshot).await,
             Task::Release(releases) => return self.release(&releases).await,
             Task::ForgetSaved(shards) => return self.forget_saved(&shards).await,
+            Task::Tell(untold) => drop(tell(self.ctx, self.overview, &untold).await?),
             Task::EndAt(last) => {
                 self.overview.board.change_each(self.ctx, |change, _| end_schedule(change, last.0)).await?;
             }

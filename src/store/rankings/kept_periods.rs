@@ -67,7 +67,8 @@ async fn last_safe_ms(ctx: &Context, board: &Board, definition: &Definition) -> 
     }
     if board.definition.snapshots.is_some() {
         for owed in stored_snapshots::read_owed(ctx, board).await? {
-            needed_ms.extend(owed.requested.iter().copied().chain(owed.next_scheduled(board)).map(|moment| moment.0));
+            let cuts = owed.requested.iter().map(|request| request.cut);
+            needed_ms.extend(cuts.chain(owed.next_scheduled(board)).map(|moment| moment.0));
         }
     }
     if board.definition.format.seats_players() {

@@ -1,5 +1,6 @@
 //! One ranking of a board: a period and a scope, across all shards.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::codec::position::{Position, Span};
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
+use crate::features::bands::band_rules::Band;
 use crate::features::events::opening_rules::Bounds;
 use crate::features::snapshots::stored_list::{Moment, SnapshotList};
 use crate::limits;
@@ -283,6 +285,14 @@ impl<'a> Ranking<'a> {
         let kind =
             self.board.kind.with(Flag::Expires, self.key_ttl_ms().is_some()).with(Flag::Indexed, !self.id.is_total());
         if self.id.is_snapshot() { kind.of_snapshot() } else { kind }
+    }
+
+    /// A snapshot's own, or else the board's.
+    pub fn bands(&self) -> Cow<'a, [Band]> {
+        let of_snapshot = |source: &Ranking| {
+            source.whole_board.snapshots.load().stored_as(&source.id.period).map(|snapshot| snapshot.bands.clone())
+        };
+        self.sources().iter().find_map(of_snapshot).flatten().map_or(Cow::from(&self.board.definition.bands), Cow::from)
     }
 
     pub fn bounds(&self) -> Bounds {
