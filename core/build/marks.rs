@@ -14,7 +14,8 @@ use full_moon::visitors::{Visit, Visitor};
 /// What Redis gives a script, and we use.
 const GLOBALS: &str = "redis struct cmsgpack math string table ipairs next pairs tonumber type unpack";
 /// Keys that are no row of the schema.
-const CHOSEN_BY_WRAPPERS: [&str; 5] = ["root", "name", "staged", "records", "scanned"];
+const CHOSEN_BY_WRAPPERS: [&str; 8] =
+    ["root", "name", "staged", "records", "scanned", "previous_ranked", "previous_hidden", "previous_unqualified"];
 /// The names under which a script may hold the keys of a ranking, so that the linker sees which it uses.
 const RANKINGS: [&str; 3] = ["ranking", "source", "target"];
 const NAME_THE_RANKING: &str =

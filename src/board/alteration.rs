@@ -84,7 +84,7 @@ impl Alteration {
 
     /// What the entries that exist get in a new field.
     pub fn filling(&self, field: &Field) -> Option<Number> {
-        self.fill.iter().find(|(name, _)| *name == field.name).map(|(_, value)| *value)
+        self.fill.iter().find(|(name, _)| *name == field.name).map(|(_, value)| *value).or(field.sum.start)
     }
 
     /// A new field in which 0 would put the entries that exist ahead of all later ones.

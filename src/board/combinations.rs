@@ -5,6 +5,7 @@ use super::field::Order;
 use super::format::Format;
 use crate::error::{Code, Result};
 use crate::features::bands::band_rules;
+use crate::features::teams::team_rules;
 
 impl Definition {
     pub(super) fn check_combinations(&self) -> Result<()> {
@@ -14,13 +15,17 @@ impl Definition {
         let has_score_rules = self.qualifying.is_some() || self.max_attempts.is_some() || self.has_versions;
         #[rustfmt::skip]
         let of_any_format = [
+            (self.carries() && self.calendar.is_none(), "carry needs a period to carry from, such as period = \"season\""),
             (is_dense && is_sharded,
                 "ranking = \"dense\" does not work with shards, which cannot count distinct scores; use \"competition\""),
         ];
         #[rustfmt::skip]
         let of_its_format: &[(bool, &str)] = match self.format {
             Format::Plain => &[],
-            Format::Span => &[(self.idle_s.is_some(), "period.span cannot have idle_s; old writes leave it by themselves")],
+            Format::Span => &[
+                (self.idle_s.is_some(), "period.span cannot have idle_s; old writes leave it by themselves"),
+                (self.carries(), "period.span cannot have carry, since its periods overlap"),
+            ],
             Format::Ladder => &[
                 (is_sharded, "a ladder cannot have shards, since a swap must reach both players"),
                 (is_capped, "a ladder cannot have max_entries, since newcomers start last"),
@@ -29,6 +34,7 @@ impl Definition {
             ],
             Format::League(_) => &[
                 (self.calendar.is_none(), "a league needs a period, such as period = \"week\""),
+                (self.carries(), "a league cannot have carry; what its players take along is their tier"),
                 (is_capped, "a league cannot have max_entries; its size limits each group"),
                 (has_snapshot_top, "a league cannot have snapshots.top, since its zones count every player"),
             ],
@@ -41,6 +47,11 @@ impl Definition {
         };
         if let Some((_, reason)) = of_any_format.iter().chain(of_its_format).find(|(holds, _)| *holds) {
             return Err(Code::Unsupported.error(*reason));
+        }
+        self.fields.iter().try_for_each(|field| field.check_sum_rules(self.operator))?;
+        if self.format.teams().is_some() {
+            team_rules::check_points(&self.fields[0], self.fields[0].sum.start(), false)
+                .map_err(|error| error.at("start"))?;
         }
         band_rules::check(&self.bands, self, "definition")?;
         self.operators(None).try_for_each(|operator| self.check_operator(operator))

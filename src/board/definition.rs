@@ -33,6 +33,12 @@ impl Definition {
             return Err(settings.refuse("closes_at", "must be after opens_at"));
         }
         definition.check_combinations()?;
+        // The carry needs the period before, and so bans, erasure and backups must reach it.
+        if definition.carries()
+            && let Some(calendar) = &mut definition.calendar
+        {
+            calendar.keep = calendar.keep.map(|keep| keep.max(1));
+        }
         Ok(definition)
     }
 
@@ -106,6 +112,10 @@ impl Definition {
         }
     }
 
+    pub fn carries(&self) -> bool {
+        self.fields.iter().any(|field| field.sum.carry.is_some())
+    }
+
     pub fn has_keep(&self) -> bool {
         self.calendar.as_ref().is_some_and(|calendar| calendar.keep.is_some())
     }
@@ -174,7 +184,10 @@ impl Definition {
             let Demands { min, max, is_required } = field.demands;
             let [min, max] = [min, max].map(|bound| bound.map(Number::to_json));
             let [required, rounds] = [is_required, field.rounds].map(|flag| flag.then_some(Value::Bool(true)));
-            for (key, value) in [("min", min), ("max", max), ("required", required), ("rounds", rounds)] {
+            for (key, value) in [("min", min), ("max", max), ("required", required), ("rounds", rounds)]
+                .into_iter()
+                .chain(field.sum.show())
+            {
                 if let Some(value) = value {
                     described[key] = value;
                 }

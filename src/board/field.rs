@@ -6,6 +6,7 @@ use std::fmt;
 use smallvec::SmallVec;
 
 use crate::error::{Code, Error, Result, quote};
+use crate::features::ratings::rating_rules::SumRules;
 use crate::limits::EXACT;
 use crate::settings::{Settings, Word};
 
@@ -161,7 +162,7 @@ impl Kind {
         }
     }
 
-    fn exceeds_a_double(self) -> bool {
+    pub fn exceeds_a_double(self) -> bool {
         self.integer_range().is_some_and(|(_, max)| max > EXACT)
     }
 }
@@ -177,6 +178,7 @@ pub struct Field {
     /// Values and sums that a double cannot hold are rounded, and not refused.
     pub rounds: bool,
     pub demands: Demands,
+    pub sum: SumRules,
 }
 
 /// What a field asks of the game's writes. Copies and corrections are free of it.
@@ -197,6 +199,7 @@ impl Field {
             operator: None,
             rounds: false,
             demands: Demands::default(),
+            sum: SumRules::default(),
         }
     }
 
@@ -266,12 +269,12 @@ impl Field {
     }
 
     /// The least value of this field that is at least `bound`.
-    pub fn ceiling(&self, bound: Number) -> Option<Number> {
+    pub fn at_least(&self, bound: Number) -> Option<Number> {
         self.nearest(bound, true)
     }
 
     /// The greatest value of this field that is at most `bound`.
-    pub fn floor(&self, bound: Number) -> Option<Number> {
+    pub fn at_most(&self, bound: Number) -> Option<Number> {
         self.nearest(bound, false)
     }
 

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::field::{Demands, Field, Kind, Number, Order};
 use crate::error::{Error, Result, quote};
+use crate::features::ratings::rating_rules::SumRules;
 use crate::limits;
 use crate::settings::Settings;
 
@@ -39,7 +40,10 @@ fn parse_field(value: &Value, path: &str) -> Result<Field> {
     let settings = Settings::new(
         value,
         path,
-        &["name", "order", "dir", "type", "bits", "operator", "min", "max", "required", "rounds"],
+        &[
+            "name", "order", "dir", "type", "bits", "operator", "min", "max", "required", "rounds", "start", "floor",
+            "ceiling", "carry",
+        ],
     )?;
     let order = match (settings.word("order")?, settings.word("dir")?) {
         (Some(order), Some(dir)) if order != dir => return Err(settings.refuse("dir", "contradicts order; give one")),
@@ -67,6 +71,7 @@ fn parse_field(value: &Value, path: &str) -> Result<Field> {
         operator: settings.word("operator")?,
         rounds,
         demands,
+        sum: SumRules::parse(&settings)?,
         ..Field::plain(settings.required_text("name")?, order)
     })
 }

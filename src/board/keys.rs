@@ -11,6 +11,7 @@ use super::format::Format;
 use super::ordering::{Layout, Numbering, Tiebreak};
 use crate::error::{Result, quote};
 use crate::features::bands::band_rules::{self, Band};
+use crate::features::events::attempt_rules::Attempts;
 use crate::features::profiles::profile_rules::Profiles;
 use crate::features::snapshots::snapshot_rules::SnapshotRules;
 use crate::limits::{self, EXACT, YEAR_S};
@@ -84,8 +85,9 @@ definition! {
     qualifying: Option<Number> = None
         => DefinitionKey::<Option<Number>>::new("qualifying", read_qualifying, |least| least.map(Number::to_json).into()).after_fields().copied_if(differs);
     // The next three start empty, so only taking one away needs a copy, which leaves it behind.
-    max_attempts: Option<u64> = None
-        => DefinitionKey::<Option<u64>>::plain("max_attempts", |given, key, _| some(given.integer(key, 1..=limits::ATTEMPTS))).copied_if(|old, new| old.is_some() && new.is_none());
+    max_attempts: Option<Attempts> = None
+        => DefinitionKey::<Option<Attempts>>::new("max_attempts", |given, key, board| some(Attempts::parse(given, key, board.calendar.as_ref())), |one| one.as_ref().map(Attempts::to_json).into())
+            .copied_if(|old, new| !Attempts::count_under(old, new));
     has_versions: bool = false => DefinitionKey::flag("versions").copied_if(|had, has| *had && !has);
     profiles: Profiles = Profiles::None
         => DefinitionKey::<Profiles>::new("profiles", |given, key, _| Profiles::parse(given, key), |kept| kept.to_json())
@@ -163,7 +165,7 @@ fn show_bands(bands: &impl AsRef<[Band]>) -> Value {
 
 fn read_qualifying(given: &Settings, key: &str, board: &Definition) -> Result<Option<Option<Number>>> {
     let field = &board.fields[0];
-    let nearest = if field.order == Order::Descending { Field::ceiling } else { Field::floor };
+    let nearest = if field.order == Order::Descending { Field::at_least } else { Field::at_most };
     let refusal = || given.refuse(key, format!("must be a value that field {} can reach", quote(&field.name)));
     some(Number::read(given, key)?.map(|value| nearest(field, value).ok_or_else(refusal)).transpose())
 }

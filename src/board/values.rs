@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::definition::Definition;
-use super::field::{Field, Given, Number, Operator, Order, Values};
+use super::field::{Field, Given, Operator, Order, Values};
 use crate::error::{Error, Result, quote};
 
 pub type Named = SmallVec<[(SmallVec<[u8; 16]>, Given); 3]>;
@@ -16,14 +16,31 @@ pub fn by_index(definition: &Definition, named: &Named) -> Result<SmallVec<[Opti
     Ok(given)
 }
 
-/// The fields of a whole entry. One that is left out is 0, where that is the worst value or the start of a sum.
+/// The fields of a whole entry. One that is left out has the start of its sum, or 0 where that is the worst value.
 pub fn accepted(definition: &Definition, named: &Named) -> Result<Values> {
     let value = |(field, given): (&Field, Option<Given>)| match given {
         Some(given) => field.accept(given),
-        None if can_start_at_zero(definition, field, None) => Ok(Number::ZERO),
+        None if can_start_at_zero(definition, field, None) => Ok(field.sum.start()),
         None => Err(missing(field)),
     };
     definition.fields.iter().zip(by_index(definition, named)?).map(value).collect()
+}
+
+/// For an entry of `source` that is written to `target`: what each sum adds is its gain since its start.
+pub fn take_off_starts(
+    source: &Definition,
+    target: &Definition,
+    chosen: Option<Operator>,
+    named: &mut Named,
+) -> Result<()> {
+    for field in source.fields.iter().filter(|field| field.sum.start.is_some()) {
+        let place = target.field_index(field.name.as_bytes()).ok();
+        let adds = place.and_then(|place| target.operators(chosen).nth(place)) == Some(Operator::Add);
+        for (_, value) in named.iter_mut().filter(|(name, _)| adds && **name == *field.name.as_bytes()) {
+            *value = field.gain(value.number())?.into();
+        }
+    }
+    Ok(())
 }
 
 /// Whether a new entry may have 0 in a field that was not given. `chosen` is the call's own operator.

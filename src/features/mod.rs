@@ -12,6 +12,7 @@ pub(crate) mod maintenance;
 mod overdue;
 pub mod payouts;
 pub(crate) mod profiles;
+pub(crate) mod ratings;
 pub(crate) mod requests;
 pub(crate) mod snapshots;
 pub mod teams;

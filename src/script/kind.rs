@@ -33,6 +33,7 @@ pub enum Flag {
     /// Entries that are short of `qualifying` are kept apart.
     Qualifies,
     Attempts,
+    RenewsAttempts,
     Versions,
     Idles,
     Profiles,
@@ -63,6 +64,9 @@ pub enum Flag {
     Combines,
     Adds,
     Compares,
+    /// A sum has a floor or a ceiling.
+    Stops,
+    Carries,
     Removes,
     Joins,
     Ranks,
@@ -139,6 +143,7 @@ impl ScriptKind {
             .with(Flag::Rounds, definition.fields[0].rounds)
             .with(Flag::Qualifies, definition.qualifying.is_some())
             .with(Flag::Attempts, definition.max_attempts.is_some())
+            .with(Flag::RenewsAttempts, definition.renews_attempts())
             .with(Flag::Versions, definition.has_versions)
             .with(Flag::Idles, definition.idle_s.is_some())
             .with(Flag::Profiles, definition.has_profiles())
@@ -195,7 +200,7 @@ impl Question for Inferred {
             ReadsProfiles => kind.has(Profiles) && kind.has(HasData),
             MovesSingly => any(&[&Teams, &Qualifies]),
             FollowsMoves => kind.has(Teams) && !kind.has(InLoad),
-            WritesInTurn => any(&[&MovesSingly, &HasConditions, &Idles, &Journals]),
+            WritesInTurn => any(&[&MovesSingly, &HasConditions, &Idles, &Journals, &Carries]),
             RecordsRemovals => any(&[&Journals, &Saves, &HasVersions]),
             WatchesWrites => any(&[&Saves, &Idles]),
             ExactNumber => kind.has(LoneNumber) && !kind.has(Rounds),

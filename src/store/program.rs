@@ -22,6 +22,26 @@ pub struct FieldStep {
     pub index: usize,
     pub operator: FieldOperator,
     pub value: Number,
+    /// Where a sum stops.
+    stop: Option<Number>,
+}
+
+impl FieldStep {
+    pub fn new(fields: &[Field], index: usize, operator: FieldOperator, value: Number) -> FieldStep {
+        let stop = fields[index].sum.stop(value).filter(|_| operator == FieldOperator::Add);
+        FieldStep { index, operator, value, stop }
+    }
+
+    /// As `operators.lua` numbers it.
+    fn code(&self, board: &Board) -> u8 {
+        const ADD_UP_TO: u8 = 5;
+        const ADD_DOWN_TO: u8 = 6;
+        match self.stop {
+            None => self.operator as u8,
+            Some(_) if self.value.compare(Number::ZERO).is_lt() == board.codec.is_inverted(self.index) => ADD_UP_TO,
+            Some(_) => ADD_DOWN_TO,
+        }
+    }
 }
 
 /// In the order of the fields. One without a step stays as it is.
@@ -38,16 +58,24 @@ impl Program {
         self.0.iter().any(|step| step.operator != FieldOperator::Add)
     }
 
+    pub fn stops(&self) -> bool {
+        self.0.iter().any(|step| step.stop.is_some())
+    }
+
     /// Whether it only adds to a packed board's integers, and changes the score by an amount that a double holds.
     pub fn is_sum(&self, board: &Board) -> bool {
         let has_integer_score = board.codec.layout == Layout::Packed && board.definition.fields[0].kind != Kind::Number;
-        has_integer_score && !self.compares() && self.total(board).abs() <= EXACT.into()
+        has_integer_score
+            && !self.compares()
+            && !self.stops()
+            && !board.definition.carries()
+            && self.total(board).abs() <= EXACT.into()
     }
 
     pub fn pack_steps(&self, board: &Board, out: &mut Packer) {
         let (codec, fields, mut bytes) = (&board.codec, &board.definition.fields, Bytes::new());
-        for step @ &FieldStep { index, operator, value } in &self.0 {
-            bytes.extend_from_slice(&[operator as u8, index as u8 + 1]);
+        for step @ &FieldStep { index, operator, value, stop } in &self.0 {
+            bytes.extend_from_slice(&[step.code(board), index as u8 + 1]);
             match (operator, codec.layout) {
                 (FieldOperator::Add, Layout::Packed) => put_numbers(&mut bytes, [stored_amount(board, step)]),
                 (FieldOperator::Add, Layout::Wide) => bytes.extend_from_slice(&codec.amount(index, value)),
@@ -61,7 +89,13 @@ impl Program {
                     bytes.extend([holds, codec.is_inverted(index).into()])
                 }
             }
-            put_numbers(&mut bytes, [min(&fields[index]), limit(&fields[index])]);
+            match (stop, codec.layout) {
+                (Some(stop), Layout::Packed) => bytes.extend_from_slice([codec.cell(index, stop); 2].as_flattened()),
+                _ => put_numbers(&mut bytes, [min(&fields[index]), limit(&fields[index])]),
+            }
+            if let (Some(stop), Layout::Wide) = (stop, codec.layout) {
+                bytes.extend_from_slice(&codec.cell(index, stop));
+            }
         }
         out.text(bytes);
     }

@@ -144,7 +144,7 @@ pub enum Merging {
 /// What becomes of the values that several boards have for one player.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fold {
-    Sum,
+    SumOfAttempts,
     LatestTime,
     LatestVersion,
     /// The target's, or else the first source's.
@@ -190,7 +190,7 @@ mod rows {
             .of("qualifying", |kind| kind.has(Flag::Qualifies)).late(|kind| kind.has(Flag::Qualifies));
         LEVELS = Part::new("levels", Zset, Ranking, Derived, NamesNoPlayer, ByRole).of("ranking", |kind| kind.has(Flag::Dense));
         DATA = Part::new("data", Hash, Ranking, Attachment, WithEntry, ByRole).late(|kind| kind.has(Flag::HasData));
-        ATTEMPTS = Part::new("attempts", Hash, Ranking, Carried(Player, BeforeEntries), BesideEntry, OfPlayer(Sum))
+        ATTEMPTS = Part::new("attempts", Hash, Ranking, Carried(Player, BeforeEntries), BesideEntry, OfPlayer(SumOfAttempts))
             .worth(Extra("attempts")).of("max_attempts", |kind| kind.has(Flag::Attempts))
             .late(|kind| kind.has(Flag::UsesAttempts));
         VERSIONS = Part::new("versions", Hash, Ranking, Carried(Player, BeforeEntries), BesideEntry, OfPlayer(LatestVersion))

@@ -76,6 +76,9 @@ pub enum BackupLine {
         player_id: Text,
         /// A string if it is beyond 2^53.
         value: Value,
+        /// For attempts that come back, the Unix time from which they were counted.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        since: Option<i64>,
     },
     Profile {
         player_id: Text,

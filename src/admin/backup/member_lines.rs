@@ -16,6 +16,7 @@ use crate::board::selector::{RankingId, Scope};
 use crate::codec::Codec;
 use crate::error::{Error, Result, quote};
 use crate::exec::reply;
+use crate::features::events::stored_attempts::UsedAttempts;
 use crate::features::idleness::stored_times::IdleTime;
 use crate::features::payouts::stored_progress::{NOTE_FIELD, without_holder};
 use crate::features::profiles::profile_script;
@@ -31,13 +32,23 @@ pub fn to_line(
     PartAddress { part, shard, ranking }: &PartAddress,
     (member, mut value): Pair,
 ) -> Result<BackupLine> {
-    let counter = |name, count: i64, player| {
+    let counter_since = |name, count: i64, since, player| {
         let value = if count.unsigned_abs() > limits::EXACT as u64 { count.to_string().into() } else { count.into() };
-        BackupLine::Counter { name, ranking: RankingName::new(ranking.clone()), player_id: Text::new(player), value }
+        BackupLine::Counter {
+            name,
+            ranking: RankingName::new(ranking.clone()),
+            player_id: Text::new(player),
+            value,
+            since,
+        }
     };
+    let counter = |name, count, player| counter_since(name, count, None, player);
     let of_scope = |scope: Vec<u8>| RankingName::new(RankingId { period: ranking.period.clone(), scope: scope.into() });
     Ok(match part.name {
-        "attempts" => counter(Counter::Attempts, reply::parse(&value)?, member),
+        "attempts" => {
+            let UsedAttempts { count, since } = UsedAttempts::parse(&value)?;
+            counter_since(Counter::Attempts, count as i64, since, member)
+        }
         "versions" => counter(Counter::Version, reply::version(&value)?, member),
         "written" => match IdleTime::parse(&value)? {
             IdleTime::Since(time_ms) => counter(Counter::WrittenMs, time_ms, member),
@@ -84,8 +95,11 @@ pub fn from_line(places: &Places, codec: &Codec, tie_stamp: u64, line: BackupLin
     let (part, ranking, pair) = match line {
         BackupLine::Settled(place) => by_scope(Part::SETTLEMENT, place, DONE.into())?,
         BackupLine::LeftOut { ranking, entries } => by_scope(Part::LEFT_OUT, ranking, entries.to_string().into())?,
-        BackupLine::Counter { name, ranking, player_id, value } => {
-            let (ranking, (part, stored)) = (places.ranking(ranking)?, stored_count(name, &value)?);
+        BackupLine::Counter { name, ranking, player_id, value, since } => {
+            if since.is_some_and(|time| !definition.renews_attempts() || !(0..=LATEST_TIME_S).contains(&time)) {
+                return Err(Error::invalid("since is a Unix time, and only for attempts that come back"));
+            }
+            let (ranking, (part, stored)) = (places.ranking(ranking)?, stored_count(name, &value, since)?);
             if ranking.is_snapshot() {
                 return Err(Error::invalid("a snapshot keeps no counters"));
             }
@@ -126,12 +140,12 @@ pub fn from_line(places: &Places, codec: &Codec, tie_stamp: u64, line: BackupLin
     Ok((PartAddress { part, shard: in_shard, ranking }, pair))
 }
 
-fn stored_count(counter: Counter, value: &Value) -> Result<(&'static Part, Vec<u8>)> {
+fn stored_count(counter: Counter, value: &Value, since: Option<i64>) -> Result<(&'static Part, Vec<u8>)> {
     let is_time = |time_ms| (0..=LATEST_TIME_S * 1000).contains(&time_ms);
     match (counter, Number::from_json(value)) {
         (Counter::Version, Some(Number::Int(version))) => Ok((Part::VERSIONS, version.to_be_bytes().into())),
         (Counter::Attempts, Some(Number::Int(used @ 0..=limits::EXACT))) => {
-            Ok((Part::ATTEMPTS, used.to_string().into()))
+            Ok((Part::ATTEMPTS, UsedAttempts { count: used as u64, since }.to_bytes()))
         }
         (Counter::WrittenMs, Some(Number::Int(time_ms))) if is_time(time_ms) => {
             Ok((Part::WRITTEN, time_ms.to_string().into()))

@@ -54,7 +54,8 @@ impl<'a> Conversion<'a> {
     }
 
     pub fn keeps(&self, part: &Part) -> bool {
-        is_kept(part, &self.old.definition, &self.new.definition)
+        let (old, new) = (&self.old.definition, &self.new.definition);
+        is_kept(part, old, new) && (part != Part::ATTEMPTS || new.keeps_attempts_of(old))
     }
 
     /// `None` if the new board has no use for it.

@@ -57,6 +57,14 @@ pub async fn import(ctx: &Context, import: Arc<Import>) -> Result<Response> {
     let board = CurrentBoard::reload(ctx, &import.to.name, Intent::Read).await?.board;
     Ranking::select(ctx, &board, &import.to)?.check_can_change()?;
     board.definition.check_has_scores("take an import")?;
+    let has_a_start =
+        board.definition.carries() || board.definition.fields.iter().any(|field| field.sum.start.is_some());
+    if has_a_start && import.operator.is_none() {
+        return Err(Error::invalid(format!(
+            "board {} has a start or a carry; pass operator = \"set\" if the file has totals, or \"add\" if it has amounts",
+            quote(&board.name)
+        )));
+    }
     let (own_import, own_board) = (import.clone(), board.clone());
     let Checked { file, rows, import_id } = ctx.aside(move || own_import.check_file(&own_board)).await?;
     let uses_attempts = board.definition.max_attempts.is_some();

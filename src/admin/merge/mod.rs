@@ -17,6 +17,7 @@ use super::files::Aside;
 use crate::board::definition::Definition;
 use crate::board::field::Operator;
 use crate::board::selector::Selector;
+use crate::board::values::take_off_starts;
 use crate::codec::Codec;
 use crate::error::{Result, quote};
 use crate::exec::callback::{Callback, MappedFields};
@@ -113,7 +114,10 @@ impl Merge {
             let (ids, page): (Vec<_>, Vec<_>) =
                 new_ids.into_iter().zip(page).filter_map(|(id, entry)| Some((id?, entry))).unzip();
             *left_out.entry("dropped").or_default() += (ranked - page.len()) as u64;
-            let fields = self.new_fields(ctx, &source.definition, &page, label).await?;
+            let mut fields = self.new_fields(ctx, &source.definition, &page, label).await?;
+            for (values, _) in &mut fields {
+                take_off_starts(&source.definition, &target.definition, self.operator, values)?;
+            }
             let rows = ids
                 .into_iter()
                 .zip(fields)

@@ -17,7 +17,7 @@ pub fn combine(definition: &Definition, mut older: Stored, mut newer: Stored) ->
         pairs().filter(|(field, _)| field.operator.is_none()).map(|(field, (old, new))| compare(field, new, old));
     let has_lost = common == Operator::Best && together.find(|order| order.is_ne()) != Some(Ordering::Greater);
     let value = |(field, (old, new)): (&Field, (Number, Number))| match field.operator.unwrap_or(common) {
-        Operator::Add => sum(field, old, new),
+        Operator::Add => field.add(old, field.gain(new)?),
         Operator::Best if field.operator.is_some() => Ok(if compare(field, new, old).is_gt() { new } else { old }),
         Operator::Best if has_lost => Ok(old),
         Operator::Best | Operator::Set | Operator::Update => Ok(new),
@@ -37,15 +37,4 @@ pub fn combine(definition: &Definition, mut older: Stored, mut newer: Stored) ->
 /// `Greater` if the first is better.
 fn compare(field: &Field, one: Number, other: Number) -> Ordering {
     if field.order == Order::Descending { one.compare(other) } else { other.compare(one) }
-}
-
-fn sum(field: &Field, one: Number, other: Number) -> Result<Number> {
-    let rounded = Number::from_f64(one.as_f64() + other.as_f64());
-    let sum = match (one, other) {
-        (Number::Int(one), Number::Int(other)) if !field.rounds => {
-            Number::Int(one.checked_add(other).ok_or_else(|| field.out_of_range(i128::from(one) + i128::from(other)))?)
-        }
-        _ => rounded,
-    };
-    field.accept(sum.into())
 }

@@ -13,6 +13,7 @@ use crate::codec::Codec;
 use crate::codec::position::Position;
 use crate::error::{Code, Result, quote};
 use crate::exec::reply;
+use crate::features::events::stored_attempts::UsedAttempts;
 use crate::features::idleness::stored_times::IdleTime;
 use crate::features::leagues::merging;
 use crate::features::profiles::profile_script;
@@ -132,7 +133,7 @@ fn fold_values(record: &Record, earlier: Vec<u8>) -> Result<Vec<u8>> {
         Merging::Address | Merging::OfTeam | Merging::ByRole | Merging::StaysBehind => Fold::First,
     };
     let replaces = match fold {
-        Fold::Sum => return Ok((reply::parse::<u64>(&earlier)? + reply::parse::<u64>(later)?).to_string().into()),
+        Fold::SumOfAttempts => return Ok(UsedAttempts::parse(&earlier)?.plus(UsedAttempts::parse(later)?).to_bytes()),
         Fold::FirstOfEachKey => {
             return profile_script::joined(&earlier, later).ok_or_else(|| {
                 Code::OutOfRange.error(format!(

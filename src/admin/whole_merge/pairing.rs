@@ -191,10 +191,13 @@ fn assign_shared_profiles(ends: &Ends, pairings: &mut [Pairing]) {
 /// Why the entries of a board with the first definition would mean something else under the second.
 pub fn differences(source: &Definition, merged: &Definition) -> Vec<&'static str> {
     let [own_fields, fields] = [source, merged].map(|one| one.fields.iter().map(|field| (&field.name, field.order)));
+    let [own_starts, starts] = [source, merged].map(|one| one.fields.iter().map(|field| field.sum.start()));
     let has_same_format = discriminant(&source.format) == discriminant(&merged.format);
     [
         (has_same_format, "is another kind of board"),
         (!has_same_format || own_fields.eq(fields), "has other fields"),
+        (own_starts.zip(starts).all(|(own, other)| own == other), "has another start"),
+        (merged.keeps_attempts_of(source) || merged.max_attempts.is_none(), "has attempts that come back"),
         (source.tiebreak == merged.tiebreak, "has another tiebreak"),
         (!has_same_format || source.span() == merged.span(), "has another span"),
         (!has_same_format || source.seats_like(merged), "has other tiers or shards"),

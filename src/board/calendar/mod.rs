@@ -124,6 +124,25 @@ impl Calendar {
         Ok((calendar.every != Every::Total).then_some(calendar))
     }
 
+    /// When attempts come back. What it leaves out is as the board's period has it.
+    pub fn parse_renewal(settings: &Settings, period: Option<&Calendar>) -> Result<Calendar> {
+        let mut calendar = Calendar::read(settings, "reset_at")?;
+        if !matches!(calendar.every, Every::Hour | Every::Day) {
+            return Err(settings.refuse("every", "must be \"day\" or \"hour\"; a plain number is for the whole period"));
+        }
+        let Some(period) = period else { return Ok(calendar) };
+        if period.longest_s() < calendar.longest_s() {
+            return Err(settings.refuse("every", "must not be longer than the period, which has attempts of its own"));
+        }
+        if settings.get("time_zone").is_none() {
+            calendar.zone = period.zone.clone();
+        }
+        if settings.get("reset_at").is_none() {
+            calendar.reset_at = period.reset_at;
+        }
+        Ok(calendar)
+    }
+
     fn read(settings: &Settings, time_key: &str) -> Result<Calendar> {
         let every = match settings.get("every") {
             Some(cycle @ Value::Object(_)) => {

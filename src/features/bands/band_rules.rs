@@ -151,7 +151,7 @@ pub fn check(bands: &[Band], board: &Definition, path: &str) -> Result<()> {
             .error("a band by percent does not work with ranking = \"dense\", whose ranks do not count players"));
     }
     let field = &board.fields[0];
-    let nearest = if field.order == Order::Descending { Field::ceiling } else { Field::floor };
+    let nearest = if field.order == Order::Descending { Field::at_least } else { Field::at_most };
     for (number, value) in (1..).zip(bands).filter_map(|(number, band)| Some((number, band.value?))) {
         board.check_has_scores("have a band by value")?;
         if nearest(field, value).is_none() {

@@ -3,6 +3,7 @@
 -- version       eight bytes of a signed integer, which must be above the player's last
 -- expect        "" for no entry, or else what `combine.matches` takes
 -- max_attempts  how many writes the player has on the ranking
+-- renewed_at    if attempts come back, when they last did. The count is then stored with that time after a space
 local combine = require("combine")
 local kind = require("kind")
 local status = require("status")
@@ -35,8 +36,46 @@ function conditions.repeats_version(ranking, id, wanted)
   end
 end
 
+---@return number used, number since
+function conditions.read_attempts(ranking, id)
+  local used, since = (redis.call("HGET", ranking.attempts, id) or "0"):match("(%d+) ?(%d*)")
+  return used + 0, tonumber(since) or 0
+end
+
+---A write that is late, or whose clock is behind, uses one of the newest attempts.
 ---@return string digits
-function conditions.attempts_used(ranking, id) return redis.call("HGET", ranking.attempts, id) or "0" end
+function conditions.attempts_used(ranking, id, wanted)
+  if kind.renews_attempts then
+    local used, since = conditions.read_attempts(ranking, id)
+    if since < wanted.renewed_at then return "0" end
+    wanted.renewed_at = since
+    return string.format("%d", used)
+  else
+    return redis.call("HGET", ranking.attempts, id) or "0"
+  end
+end
+
+---@param used string from `attempts_used`
+---@return number used now
+function conditions.use_attempt(ranking, id, used, wanted)
+  if kind.renews_attempts then
+    redis.call("HSET", ranking.attempts, id, string.format("%d %d", used + 1, wanted.renewed_at))
+    return used + 1
+  else
+    return redis.call("HINCRBY", ranking.attempts, id, "1")
+  end
+end
+
+---Adds those that a player has used in another scope.
+function conditions.move_attempts(ranking, source, id)
+  local used, since = conditions.read_attempts(source, id)
+  if used == 0 then return end
+  local own, own_since = conditions.read_attempts(ranking, id)
+  local latest = math.max(since, own_since)
+  used = (since == latest and used or 0) + (own_since == latest and own or 0)
+  redis.call("HSET", ranking.attempts, id, string.format(latest > 0 and "%d %d" or "%d", used, latest))
+  redis.call("HDEL", source.attempts, id)
+end
 
 ---@param old string|false the player's key
 ---@param used string? from `attempts_used`

@@ -25,7 +25,7 @@ local function is_refused(own, given)
   end
   if kind.has_conditions then
     local used
-    if kind.uses_attempts then used = conditions.attempts_used(own, given.id) end
+    if kind.uses_attempts then used = conditions.attempts_used(own, given.id, given.conditions) end
     if conditions.refusal(own, given.id, entries.find(own, given.id), given.conditions, used) then return true end
   end
   return false

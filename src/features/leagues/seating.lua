@@ -72,7 +72,7 @@ function seating.refusal_of_row(given, last, period_refusal, is_banned)
     or is_banned and status.BANNED
   if kind.has_conditions and not refusal then
     local period, used = league.keys_of(""), nil
-    if kind.uses_attempts then used = conditions.attempts_used(period, given.id) end
+    if kind.uses_attempts then used = conditions.attempts_used(period, given.id, given.conditions) end
     refusal = conditions.refusal(period, given.id, false, given.conditions, used)
   end
   return refusal or not given.key and status.OVERFLOW .. "0"

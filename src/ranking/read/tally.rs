@@ -23,7 +23,7 @@ pub async fn count(ctx: &Context, ranking: &Ranking<'_>, min: Option<Number>, ma
     ranking.board.definition.check_has_scores("count between min and max")?;
     let (codec, field) = (&ranking.board.codec, &ranking.board.definition.fields[0]);
     let (least, greatest) = field.kind.range();
-    let bounds = field.ceiling(min.unwrap_or(least)).zip(field.floor(max.unwrap_or(greatest)));
+    let bounds = field.at_least(min.unwrap_or(least)).zip(field.at_most(max.unwrap_or(greatest)));
     // Bounds that no value meets still go to Redis, since the field may have been widened since.
     let (min, max) = bounds.unwrap_or((greatest, least));
     let (best, worst) = if codec.descending { (max, min) } else { (min, max) };

@@ -47,6 +47,7 @@ struct Target<'a> {
     ranking: Ranking<'a>,
     later: Vec<Ranking<'a>>,
     untimely: Option<Untimely>,
+    attempts_renewed_at: Option<i64>,
 }
 
 pub struct Attempt<'a> {
@@ -106,9 +107,22 @@ impl<'a> Attempt<'a> {
             }
             let later = ranking.later_periods(self.ctx, selector.called_at_s, removes)?;
             let untimely = definition.untimely(selector, ranking.period.as_ref(), removes);
-            self.targets.push(Target { selector, removes, follows_a_move, ranking, later, untimely });
+            let attempts_renewed_at = match &definition.max_attempts {
+                Some(attempts) => attempts.renewed_at(selector, ranking.period.as_ref())?,
+                None => None,
+            };
+            self.targets.push(Target {
+                selector,
+                removes,
+                follows_a_move,
+                ranking,
+                later,
+                untimely,
+                attempts_renewed_at,
+            });
         }
         let (target, mut row) = (self.targets.len() - 1, plan::row(self.board, write)?);
+        row.conditions.renewed_at = self.targets[target].attempts_renewed_at;
         if definition.has_versions && self.job.is_none() {
             plan::check_has_version(self.board, &row)?;
         }

@@ -1,13 +1,15 @@
 -- Runs a write's program on a packed entry. A step is the operator, the field's number, the value as it would be
--- stored or the amount, what one unit of the field is worth in the score, and the field's range.
+-- stored or the amount, what one unit of the field is worth in the score, and the field's range. For a sum that
+-- stops, both ends of that are its bound.
 local kind = require("kind")
 local operators = require("operators")
 
 local combine = {}
 
+---@param is_first boolean? `old` is only what a newcomer starts from
 ---@return string? key `old` itself if nothing changes, and nil if a sum does not fit
 ---@return boolean|integer outcome whether the write has lost, or the number of the field that overflows
-function combine.apply(old, program)
+function combine.apply(old, program, is_first)
   local before = old + 0
   local score = kind.lone_number and before or before - before % 1
   local at, length, has_prevailed, verdict = 1, #program, false, nil
@@ -25,6 +27,16 @@ function combine.apply(old, program)
       value, has_prevailed = stored + operand, true
       if value < min or value >= limit then return nil, field end
       if kind.exact_number and operators.is_rounded(stored, operand, value) then return nil, field end
+    elseif kind.stops and operator >= operators.ADD_UP_TO then
+      local sign = operator == operators.ADD_UP_TO and 1 or -1
+      value, has_prevailed = stored + operand, true
+      if sign * value > sign * limit then
+        value = sign * stored > sign * limit and stored or limit
+      elseif kind.exact_number and operators.is_rounded(stored, operand, value) then
+        return nil, field
+      end
+    elseif kind.carries and is_first then
+      value = operand
     elseif kind.compares then
       local comparison = operand == stored and 0 or (operand > stored) == kind.descending and 1 or -1
       local replaces
@@ -37,7 +49,11 @@ function combine.apply(old, program)
   end
 
   local has_lost = length > 0 and not has_prevailed or (verdict or 1) <= 0
-  if score == before then return old, has_lost end
+  if kind.carries and is_first then
+    has_lost = false
+  elseif score == before then
+    return old, has_lost
+  end
   if kind.lone_number and (score % 1 ~= 0 or math.abs(score) >= 1e15) then
     return string.format("%.17g", score), has_lost
   end

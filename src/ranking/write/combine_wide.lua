@@ -1,5 +1,6 @@
 -- Runs a write's program on a wide entry. A step is the operator, the field's number, the value as it would be stored
--- or the amount, what the field holds, whether it is stored inverted, and its range.
+-- or the amount, what the field holds, whether it is stored inverted, and its range. For a sum that stops, the bound
+-- follows as it is stored.
 --
 -- Lua's numbers here are doubles, and `<` on strings follows the server's locale. So a field's eight bytes are handled
 -- as two halves, `high` and `low`.
@@ -68,10 +69,22 @@ function combine.compare(operand, cell)
   return is_higher == kind.descending and 1 or -1
 end
 
+---@param onward -1|1 what `compare` says of a value that is beyond the bound
+---@return string? cell nil if the sum does not fit
+function combine.add_until(stop, onward, cell, operand, holds, ...)
+  local sum = combine.add(cell, operand, holds, ...)
+  -- A sum that is refused for rounding may still be short of the bound.
+  local rough = sum or holds ~= combine.INTEGERS and combine.add(cell, operand, combine.ROUNDED_NUMBERS, ...)
+  if rough and combine.compare(rough, stop) ~= onward then return sum end
+  return combine.compare(cell, stop) == onward and cell or stop
+end
+
+---@param is_first boolean? `old` is only the fields that a newcomer starts from
 ---@return string? key without a stamp; `old` itself if nothing changes, and nil if a sum does not fit
 ---@return boolean|integer outcome whether the write has lost, or the number of the field that overflows
-function combine.apply(old, program)
+function combine.apply(old, program, is_first)
   local before = layout.fields(old)
+  if kind.carries and is_first then before = old end
   local fields, at, has_prevailed, verdict = before, 1, false, nil
   while at <= #program do
     local operator, field, operand, holds, inverted, min, limit
@@ -80,6 +93,13 @@ function combine.apply(old, program)
     if kind.adds and operator == operators.ADD then
       cell = combine.add(stored, operand, holds, inverted == 1, min, limit)
       if not cell then return nil, field end
+    elseif kind.stops and operator >= operators.ADD_UP_TO then
+      local onward = (operator == operators.ADD_UP_TO) == kind.descending and 1 or -1
+      cell = combine.add_until(program:sub(at, at + 7), onward, stored, operand, holds, inverted == 1, min, limit)
+      if not cell then return nil, field end
+      at = at + 8
+    elseif kind.carries and is_first then
+      cell = operand
     elseif kind.compares then
       local replaces
       replaces, verdict = operators.judge(operator, combine.compare(operand, stored), verdict)
@@ -89,6 +109,7 @@ function combine.apply(old, program)
       fields, has_prevailed = fields:sub(1, 8 * field - 8) .. cell .. fields:sub(8 * field + 1), true
     end
   end
+  if kind.carries and is_first then return fields, false end
   local has_lost = program ~= "" and not has_prevailed or (verdict or 1) <= 0
   return fields == before and old or fields, has_lost
 end

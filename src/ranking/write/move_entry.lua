@@ -36,11 +36,7 @@ end
 
 ---Attempts add up. The source keeps its version, so that a late write there stays stale.
 local function move_counters(ranking, source)
-  if kind.attempts then
-    local used = redis.call("HGET", source.attempts, args.id)
-    if used then redis.call("HINCRBY", ranking.attempts, args.id, used) end
-    redis.call("HDEL", source.attempts, args.id)
-  end
+  if kind.attempts then conditions.move_attempts(ranking, source, args.id) end
   if kind.versions then
     local version = redis.call("HGET", source.versions, args.id)
     if version and conditions.is_newer(version, redis.call("HGET", ranking.versions, args.id)) then

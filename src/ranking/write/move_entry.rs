@@ -12,6 +12,7 @@ use super::{outcome, plan};
 use crate::board::field::Operator;
 use crate::board::format::Format;
 use crate::board::selector::{Scope, Selector};
+use crate::board::values::take_off_starts;
 use crate::codec::position::Position;
 use crate::error::{Code, Error, Result};
 use crate::features::teams::team_rules;
@@ -95,7 +96,8 @@ impl Move {
         let change = match found {
             Some(Position { key, player }) if board.definition.format.has_scores() => {
                 let names = board.definition.fields.iter().map(|field| field.name.as_bytes().into());
-                let values = names.zip(board.codec.decode(key, player)?.into_iter().map(Into::into)).collect();
+                let mut values = names.zip(board.codec.decode(key, player)?.into_iter().map(Into::into)).collect();
+                take_off_starts(&board.definition, &board.definition, self.operator, &mut values)?;
                 let (operator, stamp) = (self.operator, board.codec.stamp(key));
                 Change::Update(Update { values, operator, stamp, is_copy: true, ..Update::default() })
             }

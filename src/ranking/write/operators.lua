@@ -7,6 +7,9 @@ operators.ADD = 2
 operators.BEST = 3
 -- The fields with this operator win or lose as one.
 operators.BEST_TOGETHER = 4
+-- Sums that stop at a bound, which is above or below as the field is stored. One that is beyond it goes no further.
+operators.ADD_UP_TO = 5
+operators.ADD_DOWN_TO = 6
 
 ---Whether the given value replaces the stored one. `verdict` is the comparison that has decided for the fields that
 ---go together: nil before the first of them, and 0 while they are equal.

@@ -1,11 +1,9 @@
 //! Checks a write against the definition, and turns it into a row for the write script.
 
-use smallvec::smallvec;
-
 use super::change::{Change, Conditions, Expected, Update, Write};
 use super::write_row::{RowAction, RowConditions, WriteRow};
 use crate::board::definition::Definition;
-use crate::board::field::{Field, Given, Number, Operator, Order, Values};
+use crate::board::field::{Field, Given, Operator, Order, Values};
 use crate::board::selector::Subject;
 use crate::board::values::{by_index, can_start_at_zero, missing};
 use crate::error::{Code, Error, Result, quote};
@@ -67,17 +65,13 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
     definition.check_has_scores("take a score; use join_ladder and swap_places")?;
     let given = by_index(definition, &update.values)?;
     let operators = operators(definition, update, &given)?;
-    let mut values: Values = smallvec![Number::ZERO; given.len()];
-    // An amount may be out of range alone, and in range once added.
-    let mut fits_alone = true;
-    if update.values.len() < given.len() {
-        fits_alone = check_left_out(definition, update, &given, &operators)?;
-    }
+    let mut values: Values = definition.fields.iter().map(|field| field.sum.start()).collect();
+    let suits_a_newcomer =
+        update.values.len() == given.len() || check_left_out(definition, update, &given, &operators)?;
     for (index, field) in definition.fields.iter().enumerate() {
         let Some(given) = given[index] else { continue };
         if operators[index] == Some(FieldOperator::Add) {
             values[index] = field.accept_amount(given)?;
-            fits_alone &= field.holds(values[index]);
         } else {
             values[index] = field.accept(given)?;
         }
@@ -85,17 +79,20 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
     if !update.is_copy {
         for (index, field) in definition.fields.iter().enumerate() {
             field.check_demands(given[index].map(|_| values[index]))?;
+            if operators[index] != Some(FieldOperator::Add) {
+                field.check_within_bounds(values[index])?;
+            }
         }
     }
     if definition.format.teams().is_some() {
         team_rules::check_points(&definition.fields[0], values[0], operators[0] == Some(FieldOperator::Add))?;
     }
     if operators[..given.len()].iter().any(|&operator| operator != Some(FieldOperator::Set)) {
-        let step = |index: usize| Some(FieldStep { index, operator: operators[index]?, value: values[index] });
+        let step = |index: usize| Some(FieldStep::new(&definition.fields, index, operators[index]?, values[index]));
         row.program = Some(Program((0..values.len()).filter_map(step).collect()));
     }
     row.action = if update.with_rank { RowAction::WriteAndRank } else { RowAction::Write };
-    row.key = fits_alone.then(|| board.codec.encode(&values));
+    row.key = suits_a_newcomer.then(|| newcomers_key(board, &operators, values)).flatten();
     let ranked_places = definition.max_entries.unwrap_or(u64::MAX);
     row.overtaken_among = update
         .overtaken
@@ -104,7 +101,8 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
     if update.bracket.is_some() {
         board.league().map_err(|error| error.at("bracket"))?;
     }
-    row.conditions.max_attempts = definition.max_attempts.filter(|_| !update.is_copy);
+    row.conditions.max_attempts =
+        definition.max_attempts.as_ref().filter(|_| !update.is_copy).map(|attempts| attempts.most);
     if let Some(conditions) = &update.conditions {
         plan_conditions(board, conditions, &mut row.conditions)?;
         row.conditions.is_version_copied = update.is_copy;
@@ -112,6 +110,18 @@ fn plan_update<'a>(board: &Board, update: &'a Update, row: &mut WriteRow<'a>) ->
     row.stamp = update.stamp;
     row.data = update.data.as_deref();
     Ok(())
+}
+
+/// `None` if a first sum does not fit. A later one may, so that is no reason to refuse the write yet.
+fn newcomers_key(board: &Board, operators: &Operators, mut values: Values) -> Option<Vec<u8>> {
+    let definition = &board.definition;
+    for (index, field) in
+        definition.fields.iter().enumerate().filter(|(index, _)| operators[*index] == Some(FieldOperator::Add))
+    {
+        let Ok(sum) = field.add(field.sum.start(), values[index]) else { return definition.carries().then(Vec::new) };
+        values[index] = sum;
+    }
+    Some(board.codec.encode(&values))
 }
 
 fn plan_conditions(board: &Board, wanted: &Conditions, planned: &mut RowConditions) -> Result<()> {
@@ -191,6 +201,9 @@ fn check_left_out(
 /// Why a write cannot be a player's first.
 pub fn refusal_for_newcomer(definition: &Definition, update: &Update) -> Option<Error> {
     let refusal = |(field, given): (&Field, Option<Given>)| match given {
+        Some(given) if update.operator.or(field.operator).unwrap_or(definition.operator) == Operator::Add => {
+            field.add(field.sum.start(), given.number()).err()
+        }
         Some(given) => field.accept(given).err(),
         None => (!can_start_at_zero(definition, field, update.operator)).then(|| missing(field)),
     };

@@ -1,8 +1,9 @@
 -- One row of a write. It is checked before any of it is written, since a script that fails is not rolled back.
 --
--- A row has the key that a newcomer gets, or false if its values do not fit alone. It may have a program, a stamp, a
--- request id, data and conditions.
+-- A row has the key that a newcomer gets, or false if its values do not fit alone, or "" if they may fit on top of a
+-- carry. It may have a program, a stamp, a request id, data and conditions.
 local args = require("args")
+local carried = require("carried")
 local combine = require("combine")
 local conditions = require("conditions")
 local entries = require("entries")
@@ -11,6 +12,7 @@ local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
+local linker = require("linker")
 local maxmemory = require("maxmemory")
 local overtaken = require("overtaken")
 local qualifying = require("qualifying")
@@ -26,9 +28,17 @@ local row = {}
 ---The player's key after the write.
 ---@return string? key `old` itself if the fields stay, and nil if they do not fit
 ---@return boolean|integer outcome whether the write has lost, or the field that overflows: 0 for a newcomer's
-function row.next_key(old, given, program, stamp)
+function row.next_key(old, given, program, stamp, id)
   local key, outcome = given, false
-  if kind.only_sums and old and program then
+  if kind.carries and given and program and not old then
+    local find_start = linker.on_demand(carried.fields)
+    local start = find_start(id)
+    if start then
+      key, outcome = combine.apply(start, program, true)
+    elseif given == "" then
+      return nil, 0
+    end
+  elseif kind.only_sums and old and program then
     return combine.sum(old, program)
   elseif kind.has_steps and old and program then
     key, outcome = combine.apply(old, program)
@@ -56,7 +66,7 @@ function row.write(ranking, id, given, refusal, program, stamp, request, data, w
   if kind.has_requests and request and requests.is_remembered(redis.call("ZSCORE", keys.requests, request)) then
     refusal = status.DUPLICATE
   end
-  if kind.uses_attempts then used = conditions.attempts_used(ranking, id) end
+  if kind.uses_attempts then used = conditions.attempts_used(ranking, id, wanted) end
   if kind.has_conditions and not refusal then
     refusal = conditions.refusal(ranking, id, old, wanted, used)
     -- A player who is there every day may have nothing new to say.
@@ -66,7 +76,7 @@ function row.write(ranking, id, given, refusal, program, stamp, request, data, w
   end
   if kind.uses_attempts and refusal then refusal = status.ATTEMPTS .. used .. ":" .. refusal end
   if refusal then return refusal .. (old or ""), old end
-  local key, outcome = row.next_key(old, given, program, stamp)
+  local key, outcome = row.next_key(old, given, program, stamp, id)
   if not key then return status.OVERFLOW .. outcome, false end
   if kind.teams and key ~= old then
     local team_refusal = teams.refusal(ranking, old, key)
@@ -85,7 +95,7 @@ function row.write(ranking, id, given, refusal, program, stamp, request, data, w
   if kind.idles then idleness.touch(ranking, id) end
   local letter = has_changed and status.UPDATED or status.UNCHANGED
   if kind.uses_attempts and wanted.max_attempts then
-    letter = status.ATTEMPTS .. string.format("%d:", redis.call("HINCRBY", ranking.attempts, id, "1")) .. letter
+    letter = status.ATTEMPTS .. string.format("%d:", conditions.use_attempt(ranking, id, used, wanted)) .. letter
   end
   return key == given and letter or letter .. key, key, true
 end

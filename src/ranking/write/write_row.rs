@@ -27,12 +27,13 @@ pub struct RowConditions {
     pub is_version_copied: bool,
     pub expect: Option<Vec<u8>>,
     pub max_attempts: Option<u64>,
+    pub renewed_at: Option<i64>,
 }
 
 pub struct WriteRow<'a> {
     pub player: &'a [u8],
     pub action: RowAction,
-    /// The key that a newcomer gets; `None` if the values do not fit alone.
+    /// The key that a newcomer gets; `None` if the values do not fit alone, and empty if they may on top of a carry.
     pub key: Option<Vec<u8>>,
     /// How to combine with an entry that is there; `None` to replace it.
     pub program: Option<Program>,
@@ -68,6 +69,7 @@ impl WriteRow<'_> {
             .with(Flag::Combines, program.is_some())
             .with(Flag::Adds, program.is_some_and(Program::adds))
             .with(Flag::Compares, program.is_some_and(Program::compares))
+            .with(Flag::Stops, program.is_some_and(Program::stops))
             .with(Flag::HasRequests, self.request.is_some())
             .with(Flag::HasData, self.data.is_some())
             .with(Flag::HasVersions, self.conditions.version.is_some())
@@ -83,9 +85,12 @@ pub fn pack_program(out: &mut Packer, row: &WriteRow, board: &Board, kind: Scrip
 }
 
 pub fn pack_conditions(out: &mut Packer, row: &WriteRow) {
-    let RowConditions { version, expect, max_attempts, .. } = &row.conditions;
+    let RowConditions { version, expect, max_attempts, renewed_at, .. } = &row.conditions;
     out.begin_record(
-        [version.is_some(), expect.is_some(), max_attempts.is_some()].into_iter().filter(|&has| has).count(),
+        [version.is_some(), expect.is_some(), max_attempts.is_some(), renewed_at.is_some()]
+            .into_iter()
+            .filter(|&has| has)
+            .count(),
     );
     if let Some(version) = version {
         out.text("version");
@@ -98,6 +103,10 @@ pub fn pack_conditions(out: &mut Packer, row: &WriteRow) {
     if let Some(most) = max_attempts {
         out.text("max_attempts");
         out.integer(*most);
+    }
+    if let Some(time) = renewed_at {
+        out.text("renewed_at");
+        out.integer(*time);
     }
 }
 

@@ -6,6 +6,7 @@ use crate::command::Command;
 use crate::error::Result;
 use crate::features::events::opening_rules::Untimely;
 use crate::features::leagues::league_script;
+use crate::features::ratings::carry_script;
 use crate::script::call::ScriptCall;
 use crate::script::kind::Flag;
 use crate::script::library::{WRITE_LADDER, WRITE_LEAGUE, WRITE_MANY, WRITE_ONE, WRITE_SPAN};
@@ -46,11 +47,13 @@ impl Chunk<'_> {
         let (epoch, partition, first) = (board.epoch_for_writes()?, &board.partitions[self.shard], self.rows[0]);
         let marks = self.job.and_then(|job| job.marks);
         let mut programs = self.rows.iter().filter_map(|row| row.program.as_ref());
+        let has_programs = programs.clone().next().is_some();
         let kind = self
             .rows
             .iter()
             .fold(ranking.script_kind(), |kind, row| kind.union(row.needs()))
-            .with(Flag::OnlySums, programs.clone().next().is_some() && programs.all(|program| program.is_sum(board)))
+            .with(Flag::Carries, has_programs && board.definition.carries())
+            .with(Flag::OnlySums, has_programs && programs.all(|program| program.is_sum(board)))
             .with(Flag::Untimely, self.untimely.is_some())
             .with(Flag::ManyPeriods, !self.later.is_empty())
             .with(Flag::Reports, self.reports)
@@ -76,6 +79,9 @@ impl Chunk<'_> {
             }
             call.declare(may_empty_a_key.then(|| partition.never_stored()))
         };
+        if kind.has(Flag::Carries) {
+            call = carry_script::with_previous_keys(ctx, call, ranking, self.shard)?;
+        }
         if let Some(marks) = marks {
             call = call.with_key(Part::REQUESTS.name, partition.of_period(Part::LOADS, &marks.period));
         }
@@ -85,6 +91,7 @@ impl Chunk<'_> {
             "id" => out.text(first.player),
             "key" => out.optional(first.key.as_ref(), Packer::text),
             "program" => pack_program(out, first, board, kind),
+            "carry" => carry_script::pack_steps(board, out),
             "stamp" => out.optional(first.stamp, Packer::integer),
             "request" => out.optional(first.request.as_ref(), Packer::text),
             "data" => out.optional(first.data, Packer::text),

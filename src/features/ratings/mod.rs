@@ -1,0 +1,4 @@
+//! Sums that start from a value, stop at bounds, and carry a part of the last period over.
+
+pub mod carry_script;
+pub mod rating_rules;
