@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 
-use super::moderation::read_ban;
 use crate::admin::side_by_side::{SMALL_CHANGE, on_each};
 use crate::board::name::Name;
 use crate::board::realm::Realm;
@@ -20,6 +19,7 @@ use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::listed_names;
 use crate::store::board::Board;
 use crate::store::context::Context;
+use crate::store::rankings::bans;
 use crate::store::rankings::index::PAGE;
 use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
@@ -49,7 +49,7 @@ pub async fn has_entries(ctx: &Context, board: &Board, player: &[u8]) -> Result<
 
 async fn search_board(ctx: &Context, realm: &Realm, board: &Board, player: &[u8]) -> Result<Vec<Response>> {
     keep_unpaid_periods(ctx, board).await?;
-    let (is_banned, mut found) = (read_ban(ctx, board, player).await?.is_some(), Vec::new());
+    let (is_banned, mut found) = (bans::read(ctx, board, player).await?.is_some(), Vec::new());
     let mut search = async |ids: Vec<RankingId>| {
         let rankings = ids.iter().map(|id| Ranking::named(ctx, board, id)).collect::<Result<Vec<_>>>()?;
         let is_to_come = |ranking: &Ranking| {

@@ -75,7 +75,7 @@ pub static METHODS: &[Method] = { use Effect::*; use Queueing::*; &[
 
     Method::new("find_player", &["player_id", "options"], Reads, Neither, support::find_player),
     Method::new("list_bans", &["name", "options"], Reads, Neither, support::list_bans),
-    Method::new("correct_entry", &["board", "player_id", "fields"], WritesWhole, Neither, correction_methods::correct_entry),
+    Method::new("correct_entry", &["board", "player_id", "fields", "options"], WritesWhole, Neither, correction_methods::correct_entry),
     Method::new("history", &["name", "player_id", "options"], Reads, Neither, journal_methods::history),
     Method::new("revert_player", &["name", "player_id", "since", "options"],
         WritesWhole, Neither, journal_methods::revert_player),

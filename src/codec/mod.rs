@@ -14,6 +14,10 @@ use self::position::{Position, Span, TieBounds, is_inverted};
 use crate::board::definition::{Definition, Layout, Tiebreak};
 use crate::board::field::{Field, Number, Order, Values};
 use crate::error::{Error, Result, quote};
+use crate::limits::{EXACT, ID_BYTES, SOURCES};
+
+/// Stamps up to this one only keep the order of entries that were merged from a board with no times.
+pub const STAMPS_WITHOUT_TIME: u64 = (SOURCES as u64) << 32;
 
 #[derive(Clone, Debug)]
 pub struct Codec {
@@ -105,6 +109,24 @@ impl Codec {
             self.split_source(key).1.get(self.field_bytes()..).filter(|_| self.stamp_sign != 0)?,
             self.stamp_sign,
         )
+    }
+
+    /// The same in seconds, unless the stamp is no time.
+    pub fn reached_at(&self, key: &[u8]) -> Option<i64> {
+        self.stamp(key).filter(|&stamp| stamp > STAMPS_WITHOUT_TIME).map(|stamp| (stamp / 1_000_000) as i64)
+    }
+
+    /// One before every entry with this first field or a worse one, and after all the others.
+    pub fn position_before(&self, first: Number) -> Position {
+        let best =
+            |field: &Field| if field.order == Order::Descending { field.kind.range().1 } else { field.kind.range().0 };
+        let values: Values = [first].into_iter().chain(self.fields[1..].iter().map(best)).collect();
+        let mut key =
+            self.encode_stamped(&values, if (self.stamp_sign > 0) == self.descending { EXACT as u64 } else { 0 });
+        // Ids are shorter than this, and none is empty.
+        let (byte, id_bytes) = if self.descending { (u8::MAX, ID_BYTES + 1) } else { (0, 0) };
+        key.extend(vec![byte; self.source_bytes]);
+        Position { key, player: vec![byte; id_bytes] }
     }
 
     pub fn field_bytes(&self) -> usize {

@@ -6,7 +6,7 @@ use crate::board::field::{Field, Values};
 use crate::board::selector::RankingId;
 use crate::error::Result;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub player: Vec<u8>,
     /// 0 where the call does not rank.
@@ -14,6 +14,8 @@ pub struct Entry {
     /// Which of the rankings that are read as one it is from.
     pub source: u16,
     pub values: Values,
+    /// Unix seconds, on a board with a time tiebreak.
+    pub reached_at: Option<i64>,
     pub data: Option<serde_json::Value>,
     /// Keys that only some calls add, such as `grant_id`.
     pub extra: Vec<(&'static str, Response)>,

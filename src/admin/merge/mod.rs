@@ -179,11 +179,8 @@ impl Merge {
         if self.maps_fields {
             let show = |Stored { player, values, .. }: &Stored| Entry {
                 player: player.clone(),
-                rank: 0,
-                source: 0,
                 values: values.clone(),
-                data: None,
-                extra: Vec::new(),
+                ..Entry::default()
             };
             let entries = Entries::new(source.shown_fields(), page.iter().map(show).collect());
             return Ok(ctx

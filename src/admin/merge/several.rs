@@ -7,9 +7,9 @@ use crate::admin::copy::sorter::Sorter;
 use crate::admin::files::{Aside, io_failed};
 use crate::board::definition::Tiebreak;
 use crate::board::selector::{Selector, When};
+use crate::codec::STAMPS_WITHOUT_TIME;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::snapshots::snapshot_rules::SnapshotChoice;
-use crate::limits;
 use crate::ranking::read::ties;
 use crate::store::agreement::current_ranking::with_ranking;
 use crate::store::agreement::from_root::{Intent, not_found};
@@ -31,7 +31,7 @@ impl Member {
     /// For an entry that has no time of its own: one that puts it among its ties in the target as in the group.
     pub fn stamp(&self, place: u64, target: Tiebreak) -> u64 {
         let in_group = (self.number << 32) + place;
-        if target == Tiebreak::Latest { ((limits::SOURCES as u64) << 32) - in_group } else { in_group }
+        if target == Tiebreak::Latest { STAMPS_WITHOUT_TIME - in_group } else { in_group }
     }
 }
 

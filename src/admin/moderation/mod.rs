@@ -8,9 +8,7 @@ pub mod whole_realm;
 use self::amend_script::Amendment;
 use crate::board::name::Name;
 use crate::board::selector::RankingId;
-use crate::command::Command;
 use crate::error::{Error, Result};
-use crate::exec::reply;
 use crate::features::leagues::stored_league;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
@@ -18,6 +16,7 @@ use crate::store::agreement::realm_bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::steps::{self, StepCounter};
+use crate::store::rankings::bans;
 use crate::store::rankings::index::PAGE;
 use crate::store::rankings::walk::Walk;
 use crate::store::state::{BANNED, ban_field};
@@ -30,7 +29,7 @@ pub async fn ban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
 pub async fn unban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
     moderate(ctx, name, async |board, steps| {
         // Only a board that is there can differ from its realm.
-        if will_inherit_ban(ctx, board, player).await? {
+        if bans::will_inherit(ctx, board, player).await? {
             board.check_is_stored()?;
         }
         lift_ban(ctx, board, steps, player, RealmBan::Overruled).await
@@ -54,7 +53,7 @@ enum RealmBan {
 /// The player stays banned until every entry is back. Each step expects this unban's own mark, so a ban that
 /// comes in between wins whole.
 async fn lift_ban(ctx: &Context, board: &Board, steps: &StepCounter, player: &[u8], realm_ban: RealmBan) -> Result<()> {
-    let Some(mut mark) = read_ban(ctx, board, player).await? else { return Ok(()) };
+    let Some(mut mark) = bans::read(ctx, board, player).await? else { return Ok(()) };
     let (shard, field) = (board.shard_of(player), ban_field(player));
     let state = &board.partitions[shard].state;
     if mark == BANNED {
@@ -75,14 +74,7 @@ async fn lift_ban(ctx: &Context, board: &Board, steps: &StepCounter, player: &[u
 }
 
 pub async fn is_banned(ctx: &Context, name: &Name, player: &[u8]) -> Result<bool> {
-    with_board(ctx, name, Intent::Read, async |board| {
-        Ok(read_ban(ctx, board, player).await?.is_some() || will_inherit_ban(ctx, board, player).await?)
-    })
-    .await
-}
-
-async fn will_inherit_ban(ctx: &Context, board: &Board, player: &[u8]) -> Result<bool> {
-    Ok(!board.is_stored() && realm_bans::read(ctx, player).await?.bans_from_board(&board.name))
+    with_board(ctx, name, Intent::Read, async |board| bans::has(ctx, board, player).await).await
 }
 
 /// `None` removes it.
@@ -115,13 +107,6 @@ async fn as_job(ctx: &Context, job: impl AsyncFnOnce(&StepCounter) -> Result<()>
         if steps.finish(ctx).await? { Ok(()) } else { Err(Error::outdated()) }
     })
     .await
-}
-
-pub async fn read_ban(ctx: &Context, board: &Board, player: &[u8]) -> Result<Option<Vec<u8>>> {
-    let shard = board.shard_of(player);
-    let partition = &board.partitions[shard];
-    let read = Command::read(partition.slot, "HGET").arg(&partition.state).arg(ban_field(player));
-    reply::optional(board.read_one(ctx, shard, read).await?)
 }
 
 /// Amends each ranking of the player's partition, and returns how many live entries it met. `None` if the ban that

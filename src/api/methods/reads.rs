@@ -13,17 +13,25 @@ use crate::limits::{self, EXACT};
 use crate::ranking::read::compare::{Listed, with_previous_ranks};
 use crate::ranking::read::numberer::{self, listing};
 use crate::ranking::read::sample::{self, Sample};
+use crate::ranking::read::tally::ValueRange;
 use crate::ranking::read::window::window;
 use crate::ranking::read::window_script::Anchor;
-use crate::ranking::read::{approximate, cache, locate, page, tally};
+use crate::ranking::read::{approximate, cache, locate, page, tally, unranked};
 
 const DEFAULT_PAGE: usize = 20;
 
 pub fn get_entry(call: &Call) -> Result<Action> {
     let [board, player_id, options, ..] = call.arguments;
     let (ranking, players) = (call.selector_or_sources(board)?, [check::player(player_id)?]);
-    let baseline = only_baseline(&ranking, options)?;
+    let [compare_to, unranked] = check::options(options, ["compare_to", "unranked"])?;
+    let baseline = baseline(&ranking, compare_to)?;
     let cost = ReadCost { listed: 0, players: 1, has_steps: baseline.is_some() };
+    if optional(unranked, |unranked| check::flag("unranked", unranked))? == Some(true) {
+        let selector = ranking.clone();
+        return Ok(Action::read(ranking, ReadCost { has_steps: true, ..cost }, async move |ctx, ranking| {
+            unranked::entry(ctx, ranking, &selector, &players, baseline.as_ref()).await
+        }));
+    }
     Ok(Action::read(ranking, cost, async move |ctx, ranking| {
         let read = async || locate::entries(ctx, ranking, &[&players[0]]).await;
         let entry = with_previous_ranks(ctx, ranking, baseline.as_ref(), Listed::Players(&players), read).await?.pop();
@@ -96,7 +104,9 @@ pub fn around(call: &Call) -> Result<Action> {
 
 pub fn page(call: &Call) -> Result<Action> {
     let [board, options, ..] = call.arguments;
-    let [limit, cursor, compare_to] = check::options(options, ["limit", "cursor", "compare_to"])?;
+    let [limit, cursor, min, max, compare_to] =
+        check::options(options, ["limit", "cursor", "min", "max", "compare_to"])?;
+    let range = value_range(min, max)?;
     let limit = optional(limit, |limit| check::how_many("limit", limit))?.unwrap_or(DEFAULT_PAGE);
     let cursor = optional(cursor, |cursor| check::text("cursor", cursor, 1024))?;
     let ranking = call.selector_or_sources(board)?;
@@ -104,7 +114,7 @@ pub fn page(call: &Call) -> Result<Action> {
     let selector = ranking.clone();
     let cost = ReadCost { listed: limit, players: 0, has_steps: baseline.is_some() };
     Ok(Action::read(ranking, cost, async move |ctx, ranking| {
-        page::page(ctx, ranking, &selector, limit, cursor.as_deref(), baseline.as_ref()).await
+        page::page(ctx, ranking, &selector, (limit, range), cursor.as_deref(), baseline.as_ref()).await
     }))
 }
 
@@ -122,11 +132,12 @@ pub fn among(call: &Call) -> Result<Action> {
 
 pub fn sample(call: &Call) -> Result<Action> {
     let [board, options, ..] = call.arguments;
-    let [first, last, n, exclude] = check::options(options, ["first", "last", "n", "exclude"])?;
+    let [first, last, min, max, n, exclude] = check::options(options, ["first", "last", "min", "max", "n", "exclude"])?;
     let first = optional(first, |first| check::whole("first", first, 1..=EXACT as u64))?.unwrap_or(1);
     let last = optional(last, |last| check::whole("last", last, first..=EXACT as u64))?.unwrap_or(EXACT as u64);
     let sample = Sample {
         places: first - 1..last,
+        values: value_range(min, max)?,
         n: optional(n, |n| check::how_many("n", n))?.unwrap_or(1),
         excluded: optional(exclude, |ids| check::players("exclude", ids))?.into_iter().flatten().collect(),
     };
@@ -140,9 +151,9 @@ pub fn sample(call: &Call) -> Result<Action> {
 pub fn count(call: &Call) -> Result<Action> {
     let [board, options, ..] = call.arguments;
     let [min, max] = check::options(options, ["min", "max"])?;
-    let (min, max) = (optional(min, |min| check::bound("min", min))?, optional(max, |max| check::bound("max", max))?);
+    let range = value_range(min, max)?;
     Ok(Action::read(call.selector_or_sources(board)?, ReadCost::default(), async move |ctx, ranking| {
-        tally::count(ctx, ranking, min, max).await.map(Response::count)
+        tally::count(ctx, ranking, range).await.map(Response::count)
     }))
 }
 
@@ -195,6 +206,13 @@ fn read_window(ranking: Selector, anchor: Anchor, limit: usize, baseline: Option
         let entries =
             with_previous_ranks(ctx, ranking, baseline.as_ref(), Listed::Window(&anchor, limit), read).await?;
         Ok(listing(ranking.board, entries))
+    })
+}
+
+fn value_range(min: Option<Value>, max: Option<Value>) -> Result<ValueRange> {
+    Ok(ValueRange {
+        min: optional(min, |min| check::bound("min", min))?,
+        max: optional(max, |max| check::bound("max", max))?,
     })
 }
 

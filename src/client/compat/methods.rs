@@ -124,7 +124,7 @@ fn fields_of(ctx: &Context, name: &Name) -> Arc<[Field]> {
 
 fn entry(fields: &[Field], player: Vec<u8>, score: &[u8], rank: u64) -> Result<Entry> {
     let values = packing::decode(reply::parse(score)?, fields.len());
-    Ok(Entry { player, rank, source: 0, values, data: None, extra: Vec::new() })
+    Ok(Entry { player, rank, values, ..Entry::default() })
 }
 
 fn name_and_player(call: &Call) -> Result<(Name, Vec<u8>)> {

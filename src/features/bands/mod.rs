@@ -10,6 +10,7 @@ use crate::board::definition::Numbering;
 use crate::board::field::{Number, Values};
 use crate::error::{Code, Result, quote};
 use crate::exec::response::Response;
+use crate::ranking::read::tally::ValueRange;
 use crate::ranking::read::window::window;
 use crate::ranking::read::window_script::{Anchor, parse_rows};
 use crate::ranking::read::{locate, numberer, tally};
@@ -75,7 +76,7 @@ async fn describe_if_open(
 
 async fn worst_with_value(ctx: &Context, ranking: &Ranking<'_>, wanted: Number) -> Result<Option<(u64, Values)>> {
     let (min, max) = if ranking.board.codec.descending { (Some(wanted), None) } else { (None, Some(wanted)) };
-    at_place(ctx, ranking, tally::count(ctx, ranking, min, max).await?).await
+    at_place(ctx, ranking, tally::count(ctx, ranking, ValueRange { min, max }).await?).await
 }
 
 /// The worst rank that someone holds up to this one, and their fields.

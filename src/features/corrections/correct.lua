@@ -41,9 +41,10 @@ local function is_final(ranking, closed_field)
     or redis.call("ZSCORE", keys.periods, ranking.name:match("^[^:]*")) == "2"
 end
 
----A revert gives a whole key. A correction gives only the fields, and keeps the entry's time if they stay.
+---A revert gives a whole key. A correction that gives only the fields keeps the entry's time if they stay.
 local function next_key(old)
   if not wanted.key or args.is_revert then return wanted.key or false end
+  if kind.stamped and #wanted.key == args.key_bytes then return wanted.key end
   if old and layout.has_fields(old, wanted.key) then return old end
   if kind.stamped then
     return stamps.append(wanted.key, false)

@@ -15,7 +15,7 @@ use crate::store::script_args::{pack_of_ranking, pack_periods};
 /// Each `found` is what the player must still have.
 pub enum Correction<'a> {
     Remove,
-    /// The key has no stamp.
+    /// The key has a stamp only if the caller has given a time.
     Set {
         key: &'a [u8],
         found: Option<&'a [u8]>,

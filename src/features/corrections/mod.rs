@@ -26,14 +26,23 @@ use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
 
 /// `None` removes it. Returns whether anything has changed.
-pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: Option<&Named>) -> Result<bool> {
+pub async fn correct(
+    ctx: &Context,
+    selector: &Selector,
+    player: &[u8],
+    fields: Option<&Named>,
+    reached_at: Option<u64>,
+) -> Result<bool> {
     with_ranking(ctx, selector, Intent::Write, async |selected| {
         let board = selected.board;
         selected.check_is_there()?;
         if !is_unpaid_snapshot(selected) {
             selected.check_can_change()?;
         }
-        if let Some(fields) = fields {
+        if reached_at.is_some() && board.codec.stamp_sign == 0 {
+            return Err(board.lacks("tiebreak = \"earliest\" or \"latest\"", "its entries have no reached_at"));
+        }
+        if let Some(fields) = fields.filter(|fields| reached_at.is_none() || !fields.is_empty()) {
             check_fields(&board.definition, fields)?;
         }
         let own = own_ranking(ctx, selected, player).await?;
@@ -50,7 +59,7 @@ pub async fn correct(ctx: &Context, selector: &Selector, player: &[u8], fields: 
         };
         let status = match fields {
             _ if has_payout_records(ctx, &ranking).await? => RowStatus::Closed,
-            Some(fields) => set(ctx, &ranking, &later, player, fields).await?,
+            Some(fields) => set(ctx, &ranking, &later, player, fields, reached_at).await?,
             None => Correction::Remove.apply(ctx, &ranking, &later, player).await?,
         };
         match status {
@@ -87,6 +96,7 @@ async fn set(
     later: &[Ranking<'_>],
     player: &[u8],
     fields: &Named,
+    reached_at: Option<u64>,
 ) -> Result<RowStatus> {
     let (definition, mut corrected) = (&ranking.board.definition, Values::new());
     let (has_ended, mut wrong) = (ranking.period.as_ref().is_some_and(|period| period.ends_at <= ctx.now_s()), None);
@@ -95,7 +105,7 @@ async fn set(
         corrected = with_fields(definition, old, fields)?;
         Ok(Some(corrected.clone()))
     };
-    let mut status = replace(ctx, ranking, player, correct).await?;
+    let mut status = replace(ctx, ranking, player, reached_at, correct).await?;
     let is_lowered = wrong.as_ref().is_some_and(|wrong| is_better(definition, wrong, &corrected));
     for (after, period) in (1..).zip(later).filter(|_| is_lowered || !has_ended) {
         if !matches!(status, RowStatus::Updated | RowStatus::Unchanged) {
@@ -109,7 +119,7 @@ async fn set(
             }
             (old, _) => Ok(old.map(|_| corrected.clone())),
         };
-        if replace(ctx, period, player, lower).await? == RowStatus::Updated {
+        if replace(ctx, period, player, reached_at.filter(|_| !has_ended), lower).await? == RowStatus::Updated {
             status = RowStatus::Updated;
         }
     }
@@ -121,6 +131,7 @@ async fn replace(
     ctx: &Context,
     ranking: &Ranking<'_>,
     player: &[u8],
+    reached_at: Option<u64>,
     mut choose: impl AsyncFnMut(Option<Values>) -> Result<Option<Values>>,
 ) -> Result<RowStatus> {
     let codec = &ranking.board.codec;
@@ -128,7 +139,11 @@ async fn replace(
         let found = lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop().map(|found| found.key);
         let old = found.as_ref().map(|key| codec.decode(key, player)).transpose()?;
         let Some(values) = choose(old).await? else { return Ok(RowStatus::Unchanged) };
-        let correction = Correction::Set { key: &codec.encode(&values), found: found.as_deref() };
+        // Within the same second the entry keeps its place among ties.
+        let old_stamp = found.as_ref().and_then(|key| codec.stamp(key));
+        let stamp = reached_at.map(|time| old_stamp.filter(|old| old / 1_000_000 == time).unwrap_or(time * 1_000_000));
+        let key = stamp.map_or_else(|| codec.encode(&values), |stamp| codec.encode_stamped(&values, stamp));
+        let correction = Correction::Set { key: &key, found: found.as_deref() };
         match correction.apply(ctx, ranking, &[], player).await? {
             RowStatus::Stale => {}
             status => return Ok(status),
@@ -144,6 +159,7 @@ fn with_fields(definition: &Definition, old: Option<Values>, fields: &Named) -> 
         Some(old) => {
             definition.fields.iter().zip(by_index(definition, fields)?).zip(old).map(value).collect::<Result<_>>()?
         }
+        None if fields.is_empty() => return Err(Error::invalid("the player has no entry, so fields cannot be empty")),
         None => accepted(definition, fields)?,
     };
     if definition.format.teams().is_some() {

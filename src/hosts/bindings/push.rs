@@ -7,14 +7,14 @@
 use std::ffi::{CStr, c_int};
 use std::io::Write;
 
-use mlua::ffi::{self, lua_State};
-use serde_json::Value as Json;
-
-use super::read::HAS_INTEGERS;
 use leaderboard::board::field::{Field, Kind, Number};
 use leaderboard::error::{Error, FailedRanking, Result};
 use leaderboard::exec::response::{Entry, Response};
 use leaderboard::limits::EXACT;
+use mlua::ffi::{self, lua_State};
+use serde_json::Value as Json;
+
+use super::read::HAS_INTEGERS;
 
 /// Where the registry keeps the metatable of errors.
 pub const ERROR_METATABLE: &CStr = c"shield.leaderboard.error";
@@ -177,10 +177,10 @@ impl Stack {
 
     /// Makes the keys of entries once, and gives `push` the slot of the first.
     fn with_keys(self, fields: &[Field], push: impl FnOnce(c_int)) {
-        self.make_room(fields.len() + 8);
+        self.make_room(fields.len() + 9);
         // SAFETY: the state is live.
         let first = 1 + unsafe { ffi::lua_gettop(self.0) };
-        ["player_id", "rank", "fields"]
+        ["player_id", "rank", "fields", "reached_at"]
             .into_iter()
             .chain(fields.iter().map(|field| &field.name[..]))
             .for_each(|key| self.text(key));
@@ -193,17 +193,22 @@ impl Stack {
     }
 
     fn entry(self, keys: c_int, fields: &[Field], entry: &Entry) {
-        self.small_table(3);
+        self.small_table(
+            3 + usize::from(entry.reached_at.is_some()) + usize::from(entry.data.is_some()) + entry.extra.len(),
+        );
         self.set_by_slot(keys, || self.text(&entry.player));
         if entry.rank > 0 {
             self.set_by_slot(keys + 1, || self.integer(entry.rank as i64));
         }
         self.set_by_slot(keys + 2, || {
             self.small_table(fields.len());
-            for ((field, value), key) in fields.iter().zip(&entry.values).zip(keys + 3..) {
+            for ((field, value), key) in fields.iter().zip(&entry.values).zip(keys + 4..) {
                 self.set_by_slot(key, || self.value(field, *value));
             }
         });
+        if let Some(time) = entry.reached_at {
+            self.set_by_slot(keys + 3, || self.integer(time));
+        }
         if let Some(data) = &entry.data {
             self.set("data", || self.json(data));
         }

@@ -15,5 +15,6 @@ pub mod sample;
 mod shards;
 pub mod tally;
 pub mod ties;
+pub mod unranked;
 pub mod window;
 pub mod window_script;

@@ -25,7 +25,7 @@ pub fn entry(board: &Board, row: Row) -> Result<Entry> {
     let data = row.data.map(parse).transpose()?;
     let values =
         if !board.definition.format.has_scores() { Values::new() } else { board.codec.decode(&key, &player)? };
-    Ok(Entry { values, player, rank: 0, source: source as u16, data, extra })
+    Ok(Entry { values, player, rank: 0, source: source as u16, reached_at: board.codec.reached_at(&key), data, extra })
 }
 
 pub fn listing(board: &Board, entries: Vec<Entry>) -> Response {

@@ -1,7 +1,10 @@
 //! Paging. A cursor names a gap between entries, not an index, so that arrivals and departures shift nothing.
 
+use futures_util::future::try_join;
+
 use super::compare::{Listed, with_previous_ranks};
 use super::numberer;
+use super::tally::{self, ValueRange};
 use super::window::window;
 use super::window_script::{Anchor, Cut, Window};
 use crate::board::selector::{RankingId, Selector, Subject, When};
@@ -23,7 +26,7 @@ pub async fn page(
     ctx: &Context,
     ranking: &Ranking<'_>,
     selector: &Selector,
-    limit: usize,
+    (limit, range): (usize, ValueRange),
     cursor: Option<&[u8]>,
     baseline: Option<&Selector>,
 ) -> Result<Response> {
@@ -38,6 +41,9 @@ pub async fn page(
     }
     let board = ranking.board;
     let mut anchor = Anchor::Index(0);
+    if !range.is_unbounded() {
+        anchor = Anchor::After(Cut { position: board.codec.position_before(range.ends(board)?.0), past: false });
+    }
     if let Some(cursor) = cursor {
         // A listing that began in the current period goes on in that period after a reset.
         let may_go_on = |id: &RankingId| id.is_snapshot() == ranking.id.is_snapshot() && board.admits(&id.period);
@@ -54,19 +60,28 @@ pub async fn page(
     let rows = limit + usize::from(!matches!(anchor, Anchor::Before(_)));
     let mut cursors = [None, None];
     let read = async || {
-        let mut found = window(ctx, &ranking, &anchor, rows).await?;
-        cursors = cursors_around(&ranking, &anchor, &mut found, limit);
-        numberer::entries(board, found)
+        let (mut found, within) =
+            try_join(window(ctx, &ranking, &anchor, rows), tally::places(ctx, &ranking, range)).await?;
+        let has_next = matches!(anchor, Anchor::Before(_)) || found.rows.len() > limit;
+        found.rows.truncate(limit);
+        let has_next = has_next && found.first + (found.rows.len() as u64) < within.end;
+        cursors = cursors_around(&ranking, &anchor, &found, [has_next, found.first > within.start]);
+        let mut entries = numberer::entries(board, found)?;
+        entries.retain(|entry| range.holds(&entry.values));
+        Ok(entries)
     };
     let entries = with_previous_ranks(ctx, &ranking, baseline, Listed::Window(&anchor, rows), read).await?;
     let [next, previous] = cursors.map(|cursor| cursor.map(Response::text).into());
     Ok(Response::Record(vec![("entries", numberer::listing(board, entries)), ("next", next), ("previous", previous)]))
 }
 
-/// Cuts the window down to `limit` rows, and gives the cursors to the next page and to the previous.
-fn cursors_around(ranking: &Ranking, anchor: &Anchor, found: &mut Window, limit: usize) -> [Option<String>; 2] {
-    let has_next = matches!(anchor, Anchor::Before(_)) || found.rows.len() > limit;
-    found.rows.truncate(limit);
+/// The cursors to the next page and to the previous, as far as there are such.
+fn cursors_around(
+    ranking: &Ranking,
+    anchor: &Anchor,
+    found: &Window,
+    [has_next, has_previous]: [bool; 2],
+) -> [Option<String>; 2] {
     let (start, end) = match (found.rows.first().zip(found.rows.last()), anchor) {
         (Some((first, last)), _) => {
             (Cut { position: first.position.clone(), past: false }, Cut { position: last.position.clone(), past: true })
@@ -74,7 +89,7 @@ fn cursors_around(ranking: &Ranking, anchor: &Anchor, found: &mut Window, limit:
         (None, Anchor::After(cut) | Anchor::Before(cut)) => (cut.clone(), cut.clone()),
         (None, _) => return [None, None],
     };
-    [has_next.then(|| encode(ranking, &end, 0)), (found.first > 0).then(|| encode(ranking, &start, BACKWARD))]
+    [has_next.then(|| encode(ranking, &end, 0)), has_previous.then(|| encode(ranking, &start, BACKWARD))]
 }
 
 fn encode(ranking: &Ranking, cut: &Cut, direction: u8) -> String {

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use fastrand::Rng;
-use futures_util::future::try_join_all;
+use futures_util::future::{try_join, try_join_all};
 
 use super::numberer;
+use super::tally::{self, ValueRange};
 use super::window::window;
 use super::window_script::Anchor;
 use crate::error::Result;
@@ -25,6 +26,7 @@ const DRAWS_PER_ROUND: usize = 1024;
 pub struct Sample {
     /// From 0.
     pub places: Range<u64>,
+    pub values: ValueRange,
     pub n: usize,
     pub excluded: HashSet<Vec<u8>>,
 }
@@ -37,18 +39,27 @@ impl Sample {
 
 /// Best first.
 pub async fn draw(ctx: &Context, ranking: &Ranking<'_>, sample: &Sample) -> Result<Vec<Entry>> {
-    let (Range { start, mut end }, mut taken) = (sample.places.clone(), excluded(ctx, ranking, sample).await?);
-    if end - start > sample.most_rows() as u64 {
+    let (within, mut taken) =
+        try_join(tally::places(ctx, ranking, sample.values), excluded(ctx, ranking, sample)).await?;
+    let start = sample.places.start.max(within.start);
+    let mut end = sample.places.end.min(within.end);
+    if end <= start {
+        return Ok(Vec::new());
+    }
+    if end - start > sample.most_rows() as u64 && sample.values.is_unbounded() {
         end = end.min(ranking.size(ctx).await?).max(start);
     }
     let mut order = RandomOrder::new(end - start);
     let mut drawn = if end - start > sample.most_rows() as u64 {
-        read_singly(ctx, ranking, sample, &mut order, &mut taken).await?
+        read_singly(ctx, ranking, sample, start, &mut order, &mut taken).await?
     } else {
         let all = read(ctx, ranking, start, (end - start) as usize).await?;
         let mut all: Vec<Option<Entry>> = all.into_iter().map(Some).collect();
         let in_order = order.filter_map(|offset| Some((offset, all.get_mut(offset as usize)?.take()?)));
-        in_order.filter(|(_, entry)| !taken.contains(&identity(entry))).take(sample.n).collect()
+        in_order
+            .filter(|(_, entry)| sample.values.holds(&entry.values) && !taken.contains(&identity(entry)))
+            .take(sample.n)
+            .collect()
     };
     drawn.sort_unstable_by_key(|(offset, _)| *offset);
     Ok(drawn.into_iter().map(|(_, entry)| entry).collect())
@@ -75,6 +86,7 @@ async fn read_singly(
     ctx: &Context,
     ranking: &Ranking<'_>,
     sample: &Sample,
+    start: u64,
     order: &mut RandomOrder,
     taken: &mut HashSet<Identity>,
 ) -> Result<Vec<(u64, Entry)>> {
@@ -85,10 +97,10 @@ async fn read_singly(
         if offsets.is_empty() {
             return Ok(drawn);
         }
-        let reads = offsets.iter().map(|offset| read(ctx, ranking, sample.places.start + offset, 1));
+        let reads = offsets.iter().map(|offset| read(ctx, ranking, start + offset, 1));
         for (&offset, mut found) in offsets.iter().zip(try_join_all(reads).await?) {
             match found.pop() {
-                Some(entry) if taken.insert(identity(&entry)) => {
+                Some(entry) if sample.values.holds(&entry.values) && taken.insert(identity(&entry)) => {
                     drawn.push((offset, entry));
                 }
                 Some(_) => {}

@@ -1,5 +1,7 @@
 //! Reads that count entries by their fields.
 
+use std::ops::Range;
+
 use futures_util::future::try_join;
 
 use super::gaps::{Gap, count_each};
@@ -11,27 +13,58 @@ use crate::board::field::{Number, Values};
 use crate::error::Result;
 use crate::exec::response::Response;
 use crate::features::leagues::league_rules::GroupResult;
+use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::schema::Part;
 
-/// How many ranked entries have a first field within these inclusive bounds.
-pub async fn count(ctx: &Context, ranking: &Ranking<'_>, min: Option<Number>, max: Option<Number>) -> Result<u64> {
-    if min.is_none() && max.is_none() {
+/// Inclusive bounds on the first field.
+#[derive(Clone, Copy, Default)]
+pub struct ValueRange {
+    pub min: Option<Number>,
+    pub max: Option<Number>,
+}
+
+impl ValueRange {
+    pub fn is_unbounded(self) -> bool {
+        self.min.is_none() && self.max.is_none()
+    }
+
+    /// The best and the worst value of the field within it. If there is none, the best is the worse.
+    pub fn ends(self, board: &Board) -> Result<(Number, Number)> {
+        board.definition.check_has_scores("take min and max")?;
+        let field = &board.definition.fields[0];
+        let (least, greatest) = field.kind.range();
+        let bounds = field.at_least(self.min.unwrap_or(least)).zip(field.at_most(self.max.unwrap_or(greatest)));
+        // Bounds that no value meets still go to Redis, since the field may have been widened since.
+        let (min, max) = bounds.unwrap_or((greatest, least));
+        Ok(if board.codec.descending { (max, min) } else { (min, max) })
+    }
+
+    pub fn holds(self, values: &[Number]) -> bool {
+        self.min.is_none_or(|min| values[0].compare(min).is_ge())
+            && self.max.is_none_or(|max| values[0].compare(max).is_le())
+    }
+}
+
+/// How many ranked entries are within the range.
+pub async fn count(ctx: &Context, ranking: &Ranking<'_>, range: ValueRange) -> Result<u64> {
+    if range.is_unbounded() {
         return ranking.size(ctx).await;
     }
-    ranking.board.definition.check_has_scores("count between min and max")?;
-    let (codec, field) = (&ranking.board.codec, &ranking.board.definition.fields[0]);
-    let (least, greatest) = field.kind.range();
-    let bounds = field.at_least(min.unwrap_or(least)).zip(field.at_most(max.unwrap_or(greatest)));
-    // Bounds that no value meets still go to Redis, since the field may have been widened since.
-    let (min, max) = bounds.unwrap_or((greatest, least));
-    let (best, worst) = if codec.descending { (max, min) } else { (min, max) };
+    places(ctx, ranking, range).await.map(|places| places.end.saturating_sub(places.start))
+}
+
+/// Those of the entries within the range, from 0. If it is unbounded, all that there could be.
+pub async fn places(ctx: &Context, ranking: &Ranking<'_>, range: ValueRange) -> Result<Range<u64>> {
+    if range.is_unbounded() {
+        return Ok(0..u64::MAX);
+    }
+    let (best, worst) = range.ends(ranking.board)?;
     let gaps =
         [(Gap::Values { leading: &[best], past: false }, None), (Gap::Values { leading: &[worst], past: true }, None)];
     let counts = count_each(ctx, ranking, Part::RANKS, &gaps).await?;
-    let (too_good, good_enough) = (counts[0], counts[1]);
-    Ok(good_enough.min(ranking.cap()).saturating_sub(too_good))
+    Ok(counts[0]..counts[1].min(ranking.cap()))
 }
 
 /// 0 if the fields would not make the cap, or would not qualify.

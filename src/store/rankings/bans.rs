@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
+use crate::store::agreement::realm_bans;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::scan::Scan;
 use crate::store::keys::Partition;
 use crate::store::schema::Part;
-use crate::store::state::{BAN_PREFIX, HAS_HAD_BANS};
+use crate::store::state::{BAN_PREFIX, HAS_HAD_BANS, ban_field};
 
 const FIELDS_PER_SCAN: usize = 512;
 
@@ -59,4 +60,21 @@ pub async fn all(ctx: &Context, board: &Board) -> Result<BTreeSet<Vec<u8>>> {
         Ok(())
     };
     each_page(ctx, board, collect).await.map(|()| banned)
+}
+
+/// The player's field of the state.
+pub async fn read(ctx: &Context, board: &Board, player: &[u8]) -> Result<Option<Vec<u8>>> {
+    let shard = board.shard_of(player);
+    let partition = &board.partitions[shard];
+    let read = Command::read(partition.slot, "HGET").arg(&partition.state).arg(ban_field(player));
+    reply::optional(board.read_one(ctx, shard, read).await?)
+}
+
+pub async fn has(ctx: &Context, board: &Board, player: &[u8]) -> Result<bool> {
+    Ok(read(ctx, board, player).await?.is_some() || will_inherit(ctx, board, player).await?)
+}
+
+/// Whether a board that is still to come will get a ban from its realm.
+pub async fn will_inherit(ctx: &Context, board: &Board, player: &[u8]) -> Result<bool> {
+    Ok(!board.is_stored() && realm_bans::read(ctx, player).await?.bans_from_board(&board.name))
 }
