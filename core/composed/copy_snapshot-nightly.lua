@@ -1,6 +1,6 @@
 -- Composed from copy_snapshot.lua for {"snapshots":{"every":"day"}} and [].
 -- KEYS: state, saving, rankings, periods, left_out, data, ranks, saved, hidden
-local args_epoch, args_field, args_moment, args_is_scheduled, args_period, args_holder, args_hold_ms, args_from, args_scopes, args_capacity, args_allowance, args_schedule, args_stored_period, args_are_last = cmsgpack.unpack(ARGV[1])
+local args_epoch, args_field, args_moment, args_request, args_period, args_holder, args_hold_ms, args_from, args_scopes, args_capacity, args_allowance, args_schedule, args_stored_period, args_are_last = cmsgpack.unpack(ARGV[1])
 local function keys_ranking(nth) return { data = KEYS[6 + (nth - 1) * 4], ranks = KEYS[7 + (nth - 1) * 4], saved = KEYS[8 + (nth - 1) * 4], hidden = KEYS[9 + (nth - 1) * 4] } end
 local clock_reading_us = nil
 local snapshot_copy_has_had_bans = false
@@ -70,8 +70,9 @@ local function saved_find_moment()
     if scheduled > since and scheduled > (state[2] and state[2] + 0 or 0) then moment = scheduled end
   end
   if state[3] then
-    for requested in state[3]:gmatch("%d+") do
-      if requested + 0 <= now then moment = math.max(moment, requested + 0) end
+    for requested in state[3]:gmatch("(%d+)%S*") do
+      if requested + 0 > now then break end
+      moment = math.max(moment, requested + 0)
     end
   end
   if moment > reached then redis.call("HSET", KEYS[1], ("snapshots:reached"), string.format("%d", moment)) end
@@ -313,9 +314,9 @@ end
 local is_let_through, reached, done, requested, has_had_bans, stored = gate_read("snapshots:reached", "snapshots:done", "snapshots:requested", "bans", args_field)
 if is_let_through then
 local digits, now_ms = string.format("%d", args_moment), math.floor(clock_now_us() / 1000)
-if args_is_scheduled then
+if not args_request then
   if done and done + 0 >= args_moment then return { "not_owed" } end
-elseif not (" " .. (requested or "") .. " "):find(" " .. digits .. " ", 1, true) then
+elseif not (" " .. (requested or "") .. " "):find(" " .. args_request .. " ", 1, true) then
   return { "not_owed" }
 end
 if stored == "copied" then return { "copied" } end

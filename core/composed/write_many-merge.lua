@@ -19,7 +19,7 @@ end
 local function operators_is_rounded(value, amount, sum)
   return value % 1 == 0 and amount % 1 == 0 and (sum - value ~= amount or sum - amount ~= value)
 end
-local function combine_apply(old, program)
+local function combine_apply(old, program, is_first)
   local before = old + 0
   local score = true and before or before - before % 1
   local at, length, has_prevailed, verdict = 1, #program, false, nil
@@ -36,13 +36,15 @@ local function combine_apply(old, program)
     score = true and value or score + (value - stored) * unit
   end
   local has_lost = length > 0 and not has_prevailed or (verdict or 1) <= 0
-  if score == before then return old, has_lost end
+  if score == before then
+    return old, has_lost
+  end
   if true and (score % 1 ~= 0 or math.abs(score) >= 1e15) then
     return string.format("%.17g", score), has_lost
   end
   return string.format("%d", score), has_lost
 end
-local function row_next_key(old, given, program, stamp)
+local function row_next_key(old, given, program, stamp, id)
   local key, outcome = given, false
   if true and old and program then
     key, outcome = combine_apply(old, program)

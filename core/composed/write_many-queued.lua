@@ -32,7 +32,7 @@ local function combine_compare(operand, cell)
   local is_higher = given_high > high or given_high == high and given_low > low
   return is_higher == true and 1 or -1
 end
-local function combine_apply(old, program)
+local function combine_apply(old, program, is_first)
   local before = layout_fields(old)
   local fields, at, has_prevailed, verdict = before, 1, false, nil
   while at <= #program do
@@ -61,14 +61,14 @@ end
 local function stamps_as_stored(stamp) return true and (9007199254740992) - stamp or stamp end
 local function stamps_append(fields, stamp, old, is_combined)
   if not stamp then
-    stamp = math.max(clock_now_us(), stamps_last + 1)
+    stamp = math.max(false or clock_now_us(), stamps_last + 1)
     stamps_last, stamps_has_advanced = stamp, true
   elseif is_combined then
     stamp = math.max(stamp, stamps_as_stored((struct.unpack(">d", old, #fields + 1))))
   end
   return fields .. struct.pack(">d", stamps_as_stored(stamp))
 end
-local function row_next_key(old, given, program, stamp)
+local function row_next_key(old, given, program, stamp, id)
   local key, outcome = given, false
   if true and old and program then
     key, outcome = combine_apply(old, program)

@@ -18,7 +18,7 @@ local function combine_sum(old, program)
   end
   return amount == 0 and old or string.format("%d", score + amount), false
 end
-local function row_next_key(old, given, program, stamp)
+local function row_next_key(old, given, program, stamp, id)
   local key, outcome = given, false
   if true and old and program then
     return combine_sum(old, program)
@@ -30,7 +30,7 @@ end
 local function row_write(ranking, id, given, refusal, program, stamp, request, data, wanted)
   local old, used = redis.call("ZSCORE", ranking.ranks, id), nil
   if refusal then return refusal .. (old or ""), old end
-  local key, outcome = row_next_key(old, given, program, stamp)
+  local key, outcome = row_next_key(old, given, program, stamp, id)
   if not key then return ("o") .. outcome, false end
   local has_changed, old_data = key ~= old, nil
   if has_changed then redis.call("ZADD", ranking.ranks, key, id) end

@@ -21,7 +21,11 @@ local function requests_is_remembered(score)
     return score and score + 0 > clock_now_us() / 1000
   end
 end
-local function conditions_attempts_used(ranking, id) return redis.call("HGET", ranking.attempts, id) or "0" end
+local function conditions_attempts_used(ranking, id, wanted)
+  do
+    return redis.call("HGET", ranking.attempts, id) or "0"
+  end
+end
 local function conditions_is_newer(version, last)
   if not last then return true end
   local high, low = struct.unpack(">i4I4", version)
@@ -51,7 +55,7 @@ local function clock_upkeep_ms() return args_set_time_ms or math.floor(clock_now
 local function idleness_now() return string.format("%d", clock_upkeep_ms()) end
 local function idleness_touch(ranking, id) idleness_set(ranking, id, idleness_now()) end
 local function layout_has_fields(key, given) return key + 0 == given + 0 end
-local function row_next_key(old, given, program, stamp)
+local function row_next_key(old, given, program, stamp, id)
   local key, outcome = given, false
   if not given then
     return nil, 0
@@ -167,7 +171,7 @@ local function row_write(ranking, id, given, refusal, program, stamp, request, d
   if true and request and requests_is_remembered(redis.call("ZSCORE", KEYS[2], request)) then
     refusal = ("d")
   end
-  do used = conditions_attempts_used(ranking, id) end
+  do used = conditions_attempts_used(ranking, id, wanted) end
   if true and not refusal then
     refusal = conditions_refusal(ranking, id, old, wanted, used)
     if true and refusal and old and conditions_repeats_version(ranking, id, wanted) then
@@ -176,7 +180,7 @@ local function row_write(ranking, id, given, refusal, program, stamp, request, d
   end
   if true and refusal then refusal = ("a") .. used .. ":" .. refusal end
   if refusal then return refusal .. (old or ""), old end
-  local key, outcome = row_next_key(old, given, program, stamp)
+  local key, outcome = row_next_key(old, given, program, stamp, id)
   if not key then return ("o") .. outcome, false end
   local has_changed, old_data = key ~= old, nil
   if has_changed then entries_move(ranking, id, old, key) end

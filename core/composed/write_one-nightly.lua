@@ -39,8 +39,9 @@ local function saved_find_moment()
     if scheduled > since and scheduled > (state[2] and state[2] + 0 or 0) then moment = scheduled end
   end
   if state[3] then
-    for requested in state[3]:gmatch("%d+") do
-      if requested + 0 <= now then moment = math.max(moment, requested + 0) end
+    for requested in state[3]:gmatch("(%d+)%S*") do
+      if requested + 0 > now then break end
+      moment = math.max(moment, requested + 0)
     end
   end
   if moment > reached then redis.call("HSET", KEYS[1], ("snapshots:reached"), string.format("%d", moment)) end

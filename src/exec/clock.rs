@@ -1,6 +1,7 @@
 //! The instance's clock, and how far it may be trusted.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 
 /// The process's clock, as `set_time` has moved it.
 #[derive(Default)]
@@ -29,6 +30,12 @@ impl Clock {
     /// The time, if it overrides Redis's.
     pub fn set_time_ms(&self) -> Option<i64> {
         self.is_set().then(|| self.now_ms())
+    }
+
+    /// What makes a reading of Redis's clock into a time for the tiebreak. Such a time must fit a double.
+    pub fn stamp_offset_us(&self) -> i64 {
+        const A_CENTURY_MS: i64 = 100 * 366 * 86_400_000;
+        self.offset_ms.load(Relaxed).min(A_CENTURY_MS) * 1000
     }
 
     /// A clock that was set on purpose needs no agreement from Redis's.

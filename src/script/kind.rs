@@ -59,6 +59,8 @@ pub enum Flag {
     /// The caller's clock keeps the rows out.
     Untimely,
     ManyPeriods,
+    /// Times for the tiebreak follow `set_time`.
+    MovedClock,
     // Some row of a write.
     Replaces,
     Combines,
@@ -116,7 +118,7 @@ pub trait Question: Sync {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ScriptKind(u64);
+pub struct ScriptKind(u128);
 
 impl ScriptKind {
     pub fn of_board(definition: &Definition, codec: &Codec) -> ScriptKind {
@@ -155,7 +157,7 @@ impl ScriptKind {
 
     /// Adds the flag if the condition holds.
     pub fn with(self, flag: Flag, condition: bool) -> ScriptKind {
-        ScriptKind(self.0 | u64::from(condition) << flag as u8)
+        ScriptKind(self.0 | u128::from(condition) << flag as u8)
     }
 
     pub fn without(self, flag: Flag) -> ScriptKind {
@@ -176,7 +178,7 @@ impl ScriptKind {
     }
 
     #[cfg(test)]
-    pub fn from_bits(bits: u64) -> ScriptKind {
+    pub fn from_bits(bits: u128) -> ScriptKind {
         ScriptKind(bits)
     }
 }

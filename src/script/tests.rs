@@ -6,7 +6,8 @@ use full_moon::visitors::Visitor;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::kind::{Flag, Flag::*, ScriptKind};
+use super::kind::Flag::*;
+use super::kind::{Flag, ScriptKind};
 use super::library::{SCRIPTS, WRITE_ONE};
 use super::linker::{Composed, compose};
 use crate::board::definition::Definition;
@@ -147,7 +148,7 @@ proptest! {
     #![proptest_config(crate::seeded::seeded(40))]
 
     #[test]
-    fn every_script_is_lua_with_no_unknown_global(flags: u64) {
+    fn every_script_is_lua_with_no_unknown_global(flags: u128) {
         const KNOWN: &str = "KEYS ARGV redis struct cmsgpack math string table ipairs next pairs tonumber type unpack";
         for (name, source) in SCRIPTS.iter().filter(|(name, _)| *name != "frame") {
             let Composed { text, keys, .. } = compose(source, ScriptKind::from_bits(flags));

@@ -28,6 +28,7 @@ pub fn pack_of_board(ctx: &Context, board: &Board, name: &str, out: &mut Packer)
         "remembered_moves" => out.integer(limits::MOVE_NOTES),
         "span" => out.optional(definition.span(), Packer::integer),
         "set_time_ms" => out.optional(ctx.memory.clock.set_time_ms(), Packer::integer),
+        "stamp_offset_us" => out.integer(ctx.memory.clock.stamp_offset_us()),
         "schedule" => pack_schedule(ctx, board, out),
         _ => out.unknown(name),
     }

@@ -25,9 +25,9 @@ use crate::store::schema::{Home, Part, Role, Routing, Shape};
 
 pub const MEMBERS_PER_SCRIPT: usize = 128;
 
-/// `tie_stamp` is Redis's time, and goes to the entries that have none. Since they share it, their ids go on deciding among them.
+/// `tie_stamp` is the time now, and goes to the entries that have none. Since they share it, their ids go on deciding among them.
 pub async fn load(ctx: &Context, board: &Board, steps: &StepCounter, mut item: Item, tie_stamp: u64) -> Result<()> {
-    item.leave_out_lapsed_requests(tie_stamp / 1000);
+    item.leave_out_lapsed_requests(tie_stamp.saturating_add_signed(-ctx.memory.clock.stamp_offset_us()) / 1000);
     let changes = match item {
         Item::Bans(players) => bans(board, &players)?,
         Item::Periods(periods) => {

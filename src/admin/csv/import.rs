@@ -127,7 +127,7 @@ impl Import {
                 let which = repeats.count(&row.player).to_string().into();
                 // Among ties, an earlier row ranks higher.
                 let age_us = if board.definition.tiebreak == Tiebreak::Latest { number } else { total - number };
-                let (player, update) = self.as_update(row, Some(now_us - age_us));
+                let (player, update) = self.as_update(row, Some(now_us.saturating_sub(age_us)));
                 bulk_load::LoadRow { player, which, update }
             };
             let rows = rows.into_iter().zip(progress.done..).map(to_load).collect();

@@ -12,7 +12,7 @@ use super::periods::{self, Alignment};
 use super::run::{Counts, Run};
 use super::scanning::Scanner;
 use super::spool::Spool;
-use crate::admin::copy::item::tie_stamp;
+use crate::admin::copy::item::redis_time_us;
 use crate::admin::copy::sources::Holdings;
 use crate::admin::files::Aside;
 use crate::error::{Result, quote};
@@ -158,7 +158,7 @@ pub async fn read(
 
     let mut spool = (purpose != Purpose::CheckIds)
         .then(|| Aside::new(Spool::new(merged.format.seats_players() && run.may_combine())));
-    let (mut banned, now_ms) = (BTreeSet::new(), tie_stamp(ctx, target).await? / 1000);
+    let (mut banned, now_ms) = (BTreeSet::new(), redis_time_us(ctx, target).await? / 1000);
     for party in &parties {
         let (spool, banned, parties, between_pages) = (&mut spool, &mut banned, sources.len() + 1, &mut between_pages);
         Box::pin(

@@ -50,7 +50,11 @@ impl Correction<'_> {
         };
         let (board, shard) = (first.board, first.board.shard_of(player));
         let (epoch, partition) = (board.epoch_for_writes()?, &board.partitions[shard]);
-        let kind = first.script_kind().with(Flag::ManyPeriods, true).with(Flag::CountsSteps, steps.is_some());
+        let kind = first
+            .script_kind()
+            .with(Flag::ManyPeriods, true)
+            .with(Flag::CountsSteps, steps.is_some())
+            .with(Flag::MovedClock, ctx.memory.clock.is_set());
         let mut call = ScriptCall::in_period(&CORRECT, kind, partition, &first.id.period);
         for ranking in [first].into_iter().chain(later) {
             call = call.ranking(|part| ranking.key(shard, part));

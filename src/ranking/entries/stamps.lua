@@ -1,4 +1,5 @@
 -- The time tiebreak: when an entry's fields last changed, in microseconds.
+local args = require("args")
 local clock = require("clock")
 local keys = require("keys")
 local kind = require("kind")
@@ -21,7 +22,7 @@ function stamps.as_stored(stamp) return kind.stamps_inverted and stamps.LATEST -
 function stamps.append(fields, stamp, old, is_combined)
   if not stamp then
     -- Stamps never repeat or go back, even if the clock does.
-    stamp = math.max(clock.now_us(), stamps.last + 1)
+    stamp = math.max(kind.moved_clock and clock.now_us() + args.stamp_offset_us or clock.now_us(), stamps.last + 1)
     stamps.last, stamps.has_advanced = stamp, true
   elseif is_combined then
     -- Fields that come from two entries were reached at the later of their times.

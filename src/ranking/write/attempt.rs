@@ -170,7 +170,7 @@ impl<'a> Attempt<'a> {
         let Ok(now) = select_ok(nodes.iter().map(time)).await.and_then(|(time, _)| reply::microseconds(time)) else {
             return;
         };
-        for (stamp, one) in (now..).zip(planned) {
+        for (stamp, one) in (now.saturating_add_signed(self.ctx.memory.clock.stamp_offset_us())..).zip(planned) {
             one.row.stamp = Some(stamp);
         }
     }

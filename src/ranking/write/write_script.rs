@@ -56,6 +56,7 @@ impl Chunk<'_> {
             .with(Flag::OnlySums, has_programs && programs.all(|program| program.is_sum(board)))
             .with(Flag::Untimely, self.untimely.is_some())
             .with(Flag::ManyPeriods, !self.later.is_empty())
+            .with(Flag::MovedClock, ctx.memory.clock.is_set())
             .with(Flag::Reports, self.reports)
             .with(Flag::Replayable, self.writer.is_some())
             .with(Flag::InLoad, self.job.is_some())
