@@ -1,4 +1,5 @@
--- Three game servers with their own boards. Two share a cross-server board, they regroup, and two merge.
+-- Three game servers with their own boards. One has an opening rush, two share a cross-server board, they
+-- regroup, and two merge.
 require("shield.leaderboard.redis")
 local server = require("shield.leaderboard.testing").start()
 local lb = shield.leaderboard.redis(server.url)
@@ -9,7 +10,7 @@ local function must(ok, result)
 end
 
 local MONDAY, HOUR, WEEK = 1797811200, 3600, 7 * 86400
-local POWER = { period = "week", tiebreak = "earliest", profiles = "realm" }
+local POWER = { period = "week", tiebreak = "earliest", profiles = "realm", snapshots = {} }
 must(lb:set_time(MONDAY))
 
 -- Each server counts its own players from 1, so their ids collide.
@@ -23,6 +24,10 @@ for name, players in pairs(PLAYERS) do
   end
   realms[name] = realm
 end
+
+-- s3 is new. Its rush ends after three days, and first prize needs a power of 1000.
+local PRIZES = { { name = "first prize", top = 1, value = 1000 }, { name = "a gift", top = 10 } }
+must(realms.s3:take_snapshot("power", "rush", { at = MONDAY + 72 * HOUR, pay = true, bands = PRIZES }))
 
 local function play(scores_by_realm)
   for name, scores in pairs(scores_by_realm) do
@@ -51,6 +56,17 @@ print("player 1 of s1 has rank " .. must(realms.s1:get_rank(group, 1)) .. " acro
 -- The week ends. A page can be delivered twice, so a game keeps each grant id with the reward.
 local GEMS, grants = { 500, 200, 50 }, {}
 must(lb:set_time(MONDAY + WEEK + HOUR))
+must(
+  realms.s3:settle(
+    "power",
+    function(entries)
+      print(
+        ("the rush: %s has %d, and gets %s"):format(entries[1].profile.name, entries[1].fields.score, entries[1].band)
+      )
+    end,
+    { snapshots = true }
+  )
+)
 must(lb:create_board("cross:1", { period = "week", tiebreak = "earliest" }))
 must(
   lb:merge_boards(

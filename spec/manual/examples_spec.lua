@@ -27,7 +27,9 @@ describe("the examples #processes", function()
       "pays 2 players",
       "last7: Chen 700, Ada 450",
     },
+    rated_season = { "6. ", "February begins with 0 players ranked", "Ada keeps", "Fang beats her" },
     servers = {
+      "the rush: Fang has 900, and gets a gift",
       "Chen@s2 700, Ada@s1 500, Di@s2 400, Bo@s1 300\n",
       "player 1 of s2 gets 500 gems\nplayer 1 of s1 gets 200",
       "Ada@s1 650, Fang@s3 600, Bo@s1 200, Gao@s3 150",

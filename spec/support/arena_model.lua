@@ -17,7 +17,7 @@ end
 
 function Arena.new(definition)
   local model = Model.new(support.merged(definition, definition.ladder and { fields = PLACES } or {}))
-  model.snapshots, model.copies, model.last_place = {}, {}, 0
+  model.snapshots, model.booked, model.copies, model.last_place = {}, {}, {}, 0
   return setmetatable(model, Arena)
 end
 
@@ -221,7 +221,11 @@ function Arena:combine_moved(moved, old, operator)
     entry.fields, entry.data = old.fields, moved.data or old.data
     return entry
   end
-  local fields, lost = self:combine(old.fields, moved.fields, operator)
+  local given = support.merged(moved.fields)
+  for _, field in ipairs(self.definition.fields) do
+    if field.start and (operator or "add") == "add" then given[field.name] = given[field.name] - field.start end
+  end
+  local fields, lost = self:combine(old.fields, given, operator)
   entry.fields, entry.data = fields, not lost and moved.data or old.data
   if self:are_equal(entry.fields, old.fields) then
     entry.stamp = old.stamp
@@ -271,11 +275,20 @@ function Arena:is_as_good(value, wanted)
   return value == wanted or (value > wanted) == (self.definition.fields[1].order == "desc")
 end
 
+function Arena:bands(board)
+  local snapshot = board.snapshot and self:snapshot(board.snapshot)
+  return snapshot and snapshot.bands or self.definition.bands or {}
+end
+
+local function last_rank(band, count)
+  return math.min(band.top or math.huge, band.percent and math.ceil(count * band.percent / 100) or math.huge)
+end
+
 -- The place in the list of the entry's band.
-function Arena:band(entry, count)
-  for place, band in ipairs(self.definition.bands or {}) do
-    if band.value and self:is_as_good(entry.fields.f1, band.value) then return place end
-    if not band.value and entry.rank <= (band.top or math.ceil(count * band.percent / 100)) then return place end
+function Arena:band(bands, entry, count)
+  for place, band in ipairs(bands) do
+    local has_value = not band.value or self:is_as_good(entry.fields.f1, band.value)
+    if has_value and entry.rank <= last_rank(band, count) then return place end
   end
 end
 
@@ -283,8 +296,8 @@ end
 function Arena:payout(board)
   local list = self:list(board)
   for _, entry in ipairs(list) do
-    local band = self:band(entry, self:count_before_top(board))
-    entry.band = band and self.definition.bands[band].name
+    local band = self:band(self:bands(board), entry, self:count_before_top(board))
+    entry.band = band and self:bands(board)[band].name
   end
   return list
 end
@@ -301,28 +314,32 @@ function Arena:clear(board)
   end
 end
 
-function Arena:next_band(list, count, place)
-  local bands, worst = self.definition.bands, nil
-  local band = bands[place]
+function Arena:next_band(bands, list, count, place)
+  local band, worst, at_the_cut = bands[place], nil, nil
   if not band then return nil end
-  for _, entry in ipairs(list) do
-    if self:band(entry, count) == place then worst = entry end
+  local is_dense, limit = self.definition.ranking == "dense", last_rank(band, count)
+  for position, entry in ipairs(list) do
+    if self:band(bands, entry, count) == place then worst = entry end
+    if (is_dense and entry.rank or position) == limit then at_the_cut = entry end
   end
-  local is_open = worst ~= nil or band.value ~= nil
-  for earlier = 1, band.value and place - 1 or 0 do
-    if bands[earlier].value and self:is_as_good(band.value, bands[earlier].value) then is_open = false end
+  local goes_by_value = band.value and not (at_the_cut and self:is_as_good(at_the_cut.fields.f1, band.value))
+  local is_open = worst ~= nil or goes_by_value
+  for earlier = 1, place - 1 do
+    local value = bands[earlier].value
+    local is_easier = not value or band.value and self:is_as_good(band.value, value)
+    if is_easier and last_rank(bands[earlier], count) >= limit then is_open = false end
   end
-  if not is_open then return self:next_band(list, count, place - 1) end
-  return { band = band.name, rank = worst and worst.rank, value = band.value or worst.fields.f1 }
+  if not is_open then return self:next_band(bands, list, count, place - 1) end
+  return { band = band.name, rank = worst and worst.rank, value = goes_by_value and band.value or worst.fields.f1 }
 end
 
 function Arena:get_band(board, list, entry)
-  local bands, count = self.definition.bands, self:count_before_top(board)
-  local own = self:band(entry, count)
+  local bands, count = self:bands(board), self:count_before_top(board)
+  local own = self:band(bands, entry, count)
   return {
     rank = entry.rank,
     band = own and bands[own].name,
-    next = self:next_band(list, count, (own or #bands + 1) - 1),
+    next = self:next_band(bands, list, count, (own or #bands + 1) - 1),
   }
 end
 

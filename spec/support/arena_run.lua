@@ -5,7 +5,7 @@ local plain = require("spec.support.model_run")
 local support = require("spec.support")
 local under_alter = require("spec.support.under_alter")
 
-local must, IDS = support.must, plain.IDS
+local must, IDS = support.must_without_times, plain.IDS
 local HOUR, DAY = 3600, 86400
 -- 21:00 in Shanghai, and the start of a week, by the seconds into a day and into a week since 1970.
 local NIGHT, MONDAY = 13 * HOUR, 4 * DAY
@@ -19,7 +19,7 @@ local function random_bands(random, definition)
     local rules = { { top = random(1, 9) } }
     if definition.ranking ~= "dense" then rules[#rules + 1] = { percent = random({ 7, 12.5, 30, 50, 100 }) } end
     if not definition.ladder then rules[#rules + 1] = { value = random({ 0, 1, 2, 2.5, 4 }) } end
-    bands[index] = support.merged(random(rules), { name = "band" .. index })
+    bands[index] = support.merged(random(rules), random(1, 2) == 1 and random(rules) or {}, { name = "band" .. index })
   end
   return bands
 end
@@ -96,12 +96,16 @@ end
 function calls.sample(run, _, id, list)
   local first, n = run.random(1, 5), run.random(1, 6)
   local last, allowed, count = run.random({ first, first + 7, 1e9 }), {}, 0
+  local bounds, within = {}, list
+  if run.random(1, 2) == 1 then
+    bounds, within = run:bounds(list)
+  end
   for place, entry in ipairs(plain.slice(list, first, last)) do
-    if entry.player_id ~= id then
+    if entry.player_id ~= id and plain.find(within, entry.player_id) then
       allowed[entry.player_id], count = { place = place, entry = entry }, count + 1
     end
   end
-  return { { first = first, last = last, n = n, exclude = { id } } }, function(...)
+  return { support.merged(bounds, { first = first, last = last, n = n, exclude = { id } }) }, function(...)
     local drawn, above = must(...), 0
     assert.equal(math.min(n, count), #drawn)
     for _, entry in ipairs(drawn) do
@@ -171,6 +175,9 @@ function steps.pass_time(run)
       local id = os.date("!%Y-%m-%d", run.now)
       run.model:copy({ id = id, taken_at = run.now, is_scheduled = true, is_due = rules.pay })
     end
+    for _, booked in ipairs(model.booked) do
+      if booked.taken_at == run.now then model:copy(booked) end
+    end
     if run.definition.period and run:is_period_start(run.now) then
       model.week, model.previous_start, model.period_start = model.week + 1, model.period_start, run.now
     end
@@ -212,6 +219,25 @@ function steps.take_snapshot(run)
   run.model:copy({ id = id, taken_at = run.now, is_due = pay })
   run.model:maintain(id)
   run:check_list()
+end
+
+-- Some fall on the night's moment, on a reset, or on each other.
+function steps.book(run)
+  local booked, random = run.model.booked, run.random
+  local last = booked[#booked]
+  if last and last.taken_at > run.now and random(1, 4) == 1 then
+    assert.is_true(must(run.lb:take_snapshot(run.name, table.remove(booked).id, { at = false })))
+    run.model:maintain()
+    return run:check_list()
+  end
+  run.taken = run.taken + 1
+  local at = random({ run.now + random(1, 30) * HOUR, run.now + DAY - (run.now - NIGHT) % DAY })
+  local snapshot = { id = "rush " .. run.taken, taken_at = at, is_due = random(1, 3) > 1 }
+  snapshot.bands = random(1, 2) == 1 and random_bands(random, run.definition) or nil
+  assert.is_true(
+    must(run.lb:take_snapshot(run.name, snapshot.id, { at = at, pay = snapshot.is_due, bands = snapshot.bands }))
+  )
+  table.insert(booked, snapshot)
 end
 
 function steps.pay_snapshots(run)
@@ -324,7 +350,8 @@ for _ = 1, 4 do
   LADDER_MIX[#LADDER_MIX + 1] = "swap_places"
 end
 
-local STEPS = { "pass_time", "pass_time", "maintain", "take_snapshot", "pay_snapshots", "administer", "pages" }
+local STEPS =
+  { "pass_time", "pass_time", "maintain", "take_snapshot", "book", "pay_snapshots", "administer", "pages", "unranked" }
 for _ = 1, 3 do
   for _, step in ipairs({ "single", "batch", "queued", "moderate", "rows", "set_profile", "support" }) do
     STEPS[#STEPS + 1] = step

@@ -3,7 +3,7 @@ local Grants = require("spec.support.grants")
 local assert = require("luassert")
 local support = require("spec.support")
 
-local must = support.must
+local must = support.must_without_times
 local HOUR, DAY = 3600, 86400
 -- Half past noon. The clock moves by hours, so it never stands on the end of a day or on the snapshot at 21:00.
 local START = 1798029000

@@ -1,4 +1,6 @@
 -- Gives a run of the model some of the rules for when a write counts, profiles and a journal.
+local plain = require("spec.support.model_run")
+
 local HOUR, DAY = 3600, 86400
 -- Noon on 25 March 2027, and the start of summer time in Berlin three days later.
 local START, SUMMER = 1805976000, 1806195600
@@ -27,6 +29,10 @@ return function(run)
     run.expects = sometimes(true)
     definition.qualifying = sometimes(random(1, 2))
     definition.max_attempts = sometimes(random(1, 3))
+    if definition.max_attempts and run.period_start and random(1, 2) == 1 then
+      definition.max_attempts = { n = definition.max_attempts, every = "hour" }
+    end
+    if random(1, 3) > 1 then plain.add_ratings(random, definition) end
     definition.versions = sometimes(true)
     definition.journal_s = random(1, 4) > 1 and 100.25 * HOUR or nil
   end

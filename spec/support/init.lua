@@ -115,6 +115,22 @@ function support.must(ok, ...)
   return ...
 end
 
+local function take_times(value)
+  if type(value) ~= "table" then return value end
+  if value.reached_at then
+    assert.is_true(value.reached_at > 1e9 and value.reached_at % 1 == 0)
+    value.reached_at = nil
+  end
+  for _, inner in pairs(value) do
+    take_times(inner)
+  end
+  return value
+end
+-- Takes `reached_at` out of every entry, for a comparison that cannot know the second.
+support.without_times = take_times
+
+function support.must_without_times(ok, result, ...) return support.must(ok, take_times(result), ...) end
+
 -- Checks that the call failed with this code, and that its message holds each of the texts.
 function support.fails(code, texts, ok, err)
   assert.is_false(ok)

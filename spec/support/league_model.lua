@@ -215,7 +215,7 @@ function League:write(board, id, given, options)
   if self:is_closed_to(week, id) then return "closed" end
   if refusal and not is_seated then return refusal end
   if not is_seated then
-    if not self:fits((self:combine(nil, given, options.operator))) then return nil end
+    if not self:fits((self:combine(nil, given, options.operator, self:start(board, id)))) then return nil end
     self:seat(week, id, options.bracket, week < self.week or (self.now - MONDAY) % WEEK >= WEEK * 3 / 4)
   end
   return Arena.write(self, self:resolve(board, id), id, given, options)

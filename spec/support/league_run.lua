@@ -6,7 +6,7 @@ local plain = require("spec.support.model_run")
 local support = require("spec.support")
 local under_alter = require("spec.support.under_alter")
 
-local must, IDS = support.must, plain.IDS
+local must, IDS = support.must_without_times, plain.IDS
 local DAY, WEEK = 86400, 7 * 86400
 
 local Run = setmetatable({}, { __index = arena.Run })
@@ -182,7 +182,7 @@ function steps.settle(run)
     do
       local list = model:standings(week, scope)
       for _, entry in ipairs(list) do
-        local band = model:band(entry, model:count_fixed(week, scope))
+        local band = model:band(model:bands({}), entry, model:count_fixed(week, scope))
         entry.band = band and run.definition.bands[band].name
         entry.next_tier = model:tier_name(period.groups[scope].tier + League.MOVES[entry.zone])
       end

@@ -44,14 +44,22 @@ local function ask(words)
 end
 
 -- As much of MessagePack as arguments use, by first byte: how to read a number, or the length of what follows.
-local NUMBERS =
-  { [0xcc] = "I1", [0xcd] = "I2", [0xce] = "I4", [0xcf] = "i8", [0xd0] = "i1", [0xd1] = "i2", [0xd2] = "i4" }
+local NUMBERS = {
+  [0xcc] = "I1",
+  [0xcd] = "I2",
+  [0xce] = "I4",
+  [0xcf] = "i8",
+  [0xd0] = "i1",
+  [0xd1] = "i2",
+  [0xd2] = "i4",
+  [0xd3] = "i8",
+}
 local TEXTS, LISTS = { [0xd9] = "s1", [0xda] = "s2", [0xdb] = "s4" }, { [0xdc] = "I2", [0xdd] = "I4" }
 
 local function decode(bytes, at)
   local first, length = bytes:byte(at), nil
   at = at + 1
-  if first < 0x80 then return first, at end
+  if first < 0x80 or first >= 0xe0 then return string.unpack("i1", bytes, at - 1) end
   if first == 0xc2 or first == 0xc3 then return first == 0xc3, at end
   if NUMBERS[first] or TEXTS[first] then return string.unpack(">" .. (NUMBERS[first] or TEXTS[first]), bytes, at) end
   if first >= 0xa0 and first < 0xc0 then return string.unpack("c" .. first - 0xa0, bytes, at) end

@@ -4,7 +4,7 @@ local json = require("dkjson")
 local plain = require("spec.support.model_run")
 local support = require("spec.support")
 
-local must = support.must
+local must = support.must_without_times
 local REALMS, DAY = { "s1", "s2", "s3" }, 86400
 -- The week of Europe's change to summer time.
 local WEDNESDAY = 1805889600
@@ -24,7 +24,8 @@ local function random_definition(random)
     field.bits = field.bits and 40
   end
   definition.period = random({ false, "week", { every = "day", keep = 2, time_zone = "Europe/Berlin" } }) or nil
-  definition.max_attempts, definition.versions, definition.qualifying = perhaps(4), perhaps(true), perhaps(2)
+  definition.max_attempts, definition.versions, definition.qualifying =
+    random({ false, false, 4, { n = 2, every = "day" } }) or nil, perhaps(true), perhaps(2)
   definition.profiles, definition.journal_s = random({ false, true, "realm" }) or nil, perhaps(DAY)
   definition.snapshots, definition.request_ttl_s = perhaps({ every = "day", keep = 2 }), 3600
   if kind == "teams" then
@@ -33,6 +34,7 @@ local function random_definition(random)
     definition.period = { every = "day", span = 3 }
   end
   definition.idle_s = kind ~= "span" and perhaps(2.5 * DAY) or nil
+  if random(1, 2) == 1 then plain.add_ratings(random, definition) end
   return definition
 end
 
@@ -108,7 +110,7 @@ local function pay(lb, board)
   local paid = {}
   must(lb:settle(board.name, function(entries, about)
     for _, entry in ipairs(entries) do
-      entry.grant_id = nil
+      entry.grant_id, entry.reached_at = nil, nil
       paid[table.concat({ about.id, about.scope or "", entry.player_id }, " ")] =
         { entry, about.team_rank, about.count }
     end

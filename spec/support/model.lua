@@ -25,7 +25,7 @@ end
 -- 1 if a's fields are better, -1 if b's are, else 0.
 local function compare(fields, a, b)
   for _, field in ipairs(fields) do
-    local x, y = a[field.name] or 0, b[field.name] or 0
+    local x, y = a[field.name] or field.start or 0, b[field.name] or field.start or 0
     if x ~= y then return better(field, x, y) and 1 or -1 end
   end
   return 0
@@ -43,7 +43,28 @@ end
 -- The ranking that a write reaches.
 function Model.follow(_, board) return board end
 
-function Model:combine(old, given, override)
+local function add(field, value, amount)
+  if amount < 0 and field.floor then return math.max(value + amount, math.min(value, field.floor)) end
+  if amount > 0 and field.ceiling then return math.min(value + amount, math.max(value, field.ceiling)) end
+  return value + amount
+end
+
+-- What a player who has no entry there starts from. The runs carry only quarters, which doubles hold.
+function Model:start(board, id)
+  local start, week = {}, self:week_of(board) - 1
+  local previous = not self:has_expired(week) and self:ranking({ week = week, scope = board.scope })[id]
+  for _, field in ipairs(self.definition.fields) do
+    local value, was = field.start or 0, previous and previous.fields[field.name]
+    local gain = field.carry and was and (was - value) * field.carry or 0
+    start[field.name] = value + (was and was % 1 == 0 and value % 1 == 0 and math.floor(gain) or gain)
+  end
+  return start
+end
+
+function Model.has_expired() return false end
+
+-- `start` is for a player who has no entry.
+function Model:combine(old, given, override, start)
   local fields, operator = self.definition.fields, override or self.definition.operator or "set"
   local per_field, common, competes = false, {}, false
   for _, field in ipairs(fields) do
@@ -60,12 +81,15 @@ function Model:combine(old, given, override)
   for _, field in ipairs(fields) do
     local own, value, was = not override and field.operator, given[field.name], old and old[field.name]
     local step = own or operator
-    if not old or not own and (competes and not lost or operator == "set" and not per_field) then
-      new[field.name], prevails = value or 0, true
+    if not own and (competes and not lost or operator == "set" and not per_field) then
+      new[field.name], prevails = value or field.start or 0, true
+    elseif not old then
+      local from = start[field.name]
+      new[field.name], prevails = step == "add" and add(field, from, value or 0) or value or from, true
     elseif value == nil or step == "best" and not (own and better(field, value, was)) then
       new[field.name], outdone = was, outdone or value ~= nil
     else
-      new[field.name], prevails = step == "add" and was + value or value, true
+      new[field.name], prevails = step == "add" and add(field, was, value) or value, true
     end
   end
   return new, lost or outdone and not prevails
@@ -88,7 +112,7 @@ function Model:is_better(a, b) return compare(self.definition.fields, a, b) > 0 
 
 function Model:qualifies(fields)
   local least, first = self.definition.qualifying, self.definition.fields[1]
-  return not least or not better(first, least, fields[first.name] or 0)
+  return not least or not better(first, least, fields[first.name] or first.start or 0)
 end
 
 function Model:counter_key(board) return self:week_of(board) .. ":" .. (board.scope or "") end
@@ -98,11 +122,22 @@ function Model:counter(board, id)
   local key = self:counter_key(board)
   self.counters[key] = self.counters[key] or {}
   self.counters[key][id] = self.counters[key][id] or { attempts = 0 }
-  return self.counters[key][id]
+  local counter, renewal = self.counters[key][id], self:attempts_renewed_at(board)
+  if (counter.renewed_at or renewal) < renewal then counter.attempts = 0 end
+  counter.renewed_at = counter.attempts > 0 and math.max(counter.renewed_at or renewal, renewal) or renewal
+  return counter
+end
+
+-- In the runs they come back each hour.
+function Model:attempts_renewed_at(board)
+  if type(self.definition.max_attempts) ~= "table" then return 0 end
+  local time = self:week_of(board) < self.week and self.period_start - 1 or self.now
+  return time - time % 3600
 end
 
 function Model:attempts_left(board, id, options)
-  local most = self.definition.max_attempts and (options.max_attempts or self.definition.max_attempts)
+  local rule = self.definition.max_attempts
+  local most = rule and (options.max_attempts or type(rule) == "table" and rule.n or rule)
   return most and math.max(0, most - self:counter(board, id).attempts)
 end
 
@@ -169,7 +204,7 @@ end
 function Model:store(board, id, given, options)
   local ranking, counter = self:ranking(board), self:counter(board, id)
   local old = ranking[id]
-  local fields, lost = self:combine(old and old.fields, given, options.operator)
+  local fields, lost = self:combine(old and old.fields, given, options.operator, self:start(board, id))
   local moved = not old or not self:are_equal(fields, old.fields)
   local data = old and old.data
   if options.data and not lost then data = options.data end
@@ -188,7 +223,9 @@ function Model:write(board, id, given, options)
   if refusal then return refusal end
   for _, one in ipairs(reached) do
     local old = self:ranking(one)[id]
-    if not self:fits((self:combine(old and old.fields, given, options.operator))) then return nil end
+    if not self:fits((self:combine(old and old.fields, given, options.operator, self:start(one, id)))) then
+      return nil
+    end
   end
   local request, counter = self:request_key(board, id, options.request_id), self:counter(board, id)
   if request then self.requests[request] = true end

@@ -4,7 +4,7 @@ local Model = require("spec.support.model")
 local assert = require("luassert")
 local support = require("spec.support")
 
-local must = support.must
+local must = support.must_without_times
 local IDS =
   { "a", "b", "B", "ab", "a\0", "\255\255", "\0", "{x}", "玩家", "42", "p:1", "p:10", "p:2", ("z"):rep(256) }
 for n = 1, 26 do
@@ -22,7 +22,7 @@ local function random_definition(random, fixed)
     fields[index] = support.merged(kind, { name = "f" .. index, order = random({ "asc", "desc" }) })
     fields[index].operator = per_field and random(1, 2) == 1 and operator() or nil
   end
-  return support.merged({
+  local definition = support.merged({
     fields = fields,
     operator = operator(),
     tiebreak = random({ "player_id", "player_id", "earliest", "latest" }),
@@ -31,8 +31,21 @@ local function random_definition(random, fixed)
     -- With room for every player, so that the cap hides entries and forgets none.
     max_entries = capped and random(5, 12) or nil,
     spare_factor = 10,
-  }, fixed),
-    operator
+  }, fixed)
+  return definition, operator
+end
+
+-- Gives the sums a start and bounds, and perhaps a carry. Call it once the definition has its period.
+local function add_ratings(random, definition)
+  local has_span = type(definition.period) == "table" and definition.period.span
+  for _, field in ipairs(definition.fields or {}) do
+    if (field.operator or definition.operator) == "add" then
+      field.start, field.floor, field.ceiling =
+        random(1, 3), random({ false, 0 }) or nil, random({ false, 4, 7 }) or nil
+      local may_carry = definition.period and not has_span and not definition.league and field.type ~= "int64"
+      field.carry = may_carry and random({ false, 0, 0.25, 0.5, 0.75, 1 }) or nil
+    end
+  end
 end
 
 local function slice(list, first, last)
@@ -75,6 +88,7 @@ function Run:fields(may_be_negative, operator)
     if self.random(1, 6) > 1 or field.order == "asc" and not is_sum or field == last and not next(fields) then
       fields[field.name] = self.random((may_be_negative or range.min < 0) and -2 or 0, 3)
       if range.max > 1e300 and self.random(1, 5) == 1 then fields[field.name] = fields[field.name] + 0.25 end
+      if field.floor and (operator or "add") ~= "add" then fields[field.name] = math.abs(fields[field.name]) end
     end
   end
   return fields
@@ -173,6 +187,21 @@ function calls.remove_entry(run, board, id)
 end
 
 function calls.get_entry(_, _, id, list) return { id }, expect((select(2, find(list, id)))) end
+function calls.get_unranked(run, board, id, list)
+  local model = run.model
+  local expected, stored = select(2, find(list, id)), model:ranking(board)[id]
+  if not expected and not model.banned[id] then
+    expected = { player_id = id, rank = 0, data = stored and stored.data, profile = model.profiles[id] }
+    expected.fields = stored and stored.fields or model:start(board, id)
+    for _, field in ipairs(stored and {} or run.definition.fields) do
+      local is_unknown = field.order == "asc" and (field.operator or run.definition.operator) ~= "add"
+      if is_unknown then expected.fields[field.name] = nil end
+    end
+  end
+  if expected then expected.attempts_left = model:attempts_left(board, id, {}) end
+  return { id, { unranked = true } }, expect(expected)
+end
+
 function calls.get_rank(_, _, id, list) return { id }, expect(rank_of(list, id)) end
 
 function calls.top_n(run, _, _, list)
@@ -204,13 +233,21 @@ function calls.among(run, _, _, list)
   return { ids }, expect(run.model:numbered(found, "group_rank"))
 end
 
-function calls.count(run, _, _, list)
-  local function bound() return run.random({ false, -1e300, -1, 0, 0.5, 1, 2, 3.25, 7, math.huge }) or nil end
-  local min, max, count = bound(), bound(), 0
+-- Random bounds on the first field, and the entries within them.
+function Run:bounds(list)
+  local function bound() return self.random({ false, -1e300, -1, 0, 0.5, 1, 2, 3.25, 7, math.huge }) or nil end
+  if self.definition.ladder then return {}, list end
+  local min, max, within = bound(), bound(), {}
   for _, entry in ipairs(list) do
-    if entry.fields.f1 >= (min or -math.huge) and entry.fields.f1 <= (max or math.huge) then count = count + 1 end
+    local is_within = entry.fields.f1 >= (min or -math.huge) and entry.fields.f1 <= (max or math.huge)
+    within[#within + 1] = is_within and entry or nil
   end
-  return { { min = min, max = max } }, expect(count)
+  return { min = min, max = max }, within
+end
+
+function calls.count(run, _, _, list)
+  local bounds, within = run:bounds(list)
+  return { bounds }, expect(#within)
 end
 
 function calls.percentile(run, board, id, list)
@@ -250,6 +287,13 @@ function Run:call()
 end
 
 local steps = {}
+
+function steps.unranked(run)
+  local board = run:board()
+  if run.definition.ladder then return end
+  local arguments, check = calls.get_unranked(run, board, run.random(IDS), run.model:list(board))
+  check(run.lb:get_entry(board, support.unpack(arguments)))
+end
 
 function steps.single(run)
   run.is_alone = true
@@ -304,14 +348,17 @@ end
 
 function steps.pages(run)
   local board, limit = run:board(), run.random(2, 9)
-  local list, page = run.model:list(board), nil
+  local list, bounds, page = run.model:list(board), {}, nil
+  if run.random(1, 2) == 1 then
+    bounds, list = run:bounds(list)
+  end
   for first = 1, math.max(#list, 1), limit do
-    page = must(run.lb:page(board, { limit = limit, cursor = page and page.next }))
+    page = must(run.lb:page(board, support.merged(bounds, { limit = limit, cursor = page and page.next })))
     assert.same(slice(list, first, first + limit - 1), page.entries)
   end
   assert.is_nil(page.next)
   for last = #list - #page.entries, 1, -limit do
-    page = must(run.lb:page(board, { limit = limit, cursor = assert(page.previous) }))
+    page = must(run.lb:page(board, support.merged(bounds, { limit = limit, cursor = assert(page.previous) })))
     assert.same(slice(list, last - limit + 1, last), page.entries)
   end
   assert.is_nil(page.previous)
@@ -367,7 +414,7 @@ function Run:settle()
   assert.same(expected, paid)
 end
 
-local STEPS = { "single", "single", "single", "single", "batch", "queued", "rows", "pages", "moderate" }
+local STEPS = { "single", "single", "single", "single", "batch", "queued", "rows", "pages", "moderate", "unranked" }
 
 -- Creates the board, and sets the clock: by default to a Wednesday noon.
 function Run:begin(lb, name)
@@ -386,6 +433,7 @@ local function run_all(_, lb, seed, step_count, fixed, prefix)
   local definition, operator = random_definition(random, fixed or {})
   local name = (prefix or "") .. random({ "model", "{model}", "a{b", "}{}" }) .. seed .. "/" .. (definition.shards or 1)
   local run = setmetatable({ random = random, definition = definition, operator = operator }, Run)
+  if seed % 2 == 0 then add_ratings(random, definition) end
   run.model = Model.new(definition)
   run:begin(lb, name)
   for _ = 1, step_count do
@@ -396,5 +444,5 @@ end
 
 -- Call it to make a run. Its parts are for runs that know more features.
 local parts = { IDS = IDS, MIX = MIX, Run = Run, calls = calls, steps = steps, random_definition = random_definition }
-parts.find, parts.rank_of, parts.slice = find, rank_of, slice
+parts.find, parts.rank_of, parts.slice, parts.add_ratings = find, rank_of, slice, add_ratings
 return setmetatable(parts, { __call = run_all })

@@ -5,7 +5,7 @@ local faults = require("spec.support.faults")
 local plain = require("spec.support.model_run")
 local support = require("spec.support")
 
-local must = support.must
+local must = support.must_without_times
 -- By what their boards' names start with. Each comes after the one around it.
 local REALMS = { "", "s1:", "s17:", "s1:a:", "s1:a:b:", "s1:7:", "{区}*:" }
 local NAMES = { "power", "s1", "a" }
@@ -78,6 +78,9 @@ function steps.create(world)
   local run = { random = random, definition = definition, operator = operator, full_name = full_name }
   setmetatable(run, plain.Run).model = Model.new(definition)
   local realm = world:enter(run)
+  -- The clock has run on since the last board began, and ties would follow it back.
+  world.now = (world.now or 1798027200) + 60
+  run.now = world.now
   run:begin(run.lb, run.name)
   if definition.profiles == "realm" then
     run.shares_with, run.model.profiles = realm, world.profiles[realm]

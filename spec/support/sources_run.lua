@@ -6,7 +6,7 @@ local plain = require("spec.support.model_run")
 local process = require("spec.support.process")
 local support = require("spec.support")
 
-local must, slice = support.must, plain.slice
+local must, slice = support.must_without_times, plain.slice
 local REALMS, SCOPES = { "s1", "s17", "s1:a", "{区}", "7", "empty" }, Teams.scopes()
 local WEDNESDAY, WEEK = 1798027200, 7 * 86400
 

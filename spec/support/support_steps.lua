@@ -6,7 +6,7 @@ local assert = require("luassert")
 local plain = require("spec.support.model_run")
 local support = require("spec.support")
 
-local must, steps = support.must, {}
+local must, steps = support.must_without_times, {}
 
 local function board_of(key)
   local week, scope = key:match("^([^:]*):(.*)")

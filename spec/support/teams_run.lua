@@ -6,7 +6,7 @@ local assert = require("luassert")
 local plain = require("spec.support.model_run")
 local support = require("spec.support")
 
-local must = support.must
+local must = support.must_without_times
 local SCOPES = Teams.scopes()
 
 local Run = setmetatable({}, { __index = arena.Run })

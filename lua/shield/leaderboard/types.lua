@@ -75,6 +75,10 @@
 ---@field max? number|string
 ---@field required? boolean
 ---@field rounds? boolean Sums round as doubles do, and are not refused.
+---@field start? number|string For a field that adds, a newcomer's value before the first amount.
+---@field floor? number|string A sum stops here on its way down.
+---@field ceiling? number|string A sum stops here on its way up.
+---@field carry? number From 0 to 1: how much of the last period's gain a player starts with.
 ---@field operator? shield.leaderboard.Operator
 
 ---@class shield.leaderboard.Calendar
@@ -132,7 +136,7 @@
 ---@field opens_at? integer
 ---@field closes_at? integer
 ---@field qualifying? number|string The worst first field that is ranked.
----@field max_attempts? integer
+---@field max_attempts? integer|{ n: integer, every: "day"|"hour", time_zone?: string, reset_at?: string }
 ---@field versions? boolean
 ---@field idle_s? integer
 ---@field profiles? boolean|"realm" With "realm", all such boards of the proxy's realm share them.
@@ -199,6 +203,8 @@
 ---@field fields table<string, number>
 ---@field data? any
 ---@field profile? table<string, any>
+---@field reached_at? integer With a time tiebreak, when the fields last changed, in Unix seconds.
+---@field attempts_left? integer With `unranked`.
 ---@field realm? string With `realms`, the one that it is from.
 ---@field scope? string With `scopes`, the one that it is from.
 ---@field group_rank? integer From `among`.
@@ -251,9 +257,18 @@
 ---@field previous_rank integer
 ---@field loser_rank integer
 
+---@class shield.leaderboard.PageOptions
+---@field limit? integer Default 20.
+---@field cursor? string
+---@field min? number|string
+---@field max? number|string
+---@field compare_to? shield.leaderboard.Baseline
+
 ---@class shield.leaderboard.SampleOptions
 ---@field first? integer
 ---@field last? integer
+---@field min? number|string
+---@field max? number|string
 ---@field n? integer Default 1.
 ---@field exclude? shield.leaderboard.Id[]
 
@@ -379,7 +394,7 @@ function Proxy:set_data(name, player_id, data) end
 ---The player's entry, or nil.
 ---@param board shield.leaderboard.Board
 ---@param player_id shield.leaderboard.Id
----@param options? { compare_to?: shield.leaderboard.Baseline }
+---@param options? { compare_to?: shield.leaderboard.Baseline, unranked?: boolean }
 ---@return boolean ok
 ---@return shield.leaderboard.Entry|nil|shield.leaderboard.Error result
 function Proxy:get_entry(board, player_id, options) end
@@ -411,7 +426,7 @@ function Proxy:range(board, first, last, options) end
 
 ---A page of entries, with cursors to the next and the previous.
 ---@param board shield.leaderboard.Board
----@param options? { limit?: integer, cursor?: string, compare_to?: shield.leaderboard.Baseline }
+---@param options? shield.leaderboard.PageOptions
 ---@return boolean ok
 ---@return shield.leaderboard.Page|shield.leaderboard.Error result
 function Proxy:page(board, options) end
@@ -629,19 +644,20 @@ function Proxy:move_entry(board, player_id, to_scope, options) end
 ---@return shield.leaderboard.Error? err
 function Proxy:set_profile(name, player_id, values, options) end
 
----Takes a snapshot now, and returns when it is whole.
+---Takes a snapshot now, and returns when it is whole. With `at` it books one, and `at = false` cancels that.
 ---@param name string
 ---@param id shield.leaderboard.Id
----@param options? { pay?: boolean }
+---@param options? { at?: integer|false, pay?: boolean, bands?: shield.leaderboard.Band[] }
 ---@return boolean ok
----@return boolean|shield.leaderboard.Error result Whether this call took it.
+---@return boolean|shield.leaderboard.Error result Whether this call took, booked or cancelled it.
 function Proxy:take_snapshot(name, id, options) end
 
----The whole snapshots, oldest first.
+---The whole snapshots, oldest first, or with `pending` the booked ones.
 ---@param name string
+---@param options? { pending?: boolean }
 ---@return boolean ok
 ---@return { id: string, taken_at: integer }[]|shield.leaderboard.Error result
-function Proxy:list_snapshots(name) end
+function Proxy:list_snapshots(name, options) end
 
 ---Does the background work that is due, on one board or on all.
 ---@param name? string
@@ -701,9 +717,10 @@ function Proxy:list_bans(name, options) end
 ---@param board shield.leaderboard.Board
 ---@param player_id shield.leaderboard.Id
 ---@param fields shield.leaderboard.Fields|false
+---@param options? { reached_at?: integer }
 ---@return boolean ok
 ---@return boolean|shield.leaderboard.Error result
-function Proxy:correct_entry(board, player_id, fields) end
+function Proxy:correct_entry(board, player_id, fields, options) end
 
 ---The changes of the player's entries, newest first.
 ---@param name string
@@ -862,7 +879,7 @@ function Async:set_data(name, player_id, data) end
 
 ---@param board shield.leaderboard.Board
 ---@param player_id shield.leaderboard.Id
----@param options? { compare_to?: shield.leaderboard.Baseline }
+---@param options? { compare_to?: shield.leaderboard.Baseline, unranked?: boolean }
 ---@return boolean ok
 ---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
 function Async:get_entry(board, player_id, options) end
@@ -890,7 +907,7 @@ function Async:top_n(board, n, options) end
 function Async:range(board, first, last, options) end
 
 ---@param board shield.leaderboard.Board
----@param options? { limit?: integer, cursor?: string, compare_to?: shield.leaderboard.Baseline }
+---@param options? shield.leaderboard.PageOptions
 ---@return boolean ok
 ---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
 function Async:page(board, options) end
