@@ -12,6 +12,7 @@ for _, part in
     "arena",
     "groups",
     "events",
+    "ratings",
     "support",
     "realms",
     "server_merges",

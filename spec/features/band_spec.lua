@@ -75,8 +75,7 @@ describe("bands", function()
 
   it("are refused when malformed, with the key and the form", function()
     for texts, band in pairs({
-      [{ "bands[1]", "exactly one of top, percent and value" }] = { name = "a", top = 1, value = 2 },
-      [{ "bands[1] needs exactly one" }] = { name = "a" },
+      [{ "bands[1] needs top, percent or value" }] = { name = "a" },
       [{ "bands[1].name is missing" }] = { top = 1 },
       [{ "bands[1].top", "whole number from 1" }] = { name = "a", top = 0.5 },
       [{ "bands[1].percent", "to 100" }] = { name = "a", percent = 101 },

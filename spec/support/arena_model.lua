@@ -235,6 +235,18 @@ function Arena:combine_moved(moved, old, operator)
   return self:fits(entry.fields) and entry or nil
 end
 
+-- Whether the move would give a carry twice, or lose one.
+function Arena:refuses_move(board, id, to)
+  local carries, week = false, self:week_of(board) - 1
+  for _, field in ipairs(self.definition.fields) do
+    carries = carries or field.carry ~= nil
+  end
+  if not carries or to == board.scope then return false end
+  local has_previous = not self:has_expired(week) and self:ranking({ week = week, scope = board.scope })[id]
+  local is_new = not self:ranking(board)[id] and not self:counter(board, id).moved_to
+  return not self.definition.teams or is_new and has_previous
+end
+
 -- Whether there was an entry, a status that keeps the move out, or nil if two entries do not fit together.
 function Arena:move(board, id, to, options)
   local request, moves = self:request_key(board, id, options.request_id and "move/" .. options.request_id), {}

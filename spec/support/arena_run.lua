@@ -85,6 +85,9 @@ function calls.move_entry(run, board, id)
     operator = not run.definition.ladder and random(1, 3) == 1 and run.operator() or nil,
     request_id = random(1, 4) == 1 and "r" .. random(1, 2) or nil,
   }
+  if run.model:refuses_move(board, id, to) then
+    return { id, to, options }, function(...) support.fails("unsupported", "carry", ...) end
+  end
   return { id, to, options }, run.expect_removal(run.model:move(board, id, to, options))
 end
 

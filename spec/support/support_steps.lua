@@ -75,7 +75,7 @@ function steps.correct(run)
     board = model:resolve(board, id)
   end
   local has_changed, old = false, model:ranking(board)[id]
-  fields = fields and support.merged(old and old.fields or {}, fields)
+  fields = fields and support.merged(old and old.fields or model:start(board, id), fields)
   for at, reached in ipairs(model:reached(board, not fields)) do
     local entry = model:ranking(reached)[id]
     local wanted = fields

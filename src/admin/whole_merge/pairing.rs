@@ -198,6 +198,7 @@ pub fn differences(source: &Definition, merged: &Definition) -> Vec<&'static str
         (!has_same_format || own_fields.eq(fields), "has other fields"),
         (own_starts.zip(starts).all(|(own, other)| own == other), "has another start"),
         (merged.keeps_attempts_of(source) || merged.max_attempts.is_none(), "has attempts that come back"),
+        (!source.carries() || source.has_periods_of(merged), "has another calendar, and would lose its carry"),
         (source.tiebreak == merged.tiebreak, "has another tiebreak"),
         (!has_same_format || source.span() == merged.span(), "has another span"),
         (!has_same_format || source.seats_like(merged), "has other tiers or shards"),

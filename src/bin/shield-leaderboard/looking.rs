@@ -132,7 +132,15 @@ pub fn unsettled(client: &Client, board: Option<&OsStr>) -> Result<Report> {
 }
 
 pub fn snapshots(client: &Client, board: &OsStr) -> Result<Report> {
-    Ok(Report::records(&["id", "taken_at"], records(client.call("list_snapshots", &[client.board(board)?])?)))
+    let (name, mut all) = (client.board(board)?, Vec::new());
+    for is_pending in [false, true] {
+        let options = [(Value::text("pending"), Value::Boolean(is_pending))];
+        for mut snapshot in records(client.call("list_snapshots", &[name, Value::pairs(&options)])?) {
+            snapshot["pending"] = is_pending.into();
+            all.push(snapshot);
+        }
+    }
+    Ok(Report::records(&["id", "taken_at", "pending"], all))
 }
 
 fn listing(response: Response) -> Report {

@@ -18,6 +18,7 @@ use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
 use crate::ranking::read::lookup::{self, Hidden};
+use crate::ranking::read::unranked;
 use crate::ranking::write::write_reply::RowStatus;
 use crate::store::agreement::current_ranking::with_ranking;
 use crate::store::agreement::from_root::Intent;
@@ -100,9 +101,10 @@ async fn set(
 ) -> Result<RowStatus> {
     let (definition, mut corrected) = (&ranking.board.definition, Values::new());
     let (has_ended, mut wrong) = (ranking.period.as_ref().is_some_and(|period| period.ends_at <= ctx.now_s()), None);
+    let start = unranked::starting_values(ctx, ranking, player).await?;
     let correct = async |old: Option<Values>| {
         wrong.clone_from(&old);
-        corrected = with_fields(definition, old, fields)?;
+        corrected = with_fields(definition, old, &start, fields)?;
         Ok(Some(corrected.clone()))
     };
     let mut status = replace(ctx, ranking, player, reached_at, correct).await?;
@@ -151,17 +153,18 @@ async fn replace(
     }
 }
 
-/// A field that is left out stays as it is.
-fn with_fields(definition: &Definition, old: Option<Values>, fields: &Named) -> Result<Values> {
-    let value =
-        |((field, given), old): ((&Field, Option<Given>), Number)| given.map_or(Ok(old), |given| field.accept(given));
-    let values: Values = match old {
-        Some(old) => {
-            definition.fields.iter().zip(by_index(definition, fields)?).zip(old).map(value).collect::<Result<_>>()?
+/// A field that is left out stays as it is, or in a new entry as it starts.
+fn with_fields(definition: &Definition, old: Option<Values>, start: &Values, fields: &Named) -> Result<Values> {
+    if old.is_none() {
+        if fields.is_empty() {
+            return Err(Error::invalid("the player has no entry, so fields cannot be empty"));
         }
-        None if fields.is_empty() => return Err(Error::invalid("the player has no entry, so fields cannot be empty")),
-        None => accepted(definition, fields)?,
-    };
+        accepted(definition, fields)?;
+    }
+    let value =
+        |((field, given), &old): ((&Field, Option<Given>), &Number)| given.map_or(Ok(old), |given| field.accept(given));
+    let given = definition.fields.iter().zip(by_index(definition, fields)?);
+    let values: Values = given.zip(old.as_ref().unwrap_or(start)).map(value).collect::<Result<_>>()?;
     if definition.format.teams().is_some() {
         team_rules::check_points(&definition.fields[0], values[0], false)?;
     }

@@ -55,7 +55,7 @@ async fn add_to_list(ctx: &Context, seen: &Overview<'_>, wanted: &Wanted, at: i6
     let snapshot = wanted.as_snapshot(seen, seen.free_moment(at * 1000), at * 1000 - 1)?;
     if !seen.is_waiting(&snapshot) {
         return Err(Error::invalid(format!(
-            "at = {at} has passed, and the board as it stood then is not known; leave at out to take a snapshot now"
+            "at = {at} has passed, and the board has no snapshot with this id; a snapshot can be booked only ahead"
         )));
     }
     if seen.list.booked().count() >= limits::BOOKED_SNAPSHOTS {

@@ -76,23 +76,27 @@ async fn without_rank(ctx: &Context, ranking: &Ranking<'_>, position: Position) 
 
 /// What is stored, and true; or else what the player would start from.
 async fn position(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<(Position, bool)> {
-    let (definition, codec) = (&ranking.board.definition, &ranking.board.codec);
-    let find = async |ranking: Option<&Ranking>| match ranking {
-        Some(ranking) => Ok(lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop()),
-        None => Ok(None),
-    };
-    let before = if definition.carries() { ranking.before(ctx)? } else { None };
-    let (own, previous) = try_join(find(Some(ranking)), find(before.as_ref())).await?;
-    if let Some(own) = own {
-        return Ok((own, true));
+    let (own, start) = try_join(find(ctx, ranking, player), starting_values(ctx, ranking, player)).await?;
+    let is_stored = own.is_some();
+    let blank = || Position { key: ranking.board.codec.encode_stamped(&start, 0), player: player.into() };
+    Ok((own.unwrap_or_else(blank), is_stored))
+}
+
+/// Each field's start, with its carry.
+pub async fn starting_values(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Values> {
+    let (board, fields) = (ranking.board, ranking.board.definition.fields.iter());
+    if board.definition.carries()
+        && let Some(before) = ranking.before(ctx)?
+        && let Some(previous) = find(ctx, &before, player).await?
+    {
+        let previous = board.codec.decode(&previous.key, player)?;
+        return Ok(fields.zip(previous).map(|(field, value)| field.sum.carried(value)).collect());
     }
-    let previous = previous.map(|previous| codec.decode(&previous.key, player)).transpose()?;
-    let start = |(index, field): (usize, &Field)| match &previous {
-        Some(previous) => field.sum.carried(previous[index]),
-        None => field.sum.start(),
-    };
-    let values: Values = definition.fields.iter().enumerate().map(start).collect();
-    Ok((Position { key: codec.encode_stamped(&values, 0), player: player.into() }, false))
+    Ok(fields.map(|field| field.sum.start()).collect())
+}
+
+async fn find(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Option<Position>> {
+    Ok(lookup::positions(ctx, ranking, &[player], Hidden::Included).await?.pop())
 }
 
 async fn attempts_left(

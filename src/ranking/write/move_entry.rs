@@ -3,7 +3,7 @@
 //! How it combines with an entry there depends on its values, so they are read first. The script moves the entry only if
 //! it still has them.
 
-use futures_util::future::try_join_all;
+use futures_util::future::{try_join, try_join_all};
 
 use super::change::{Change, Update, Write};
 use super::move_script::{MoveScript, MovedPeriod};
@@ -14,7 +14,8 @@ use crate::board::format::Format;
 use crate::board::selector::{Scope, Selector};
 use crate::board::values::take_off_starts;
 use crate::codec::position::Position;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, quote};
+use crate::exec::reply;
 use crate::features::teams::team_rules;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::store::agreement::current_ranking::with_ranking;
@@ -23,6 +24,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::request_ids::request_member;
+use crate::store::schema::Part;
 
 pub struct Move {
     pub from: Selector,
@@ -56,12 +58,37 @@ impl Move {
                 if source.id.scope == self.to || source.board.is_absent() {
                     return Ok(found.iter().any(Option::is_some));
                 }
+                if source.board.definition.carries() {
+                    self.check_keeps_the_carry(ctx, source, found[0].is_some()).await?;
+                }
                 if let Some(was_there) = self.try_with(ctx, &sources, &found).await? {
                     return Ok(was_there);
                 }
             }
         })
         .await
+    }
+
+    /// A carry belongs to a scope. Only a team remembers that a player has left it, and so does not give them theirs again.
+    async fn check_keeps_the_carry(&self, ctx: &Context, source: &Ranking<'_>, has_entry: bool) -> Result<()> {
+        if source.board.definition.format.teams().is_none() {
+            return Err(
+                Code::Unsupported.error("move_entry does not work with carry, which the old scope would give again")
+            );
+        }
+        let Some(before) = source.before(ctx)?.filter(|_| !has_entry) else { return Ok(()) };
+        let has_left =
+            source.board.read_one(ctx, 0, source.read_command(0, "HEXISTS", Part::MOVED_TO).arg(&self.player));
+        let players = [&self.player[..]];
+        let (has_left, previous) =
+            try_join(has_left, lookup::positions(ctx, &before, &players, Hidden::Included)).await?;
+        if previous.is_empty() || reply::count(&has_left)? > 0 {
+            return Ok(());
+        }
+        Err(Code::Unsupported.error(format!(
+            "player {} has not played in this period, and would lose their carry; write an amount of 0 first",
+            quote(&self.player)
+        )))
     }
 
     /// `None` if an entry has changed since it was found.

@@ -54,6 +54,14 @@ for _, part in ipairs(keys.ATTACHMENTS) do
   if args.attachments[part] then redis.call("HSET", ranking[part], unpack(args.attachments[part])) end
 end
 
+-- A clock that was moved may be behind these entries, and later writes must still come after them.
+if
+  kind.stamped
+  and kind.moved_clock
+  and args.latest_stamp > (tonumber(redis.call("HGET", keys.state, "stamp")) or 0)
+then
+  redis.call("HSET", keys.state, "stamp", string.format("%d", args.latest_stamp))
+end
 if kind.expires then expiry.renew(ranking, redis.call("PTTL", ranking.ranks)) end
 if kind.indexed then index.add(args.ranking) end
 return 1

@@ -101,11 +101,18 @@ fn command(
         out.text("keys");
         out.list(run, |out, entry| out.text(&entry.position.key));
     };
-    let kind = ranking.script_kind().without(Flag::Saves).with(Flag::Restores, true).with(Flag::CountsSteps, true);
+    let kind = ranking
+        .script_kind()
+        .without(Flag::Saves)
+        .with(Flag::Restores, true)
+        .with(Flag::MovedClock, ctx.memory.clock.is_set())
+        .with(Flag::CountsSteps, true);
     let call = ScriptCall::on(&RESTORE, kind, &ranking.board.partitions[shard]);
     Ok(call.ranking(|part| ranking.key(shard, part)).write(|name, out| match name {
         "epoch" => out.text(epoch),
         "runs" => out.list(runs(entries, |&entry| (&entry.position.player, ())), pack_run),
+        "latest_stamp" => out
+            .integer(entries.iter().filter_map(|one| ranking.board.codec.stamp(&one.position.key)).max().unwrap_or(0)),
         "attachments" => pack_attachments(out, ranking, entries),
         "steps_field" => out.text(&steps.field),
         _ => pack_of_ranking(ctx, ranking, name, out),
