@@ -22,7 +22,7 @@ for _, tiebreak in ipairs({ "player_id", "earliest" }) do
     firsts[at], laters[at] = thousands(write, 1000), thousands(write, 1000)
   end
   for _, case in ipairs({ { "a write", laters, 1.15 }, { "a period's first", firsts, 1.3 } }) do
-    local ours, plain, most = case[2][1], case[2][2], case[3] * case[2][2]
+    local ours, plain, most = case[2][1], case[2][2], case[3] * laters[2]
     h.report(case[1] .. ", tiebreak " .. tiebreak, ("%9.1f %9.1f %7.1f"):format(ours, plain, most), ours <= most)
   end
 end
