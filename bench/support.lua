@@ -1,5 +1,6 @@
 -- The journal, and CSV both ways.
 local h = require("bench.harness")
+local process = require("spec.support.process")
 
 local PLAYERS, CALLS, DAY = 100000, 2000, 86400
 local lb, server = h.start()
@@ -42,5 +43,31 @@ for _, rows in ipairs({ 100000, 1000000 }) do
     h.report(("%s, %d rows"):format(method, rows), ("%7.0f a second, %s"):format(rate, job.summary), rate >= 100000)
   end
 end
+
+server:restart()
+local file = assert(io.open(path, "w"))
+file:write("player_id,score,profile.name\n")
+for n = 1, 1000000 do
+  file:write(h.id(n), ",", math.random(1000000), ",玩家", n, "\n")
+end
+file:close()
+h.must(lb:create_board("named", { profiles = true }))
+for _, method in ipairs({ "import_csv", "export_csv" }) do
+  local job = h.measure_job(server, ("assert(must(lb:%s('named', %q)) == 1000000)"):format(method, path))
+  local rate = 1000000 / job.seconds
+  h.report(
+    method .. ", with profiles",
+    ("%7.0f a second, %s"):format(rate, job.summary),
+    rate >= 100000 or method == "import_csv"
+  )
+end
+
+local lines = {}
+for n = 1, 20000 do
+  lines[n] = ('["get_rank", "named", "%s"]\n'):format(h.id(n))
+end
+process.write_file(table.concat(lines) .. '["stats"]', path)
+local output = h.shell(("%s call --url %s <%s | tail -n 1"):format(process.command_line(), server.url, path))
+h.report("call, 20,000 lines that are waiting", output:match('"round_trips":(%d+)') .. " round trips")
 os.remove(path)
 server:stop()

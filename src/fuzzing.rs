@@ -7,10 +7,13 @@ use serde_json::json;
 
 use crate::admin::backup::reader::BackupReader;
 use crate::admin::copy::item::Item;
-use crate::admin::csv::reader::Dialect;
-use crate::admin::csv::{self, cells};
+use crate::admin::csv::cells;
+use crate::admin::csv::checking::FileCheck;
+use crate::admin::csv::header::Dialect;
+use crate::admin::csv::numbers::{self, Decimal, NumberColumn};
 use crate::admin::moderation::ban_list::BanCursor;
 use crate::board::definition::Definition;
+use crate::board::field::{Field, Given, Operator, Order};
 use crate::board::name::Name;
 use crate::board::selector::RankingId;
 use crate::error::Code;
@@ -30,13 +33,14 @@ use crate::store::jobs::job::JobCursor;
 
 type Check = fn(&[u8]);
 
-pub const PARSERS: [(&str, Check); 12] = [
+pub const PARSERS: [(&str, Check); 13] = [
     ("cursor", cursor),
     ("sort_key", sort_key),
     ("period_id", period_id),
     ("root", root),
     ("backup", backup),
     ("csv", csv),
+    ("number_cell", number_cell),
     ("journal_line", journal_line),
     ("ban_cursor", ban_cursor),
     ("verdicts", verdicts),
@@ -159,20 +163,32 @@ fn backup(file: &[u8]) {
 
 /// Each row can be stored, and a refusal names its line and is safe to print. Any text also comes back from a cell.
 fn csv(file: &[u8]) {
-    assert!(file.is_empty() || file.len() > ID_BYTES || cells::read_id(&cells::write_id(file)).as_deref() == Ok(file));
-    for (delimiter, encoding) in [(b',', encoding_rs::UTF_8), (b';', encoding_rs::GBK)] {
-        let read = || {
-            let dialect = Dialect { delimiter, encoding, ..Dialect::default() };
-            let mut reader = csv::reader::CsvReader::open(file, &dialect, BOARDS[3].definition.fields.clone())?;
-            while let Some(row) = reader.next_row()? {
-                assert!((1..=ID_BYTES).contains(&row.player.len()) && !row.values.is_empty());
-                assert!(row.data.is_none_or(|data| serde_json::from_slice::<serde_json::Value>(&data).is_ok()));
-            }
-            Ok::<_, crate::error::Error>(())
-        };
-        if let Err(error) = read() {
+    assert!(file.is_empty() || cells::read_id(&cells::write_id(file), true).as_deref() == Ok(file));
+    for encoding in [encoding_rs::UTF_8, encoding_rs::GBK] {
+        let dialect = &Dialect { encoding, ..Dialect::default() };
+        let check =
+            FileCheck { open: || Ok(file), dialect, board: &BOARDS[3].definition, operator: Some(Operator::Update) };
+        let checked = check.run(|row, data| {
+            assert!((1..=ID_BYTES).contains(&row.player.len()) && !row.values.is_empty());
+            assert!(data.is_none_or(|data| serde_json::from_slice::<serde_json::Value>(&data).is_ok()));
+            Ok(())
+        });
+        if let Err(error) = checked {
             assert!(error.message.starts_with("line ") && !error.message.contains(char::is_control), "{error:?}");
         }
+    }
+}
+
+/// A cell that is read means the same once its column is settled, and the export's spelling comes back alone.
+fn number_cell(bytes: &[u8]) {
+    let (cell, field) = (String::from_utf8_lossy(bytes), &Field::plain("score", Order::Descending));
+    let read =
+        |decimal, cell: &str| NumberColumn::new(decimal).read(field, cell, 1).ok().map(|read| read.map(Given::number));
+    let settled = [Decimal::Point, Decimal::Comma].map(|decimal| read(Some(decimal), &cell));
+    assert!(!settled.contains(&Some(None)));
+    if let Some(Some(value)) = read(None, &cell) {
+        assert!(settled.contains(&Some(Some(value))) && settled.iter().flatten().all(|other| *other == Some(value)));
+        assert_eq!(read(None, &numbers::write(value)), Some(Some(value)));
     }
 }
 

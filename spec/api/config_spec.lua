@@ -211,6 +211,7 @@ plugins:
       { "config.db", (good:gsub("db: 0", "db: .inf")) },
       { "put it in quotes", (good:gsub("hunter2", "12e3456")) },
       { "plugins", "server: {}" },
+      { "line 3: the text is not UTF-8", "a: 1\r\nb: 2\r\n# \176\172 hunter2" },
       { "UTF-8", "\255\254p\0" },
     }) do
       assert.falsy(fails("invalid_config", case[1], configure_file(case[2])).message:find("hunter2"))

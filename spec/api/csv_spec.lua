@@ -79,16 +79,26 @@ describe("CSV", function()
     ["spaces, empty rows and columns"] = {
       '\n,,,\nplayer_id , score, name,\n\n 007, 5.0, "艾达",,\n,,,\nb,+4.0E+00,Bo\n\n',
     },
-    ["semicolons"] = { "sep=;\nplayer_id;score;name\r007;5;艾达\rb;4;Bo", { delimiter = ";" } },
+    ["semicolons"] = { "sep=;\nplayer_id;score;name\r007;5,0;艾达\rb;4;Bo" },
+    ["tabs, a title and other spellings"] = {
+      'Week 52: "final\n\nBy, ops\nPlayer ID\tS core\tname\n="007"\t５\t艾达\nb\t="4"\tBo',
+    },
+    ["bars, and a first column with no name"] = { "|player_id|score|name\n0|007|5|艾达\n1|b|4|Bo" },
+    ["short rows"] = { "player_id,score,name,note\n007,5,艾达\nb,4,Bo" },
+    ["a delimiter of its own"] = { "player_id:score:name\n007:5:艾达\nb:4:Bo", { delimiter = ":" } },
+    ["other names"] = {
+      "排名,玩家ID,分数,昵称\n1,007,5,艾达\n2,b,4,Bo",
+      { columns = { ["玩家 id"] = "player_id", ["分数"] = "score", ["昵称"] = "name", ["排名"] = false } },
+    },
     ["GBK"] = {
       "uid\tscore\tname\n007\t5\t\176\172\180\239\nb\t4\tBo",
-      { encoding = "GBK", delimiter = "\t", id_column = "UID" },
+      { encoding = "GBK", id_column = "UID" },
     },
-    ["UTF-16"] = {
-      "\255\254" .. ("player_id,score,name\n007,5,"):gsub(".", "%0\0") .. "\126\130\190\143" .. ("\nb,4,Bo"):gsub(
-        ".",
-        "%0\0"
-      ),
+    ["UTF-16 with tabs"] = {
+      "\255\254"
+        .. ("player_id\tscore\tname\n007\t5\t"):gsub(".", "%0\0")
+        .. "\126\130\190\143"
+        .. ("\nb\t4\tBo"):gsub(".", "%0\0"),
     },
   }) do
     it("is read with " .. form, function()
@@ -103,15 +113,26 @@ describe("CSV", function()
   for cause, case in pairs({
     ["rounded or reformatted"] = { 4, START .. "7.65612E+16,1" },
     ["a row of totals"] = { 4, START .. "Grand Total,1" },
-    ["write '合计"] = { 4, START .. "合计,1" },
+    ["put a ' before it"] = { 4, START .. "合 计,1" },
+    ["totals; remove the row"] = { 4, START .. "汇总,1" },
+    ["looks like a row"] = { 4, START .. "Gilde 1 Ergebnis,1" },
+    ["sums the other rows"] = { 4, "player_id,score\np1,1\np2,4\nΣ,5\n" },
+    ["the error of a formula"] = { 4, START .. "#N/A,1" },
+    ["is on line 3 too"] = { 5, START .. "p,1\nok,2" },
+    ["a spreadsheet has rounded or"] = { 2, "player_id;score\n12.345;1" },
+    ['pass the option decimal = "." or ","'] = { 2, "player_id\tscore\np\t12.500\nq\t980" },
+    ["as line 2 has"] = { 3, "player_id;score\np;1,5\nq;1.5" },
+    ["as the option decimal says"] = { 2, "player_id;score\np;1,5", { decimal = "." } },
+    ["pass the option scopes"] = { 1, "player_id,Scope,score\np,eu,1" },
+    ["needs a column named scope"] = { 1, "player_id,score\np,1", { scopes = true } },
+    ["a quote is opened"] = { 2, 'player_id,score,name\rp,1,"Big\rq,2,"Small\r' },
     ["is not a number"] = { 4, START .. "p,DNF" },
-    ["no separator of thousands"] = { 4, START .. 'p,"1,234"' },
+    ["have a separator of thousands"] = { 4, START .. 'p,"1,234"' },
     ["shows every digit"] = { 4, START .. "p,1.23457E+12" },
     ["has no name"] = { 4, START .. "p,1,234" },
-    ["has 1 cells"] = { 4, START .. "p" },
     ["no value in any field"] = { 4, START .. "p," },
     ["never closed"] = { 4, START .. '"p,1\nq,2\n' },
-    ["follows a closing quote"] = { 5, START .. '"Big,1\n"Small",2\nq,3' },
+    ["opened here"] = { 4, START .. '"Big,1\n"Small",2\nq,3' },
     ["has rounded; give"] = { 4, START .. "p,1.23457E12" },
     ["that column a format"] = { 4, START .. "p,1.23457e+12" },
     ["make that column text"] = { 4, START .. "-7.65612E16,1" },
@@ -119,20 +140,100 @@ describe("CSV", function()
     ["quote left open"] = { 4, START .. '"' .. ("p,1\n"):rep(300000) },
     ["option encoding"] = { 4, START .. "\176\172\180\239,1" },
     ["1 to 256 bytes"] = { 4, START .. ",1" },
-    ['delimiter = ";"'] = { 1, "player_id;score\np;1" },
-    ["may be a fraction"] = { 2, "player_id;score\np;1.234", { delimiter = ";" } },
-    ["id_column"] = { 1, "Results of the week\nplayer_id,score" },
+    ["may be a fraction"] = { 2, "player_id,score\np,1.234" },
+    ["none of the first 20 rows"] = { 1, ("Results\n"):rep(20) .. "player_id,score" },
     ["clash"] = { 1, "player_id,score,Name,NAME" },
     ["named after a field"] = { 1, "player_id,scroe\np,1" },
-    ["empty"] = { 2, "" },
-    ["the file is empty"] = { 2, BOM .. BOM },
-    ["must name the columns"] = { 2, "\132\49\149\51", { encoding = "gb18030" } }, -- only that encoding's mark
-    ["other than UTF-8"] = { 1, BOM .. BOM .. "\225player_id,score" },
+    ["empty"] = { 1, "" },
+    ["the file is empty"] = { 1, BOM .. BOM },
+    ["names the columns"] = { 1, "\132\49\149\51", { encoding = "gb18030" } }, -- only that encoding's mark
+    ["is not UTF-8"] = { 1, BOM .. BOM .. "\225player_id,score" },
     ["16384"] = { 2, "player_id,score,name\np,1," .. ("x"):rep(16384) },
   }) do
     it("is refused whole, with its line and the cause: " .. cause, function()
       fails("io_failed", { ("line %d:"):format(case[1]), cause }, import(case[2], case[3]))
       assert.same({}, must(lb:list_boards()))
+    end)
+  end
+
+  for cells, expected in pairs({
+    ["47,5;12.500;1.250.000,25"] = { 1250000.25, 12500, 47.5 },
+    ["12.500;0.5"] = { 12.5, 0.5 },
+    ["1,250,000;12,500;12,50,001"] = { 1250001, 1250000, 12500 },
+    ["12 500;1\194\160000;2'000;(3);\226\136\1464"] = { 12500, 2000, 1000, -3, -4 },
+    ["4,725E+01;,5"] = { 47.25, 0.5 },
+  }) do
+    it("settles from the whole column how it writes " .. cells, function()
+      local lines = { "player_id;score" }
+      for cell in cells:gmatch("[^;]+") do
+        lines[#lines + 1] = "p" .. #lines .. ";" .. cell
+      end
+      must(import(table.concat(lines, "\n")))
+      assert.same(expected, support.column(entries(), "score"))
+    end)
+  end
+
+  it("takes the option decimal for a column that reads two ways, and writes no such column", function()
+    must(import("player_id;score;ratio\np;12.500;0,25", { decimal = "," }))
+    must(import("player_id;score\nq;61.125", { decimal = "." }))
+    assert.same({ { 12500, 61.125 }, { ratio = 0.25 } }, { support.column(entries(), "score"), entries()[1].data })
+    must(import(exported(), nil, "copy"))
+    assert.same(entries(), entries("copy"))
+  end)
+
+  it("is refused if a field with no column would become 0", function()
+    local file = "player_id,score,seconds (s)\np,5,40"
+    for _, operator in ipairs({ "set", "best" }) do
+      must(lb:create_board(operator, { operator = operator, fields = { "score", "seconds" } }))
+      fails("io_failed", { "line 1", 'field "seconds" has no column' }, import(file, nil, operator))
+    end
+    fails("io_failed", "seconds", import(file, { operator = "add", columns = { secs = "seconds" } }, "set"))
+    must(import(file, { columns = { ["seconds (s)"] = "seconds" } }, "set"))
+    assert.same({ score = 5, seconds = 40 }, entries("set")[1].fields)
+  end)
+
+  for kind, definition in pairs({
+    ["a board"] = {},
+    ["shards"] = { shards = 3 },
+    ["a league"] = { period = "year", league = { tiers = { "a" }, size = 5, promote = 0, demote = 0 } },
+  }) do
+    it("keeps the other keys of the data, on " .. kind, function()
+      must(lb:create_board("b", support.merged(definition, { operator = "add" })))
+      must(lb:set_entry("b", "p", { score = 1 }, { data = { name = "Ada", note = "old" } }))
+      must(import("player_id,score,note,extra\np,1,new,\nq,1,first,\nq,1,,second"))
+      assert.same({ name = "Ada", note = "new" }, must(lb:get_entry("b", "p")).data)
+      assert.same({ note = "first", extra = "second" }, must(lb:get_entry("b", "q")).data)
+    end)
+  end
+
+  for _, profiles in ipairs({ true, "realm" }) do
+    it("has every scope and the profiles, and brings them back, with profiles = " .. tostring(profiles), function()
+      for _, name in ipairs({ "s1:b", "s2:b" }) do
+        must(lb:create_board(name, { profiles = profiles, operator = "add", shards = 2 }))
+      end
+      support.write(lb, "s1:b", "p", 1)
+      must(lb:set_entry({ name = "s1:b", scope = "007" }, "p", { score = 3 }, { data = { scope = "own" } }))
+      support.write(lb, { name = "s1:b", scope = "Total" }, "q", 2, "r", 9)
+      must(lb:set_profile("s1:b", "p", { name = "艾达" }))
+      assert.equal(4, must(lb:export_csv("s1:b", path, { scopes = true })))
+      local lines = { '"rank","player_id","scope","score","profile.name","data.scope"', '1,"p","",1,"艾达",""' }
+      local later = { '1,"p",007,3,"艾达","own"', '1,"r","\'Total",9,"",""', '2,"q","\'Total",2,"",""' }
+      assert.equal(BOM .. table.concat(support.joined(lines, later), "\n") .. "\n", process.read_file(path))
+
+      must(lb:set_profile("s2:b", "p", { name = "old", title = "kept" }))
+      local shuffled = table.concat({ lines[1], later[2], later[1], lines[2], later[3] }, "\n")
+      assert.equal(4, must(import(shuffled, { scopes = true }, "s2:b")))
+      assert.same(
+        { true, 4, { [2] = "duplicate", [3] = "duplicate", [4] = "duplicate", [5] = "duplicate" } },
+        { import(shuffled, { scopes = true }, "s2:b") }
+      )
+      local own = must(lb:get_entry({ name = "s2:b", scope = "007" }, "p"))
+      assert.same(
+        { 3, { scope = "own" }, { name = "艾达", title = "kept" } },
+        { own.fields.score, own.data, own.profile }
+      )
+      assert.same({ 9, 2 }, support.column(entries({ name = "s2:b", scope = "Total" }), "score"))
+      fails("invalid_args", "every scope", lb:export_csv({ name = "s1:b", scope = "007" }, path, { scopes = true }))
     end)
   end
 
@@ -165,10 +266,11 @@ describe("CSV", function()
     must(import("player_id,wins\np,9007199254740993.0"))
     must(import("player_id,wins\np,2"))
     must(import("player_id,losses\np,2"))
-    assert.same(2, entries()[1].fields.losses)
+    must(import("player_id,losses\np,3"))
+    assert.same(5, entries()[1].fields.losses)
     assert.matches(",9007199254740995,", exported())
-    must(import("player_id,losses\np,2", { operator = "set" }))
-    assert.equal(0, entries()[1].fields.wins)
+    must(import("player_id,losses\np,2", { operator = "update" }))
+    assert.equal(2, entries()[1].fields.losses)
   end)
 
   it("names the import_id under which a corrected file counts only the rows that are left", function()

@@ -88,10 +88,10 @@ local function program_of(page, port)
   return program
 end
 
--- A YAML block that starts with a comment such as `# app.yaml` is a file that the examples may read.
+-- A block that starts with a comment such as `# app.yaml` is a file that the examples may read.
 local function write_files(page, port)
   for _, block in ipairs(page.blocks) do
-    local name = block.language == "yaml" and block.lines[1]:match("^# (%S+%.yaml)$")
+    local name = block.lines[1]:match("^# ([%w_]+%.%l+)$")
     if name then process.write_file(manual.text(block, port), name) end
   end
 end

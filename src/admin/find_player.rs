@@ -24,7 +24,6 @@ use crate::store::rankings::index::PAGE;
 use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::walk::Walk;
-use crate::store::schema::Part;
 
 pub async fn find_player(ctx: &Context, realm: &Realm, player: &[u8], boards: Option<&[Name]>) -> Result<Response> {
     let mut names = match boards {
@@ -90,7 +89,7 @@ async fn look(
         return Ok(None);
     };
     let mut row = Row::at(position);
-    row.data = data::fetch(ctx, ranking, Part::DATA, &[player]).await?.remove(0);
+    data::fill(ctx, ranking, std::slice::from_mut(&mut row)).await?;
     let (board, entry) = (ranking.board, numberer::entry(ranking.board, row)?);
     let group = board.definition.format.league().map(|_| ranking.of_scope(ranking.id.scope.clone()));
     let rank = locate::rank(ctx, group.as_ref().unwrap_or(ranking), player).await?;
@@ -100,6 +99,7 @@ async fn look(
         period,
         scope,
         ("rank", Response::count(rank.unwrap_or(0))),
+        ("profile", entry.profile().cloned().map(Response::Json).into()),
         ("fields", Response::Fields(board.definition.shown_fields(), entry.values)),
         ("data", entry.data.map(Response::Json).into()),
         ("hidden", Response::Bool(is_banned && rank.is_none())),

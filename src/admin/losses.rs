@@ -4,7 +4,6 @@ use super::copy::conversion::is_kept;
 use crate::board::alteration::{Alteration, LeftOut};
 use crate::board::definition::Definition;
 use crate::error::{Code, Error, Result, quote};
-use crate::features::bands::band_rules;
 use crate::features::payouts::{owed, unsettled};
 use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::features::snapshots::stored_list::Payout;
@@ -80,7 +79,7 @@ impl LossCheck<'_> {
             }));
         }
         for snapshot in list.whole.iter().chain(&list.unfinished).filter(|snapshot| snapshot.payout == Payout::Due) {
-            band_rules::check(snapshot.bands.as_deref().unwrap_or_default(), new, "its options")
+            new.check_bands(snapshot.bands.as_deref().unwrap_or_default(), "its options")
                 .map_err(|error| error.at(format!("snapshot {}", quote(&snapshot.id))))?;
         }
         Ok(None)

@@ -3,7 +3,7 @@
 pub mod check;
 pub(crate) mod grouping;
 pub mod json;
-pub(crate) mod method;
+pub mod method;
 pub(crate) mod methods;
 pub(crate) mod naming;
 pub mod request;

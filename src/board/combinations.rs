@@ -1,10 +1,11 @@
 //! The keys of a definition that do not go together. `docs/combinations.md` lists them too.
 
 use super::definition::{Definition, Numbering};
-use super::field::Order;
+use super::field::{Field, Order};
 use super::format::Format;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result, quote};
 use crate::features::bands::band_rules;
+use crate::features::bands::band_rules::Band;
 use crate::features::teams::team_rules;
 
 impl Definition {
@@ -53,7 +54,27 @@ impl Definition {
             team_rules::check_points(&self.fields[0], self.fields[0].sum.start(), false)
                 .map_err(|error| error.at("start"))?;
         }
-        band_rules::check(&self.bands, self, "definition")?;
+        self.check_bands(&self.bands, "definition")?;
         self.operators(None).try_for_each(|operator| self.check_operator(operator))
+    }
+
+    /// Refuses bands that make no sense on this board. `path` is where they were given.
+    pub fn check_bands(&self, bands: &[Band], path: &str) -> Result<()> {
+        if band_rules::go_by_percent(bands) && self.numbering == Numbering::Dense {
+            return Err(Code::Unsupported
+                .error("a band by percent does not work with ranking = \"dense\", whose ranks do not count players"));
+        }
+        let field = &self.fields[0];
+        let nearest = if field.order == Order::Descending { Field::at_least } else { Field::at_most };
+        for (number, value) in (1..).zip(bands).filter_map(|(number, band)| Some((number, band.value?))) {
+            self.check_has_scores("have a band by value")?;
+            if nearest(field, value).is_none() {
+                let name = quote(&field.name);
+                return Err(Error::invalid(format!(
+                    "{path}.bands[{number}].value must be one that field {name} can reach"
+                )));
+            }
+        }
+        Ok(())
     }
 }

@@ -13,6 +13,7 @@ use super::keys::KEYS;
 pub use super::ordering::{Layout, Numbering, Tiebreak};
 use crate::error::{Code, Result, unknown};
 use crate::features::bands::band_rules::Bands;
+use crate::features::events::attempt_rules::Attempts;
 use crate::features::profiles::profile_rules::Profiles;
 use crate::features::teams::team_rules;
 use crate::settings::{Settings, Word};
@@ -110,6 +111,14 @@ impl Definition {
             journal_s: None,
             ..self.clone()
         }
+    }
+
+    pub fn renews_attempts(&self) -> bool {
+        self.max_attempts.as_ref().is_some_and(Attempts::come_back)
+    }
+
+    pub fn keeps_attempts_of(&self, old: &Definition) -> bool {
+        Attempts::count_under(&old.max_attempts, &self.max_attempts)
     }
 
     pub fn carries(&self) -> bool {

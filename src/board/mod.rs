@@ -10,6 +10,7 @@ pub(crate) mod field_list;
 pub(crate) mod format;
 mod keys;
 pub mod name;
+pub(crate) mod number;
 mod ordering;
 pub mod realm;
 pub mod selector;

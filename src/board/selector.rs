@@ -90,6 +90,12 @@ impl Selector {
         }
     }
 
+    /// The latest time that the call can be about. `period` is the one that it picks.
+    pub fn latest_time(&self, period: Option<&Period>) -> i64 {
+        let asked = if let When::At(time) = self.when { time } else { i64::MAX };
+        self.called_at_s.min(asked).min(period.map_or(i64::MAX, |period| period.ends_at - 1))
+    }
+
     pub fn is_snapshot(&self) -> bool {
         matches!(self.when, When::Snapshot(_))
     }

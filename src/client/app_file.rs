@@ -34,12 +34,16 @@ impl App {
         // A URL or a file's text that was passed by mistake may hold a password.
         let shown = Some(format!("{path:?}")).filter(|shown| !shown.contains([':', '@', '=']));
         let refuse = |cause: String| Code::InvalidConfig.error(cause).at(shown.as_deref().unwrap_or("the file"));
-        let mut text = String::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text));
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         if read.map_err(|cause| refuse(format!("cannot be read: {cause}")))? as u64 > LARGEST_FILE {
             return Err(refuse(format!("is larger than {LARGEST_FILE} bytes")));
         }
-        let document = yaml::parse(&text).map_err(|cause| refuse(format!("is not YAML or JSON: {cause}")))?;
+        let text = str::from_utf8(&bytes).map_err(|cause| {
+            let line = 1 + bytes[..cause.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+            refuse(format!("line {line}: the text is not UTF-8; save the file as UTF-8"))
+        })?;
+        let document = yaml::parse(text).map_err(|cause| refuse(format!("is not YAML or JSON: {cause}")))?;
         if !document.is_object() {
             return Err(refuse("is not a YAML or JSON mapping with a plugins section".to_owned()));
         }

@@ -21,6 +21,14 @@ pub struct Entry {
     pub extra: Vec<(&'static str, Response)>,
 }
 
+impl Entry {
+    pub fn profile(&self) -> Option<&serde_json::Value> {
+        self.extra
+            .iter()
+            .find_map(|extra| if let ("profile", Response::Json(profile)) = extra { Some(profile) } else { None })
+    }
+}
+
 /// The first `len` of some entries, which a cache may share.
 #[derive(Clone, Debug)]
 pub struct Entries {

@@ -93,7 +93,7 @@ pub async fn refuse_if_all_have_scopes(ctx: &Context, ranking: &Ranking<'_>, sel
             let (name, scope) = (quote(&selector.name), quote(&id.scope));
             return Err(Error::invalid(format!(
                 "every entry of board {name} has a scope; pick one with {{ name = {name}, scope = {scope} }}, \
-                 or take all by a call for each that list_scopes gives"
+                 or take all by a call for each that list_scopes gives. An export also takes scopes = true"
             )));
         }
     }
@@ -101,7 +101,7 @@ pub async fn refuse_if_all_have_scopes(ctx: &Context, ranking: &Ranking<'_>, sel
 }
 
 /// The scopes of the ranking's period that hold entries. The empty one is the ranking without a scope.
-async fn scopes(ctx: &Context, ranking: &Ranking<'_>) -> Result<BTreeSet<Scope>> {
+pub async fn scopes(ctx: &Context, ranking: &Ranking<'_>) -> Result<BTreeSet<Scope>> {
     let (mut walk, mut scopes) = (Walk::period(ranking.board, &ranking.id.period), BTreeSet::new());
     while let Some(page) = walk.next_holding(ctx, &[Part::RANKS]).await? {
         scopes.extend(page.into_iter().map(|(_, id)| id.scope).filter(|_| !ranking.is_expired()));

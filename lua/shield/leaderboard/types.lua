@@ -164,6 +164,7 @@
 ---@field rank integer 0 if the entry is not ranked.
 ---@field fields shield.leaderboard.Fields
 ---@field data? any
+---@field profile? table<string, any>
 ---@field hidden boolean
 
 ---@class shield.leaderboard.Change
@@ -187,6 +188,9 @@
 ---@class shield.leaderboard.CsvOptions
 ---@field operator? shield.leaderboard.Operator
 ---@field import_id? shield.leaderboard.Id Default a hash of the file and the operator.
+---@field columns? table<string, string|false> What each name in the file stands for. `false` leaves it out.
+---@field scopes? boolean The column `scope` picks each row's ranking.
+---@field decimal? "."|","
 ---@field id_column? string Default "player_id".
 ---@field delimiter? string Default ",".
 ---@field encoding? string Default "utf-8".
@@ -746,10 +750,10 @@ function Proxy:revert_player(name, player_id, since, options) end
 ---@return shield.leaderboard.Unsettled[]|shield.leaderboard.Error result
 function Proxy:list_unsettled(name) end
 
----Writes one ranking to a CSV file.
+---Writes one ranking to a CSV file, or with `scopes` every scope of a period.
 ---@param board shield.leaderboard.Board
 ---@param path string
----@param options? { on_progress?: shield.leaderboard.Progress }
+---@param options? { scopes?: boolean, on_progress?: shield.leaderboard.Progress }
 ---@return boolean ok
 ---@return integer|shield.leaderboard.Error result
 function Proxy:export_csv(board, path, options) end

@@ -7,11 +7,11 @@ use std::borrow::Cow;
 
 use serde_json::{Value as Json, json};
 
+use super::numbers::{
+    as_flag, exact_number, is_digits, is_grouped_for_a_comma, is_in_groups, quoted_text, without_zero_fraction,
+};
 use crate::admin::backup::text::Text;
-use crate::board::field::{Field, Given};
-use crate::board::name::check_length;
 use crate::error::{Error, Result, quote};
-use crate::limits::{EXACT, ID_BYTES};
 
 /// What decides how a cell that is not plain text is read.
 #[derive(Clone, Copy)]
@@ -22,8 +22,28 @@ pub enum Content {
 }
 
 /// What people and spreadsheets call a row of totals. Read as a player, that row would win.
-const TOTAL_LABELS: [&str; 10] =
-    ["total", "totals", "subtotal", "grand total", "sum", "合计", "总计", "小计", "合計", "總計"];
+const TOTAL_LABELS: [&str; 20] = [
+    "total",
+    "totals",
+    "subtotal",
+    "sum",
+    "ergebnis",
+    "gesamt",
+    "gesamtergebnis",
+    "gesamtsumme",
+    "summe",
+    "итого",
+    "合计",
+    "总计",
+    "小计",
+    "汇总",
+    "总和",
+    "合計",
+    "總計",
+    "小計",
+    "匯總",
+    "集計",
+];
 
 pub fn is_formula(text: &str) -> bool {
     text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
@@ -33,8 +53,13 @@ impl Content {
     fn would_be_misread(self, text: &str) -> bool {
         match self {
             Content::ColumnName => as_json_name(text).is_some(),
-            Content::Id => as_json_name(text).is_some() || is_reformatted_number(text) || is_total_label(text),
-            Content::Data => as_json_data(text).is_some(),
+            Content::Id => as_json_name(text).is_some() || quoted_text(text).is_some() || damage(text, true).is_some(),
+            // A field's `1.2340` is a number in a workbook.
+            Content::Data => {
+                as_json_data(text).is_some()
+                    || quoted_text(text).is_some()
+                    || text.strip_suffix('0').is_some_and(|rest| is_in_groups(rest.trim_start_matches('-'), '.'))
+            }
         }
     }
 
@@ -79,24 +104,28 @@ pub fn write_id(id: &[u8]) -> Cow<'_, str> {
     }
 }
 
-pub fn read_id(cell: &str) -> Result<Vec<u8>> {
-    if is_reformatted_number(cell) {
-        return Err(Error::invalid(format!(
-            "the id {} is a number that a spreadsheet has rounded or reformatted; make that column text, and fill it again",
-            quote(cell)
-        )));
+/// A player's id or a scope. `may_have_decimal_comma` is for a file in which a point may part thousands.
+pub fn read_id(cell: &str, may_have_decimal_comma: bool) -> Result<Vec<u8>> {
+    match damage(cell, may_have_decimal_comma) {
+        None if cell.contains('\n') => {
+            Err(Error::invalid(format!("{} has a line break; is a quote missing?", quote(cell))))
+        }
+        None => Ok(read_name(Content::Id, cell)),
+        Some(damage) => {
+            Err(Error::invalid(format!("the id {} {damage}, or put a ' before it if it is right", quote(cell))))
+        }
     }
-    if cell.contains('\n') {
-        return Err(Error::invalid(format!("the id {} has a line break; is a quote missing?", quote(cell))));
+}
+
+/// Why this cell is unlikely to be an id that somebody meant, and what to do.
+fn damage(cell: &str, may_have_decimal_comma: bool) -> Option<&'static str> {
+    if is_reformatted_number(cell) || may_have_decimal_comma && is_grouped_for_a_comma(cell) {
+        Some("is a number that a spreadsheet has rounded or reformatted; make that column text and fill it again")
+    } else if is_formula_error(cell) {
+        Some("is the error of a formula; mend that cell")
+    } else {
+        is_total_label(cell).then_some("looks like a row of totals; remove the row")
     }
-    if is_total_label(cell) {
-        return Err(Error::invalid(format!(
-            "{} looks like a row of totals; remove the row, or write '{cell} if that is a player's id",
-            quote(cell)
-        )));
-    }
-    let id = read_name(Content::Id, cell);
-    check_length("the id", &id, ID_BYTES).map(|()| id)
 }
 
 pub fn write_data(value: &Json) -> Cow<'_, str> {
@@ -106,40 +135,14 @@ pub fn write_data(value: &Json) -> Cow<'_, str> {
 pub fn read_data(cell: &str) -> Json {
     match Content::Data.unescaped(cell) {
         Some(text) => text.into(),
-        None => as_json_data(cell).unwrap_or_else(|| cell.into()),
+        None => as_json_data(cell).unwrap_or_else(|| quoted_text(cell).unwrap_or(cell).into()),
     }
-}
-
-/// With `may_have_decimal_comma`, a point may as well part thousands.
-pub fn read_value(field: &Field, cell: &str, may_have_decimal_comma: bool) -> Result<Given> {
-    if let Ok(whole) = without_zero_fraction(cell).filter(|_| !may_have_decimal_comma).unwrap_or(cell).parse() {
-        return Ok(Given::Int(whole));
-    }
-    if let Some(flag) = as_flag(cell) {
-        return Ok(Given::Int(flag.into()));
-    }
-    let (name, unsigned) = (quote(&field.name), cell.trim_start_matches(['-', '+']));
-    let fault = match cell.parse::<f64>().ok().filter(|float| float.is_finite()) {
-        None if cell.contains(',') => {
-            "is not a plain number; write it with a decimal point, and no separator of thousands"
-        }
-        None => "is not a number",
-        Some(_) if may_have_decimal_comma && unsigned.matches('.').count() == 1 && is_in_groups(unsigned, '.') => {
-            "may be a fraction or have a separator of thousands; add a 0 to a fraction, or take the separator out"
-        }
-        Some(float) if has_lost_digits(cell, float) && !field.rounds => {
-            "is a number that a spreadsheet has rounded; give that column a format that shows every digit"
-        }
-        Some(_) if is_digits(unsigned) && !field.rounds => return Err(field.out_of_range(quote(cell))),
-        Some(float) => return Ok(Given::Float(float)),
-    };
-    Err(Error::invalid(format!("{} in field {name} {fault}", quote(cell))))
 }
 
 fn read_name(content: Content, cell: &str) -> Vec<u8> {
     match content.unescaped(cell) {
         Some(text) => text.into(),
-        None => as_json_name(cell).unwrap_or_else(|| cell.into()),
+        None => as_json_name(cell).unwrap_or_else(|| quoted_text(cell).unwrap_or(cell).into()),
     }
 }
 
@@ -155,21 +158,36 @@ fn as_json_data(cell: &str) -> Option<Json> {
         b'-' | b'0'..=b'9' => {
             cell.parse::<serde_json::Number>().ok().filter(|number| number.to_string() == cell).map(Json::Number)
         }
+        b'=' => exact_number(cell).map(Json::Number),
         _ => as_flag(cell).map(Json::Bool),
     }
 }
 
-fn as_flag(cell: &str) -> Option<bool> {
-    [("true", true), ("false", false)].iter().find(|(word, _)| word.eq_ignore_ascii_case(cell)).map(|(_, flag)| *flag)
-}
-
+/// As in `Total:`, `合 计`, or the `guild 1 Total` of a subtotal.
 fn is_total_label(cell: &str) -> bool {
     let label = cell.trim_end_matches([':', '：']);
-    TOTAL_LABELS.iter().any(|known| known.eq_ignore_ascii_case(label))
+    let is_known = |word: &str| TOTAL_LABELS.iter().any(|known| known.eq_ignore_ascii_case(word));
+    match label.rsplit_once(char::is_whitespace) {
+        None => is_known(label),
+        Some((before, last)) => is_known(last) || !label.is_ascii() && is_known(&[before.trim_end(), last].concat()),
+    }
+}
+
+/// As in `#N/A`, `#REF!`, `#NV` or `Err:502`, and the `#####` of a column that is too narrow.
+fn is_formula_error(cell: &str) -> bool {
+    let is_error = |name: &str| {
+        name.ends_with(['!', '?']) && !name.contains(char::is_lowercase)
+            || ["N/A", "NV"].contains(&name)
+            || name.len() > 1 && name.bytes().all(|byte| byte == b'#')
+    };
+    cell.strip_prefix('#').is_some_and(is_error) || cell.strip_prefix("Err:").is_some_and(is_digits)
 }
 
 /// As in `7.65612E+16`, `42.0` or `1,234,567`.
 fn is_reformatted_number(cell: &str) -> bool {
+    if exact_number(cell).is_some() {
+        return true;
+    }
     let cell = cell.strip_prefix('-').unwrap_or(cell);
     if !cell.starts_with(|c: char| c.is_ascii_digit()) {
         return false;
@@ -179,58 +197,10 @@ fn is_reformatted_number(cell: &str) -> bool {
     // Without a point, `12E34` may well be hexadecimal.
     let has_bare_exponent = cell.contains('.') && has_exponent("E");
     let has_zero_fraction = without_zero_fraction(cell).is_some_and(is_digits);
-    has_exponent("E+") || has_exponent("e+") || has_bare_exponent || has_zero_fraction || is_in_groups(cell, ',')
-}
-
-/// The `42` of `42.0`.
-fn without_zero_fraction(cell: &str) -> Option<&str> {
-    let (whole, fraction) = cell.split_once('.')?;
-    (!fraction.is_empty() && fraction.bytes().all(|digit| digit == b'0')).then_some(whole)
-}
-
-/// As in `1.23457E+12`, but not in `4.725E+01`. The export itself writes a float that is beyond 2^53 as `1e+21`.
-fn has_lost_digits(cell: &str, value: f64) -> bool {
-    let lowercase = cell.split_once("e+").filter(|_| value.abs() <= EXACT as f64);
-    let Some((lead, power)) = cell.split_once('E').or(lowercase) else { return false };
-    power.parse().is_ok_and(|power: usize| lead.split_once('.').map_or(0, |(_, fraction)| fraction.len()) < power)
-}
-
-fn is_in_groups(text: &str, separator: char) -> bool {
-    text.split_once(separator).is_some_and(|(first, later)| {
-        let is_lead = is_digits(first) && first.len() <= 3 && !first.starts_with('0');
-        is_lead && later.split(separator).all(|group| group.len() == 3 && is_digits(group))
-    })
-}
-
-fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    const TRICKY: &str = r#"['"= {}\[\]+\-.,01E\t艾]{0,6}|'?(true|FALSE|Total:?|1\.5E\+3|1,000|\{"hex":"61"\})"#;
-
-    proptest! {
-        #![proptest_config(crate::seeded::seeded(5000))]
-
-        #[test]
-        fn any_text_comes_back_and_never_runs(text in TRICKY) {
-            let data = json!(text);
-            let (name_cell, id_cell, data_cell) = (write_column_name(&text), write_id(text.as_bytes()), write_data(&data));
-            prop_assert!(!is_formula(&name_cell) && !is_formula(&id_cell) && !is_formula(&data_cell));
-            for cell in [&name_cell[..], Content::ColumnName.without_formula_guard(&name_cell)] {
-                prop_assert_eq!(&read_column_name(cell.trim()), &text);
-            }
-            for cell in [&id_cell[..], Content::Id.without_formula_guard(&id_cell)] {
-                prop_assert_eq!(read_id(cell.trim()).unwrap_or_default(), text.as_bytes());
-            }
-            for cell in [&data_cell[..], Content::Data.without_formula_guard(&data_cell)] {
-                prop_assert_eq!(&read_data(cell.trim()), &data);
-            }
-        }
-    }
+    has_exponent("E+")
+        || has_exponent("e+")
+        || has_bare_exponent
+        || has_zero_fraction
+        || is_in_groups(cell, ',')
+        || cell.split_once('.').is_some_and(|(whole, _)| is_in_groups(whole, ','))
 }

@@ -1,14 +1,18 @@
-//! One ranking to a CSV file and back. `docs/spreadsheets.md` describes the file.
+//! Rankings to a CSV file and back. `docs/spreadsheets.md` describes the file.
 
 pub mod cells;
-mod columns;
-mod decoder;
+pub(crate) mod checking;
+pub mod columns;
 pub(crate) mod export;
+pub mod header;
 pub(crate) mod import;
-mod quotes;
-pub(crate) mod reader;
+pub mod numbers;
+mod old_data;
+mod pages;
 mod records;
 pub mod renamings;
+pub(crate) mod rows;
+mod writer;
 
 /// Without it, Excel reads a file in the system's own encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";

@@ -92,10 +92,10 @@ impl Ban {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "CSV")]
+#[command(next_help_heading = "Spreadsheets")]
 #[group(requires = "board", multiple = true)]
 pub struct CsvImport {
-    /// Read the file as CSV, and write its rows to this board
+    /// Read the file as CSV or .xlsx, and write its rows to this board
     #[arg(long, conflicts_with = "name")]
     pub board: Option<OsString>,
     /// "current", "previous" or an id such as 2026-W52 [default: current]
@@ -109,7 +109,19 @@ pub struct CsvImport {
     /// The column with the players' ids [default: player_id]
     #[arg(long, value_name = "NAME")]
     pub id_column: Option<OsString>,
-    /// Such as ";" or tab [default: ,]
+    /// Such as 分数=score. With nothing after the =, the column is left out; may be repeated
+    #[arg(long = "column", value_name = "IN_FILE=NAME")]
+    pub columns: Vec<String>,
+    /// Write each row to the scope in its column "scope"
+    #[arg(long, conflicts_with = "scope", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub scopes: Option<bool>,
+    /// A workbook's sheet [default: the one that has the ids]
+    #[arg(long, value_name = "NAME")]
+    pub sheet: Option<String>,
+    /// "." or "," [default: what each column shows]
+    #[arg(long, value_name = "MARK")]
+    pub decimal: Option<OsString>,
+    /// Such as ";" or tab [default: the one in the header]
     #[arg(long)]
     pub delimiter: Option<OsString>,
     /// Such as gbk [default: utf-8]
@@ -249,8 +261,11 @@ pub enum Command {
         #[command(flatten)]
         ranking: Ranking,
         file: PathBuf,
+        /// Every scope, with a column "scope"
+        #[arg(long)]
+        scopes: bool,
     },
-    /// Restore a backup into an absent or empty board, or with --board load a CSV file
+    /// Restore a backup into an absent or empty board, or with --board load a spreadsheet
     Import {
         file: PathBuf,
         /// The board's name [default: the one in the file]
@@ -266,6 +281,8 @@ pub enum Command {
         #[arg(long, value_name = "drop", value_parser = ["drop"])]
         unpaid: Option<String>,
     },
+    /// Answer each line of the input, such as ["get_rank", "power", "ada"], with a line of JSON
+    Call,
     /// Check every Redis node's version, rights, settings and clock, and what expires unpaid soon
     Doctor,
 }

@@ -23,14 +23,15 @@ use leaderboard::limits;
 
 use crate::arguments::{Arguments, Ranking};
 use crate::failure::{Failure, Result};
-use crate::output::{plain, records, texts};
+use crate::json::plain;
+use crate::output::{records, texts};
 
 pub type Pairs<'a> = Vec<(Value<'a>, Value<'a>)>;
 
 pub struct Client {
     pub runtime: Arc<Runtime>,
     /// Within the instance's own.
-    realm: Realm,
+    pub realm: Realm,
     is_confirmed: bool,
 }
 

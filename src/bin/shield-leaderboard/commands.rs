@@ -2,13 +2,15 @@
 
 use std::ffi::OsStr;
 
+use super::calls;
 use crate::arguments::{Arguments, Command};
 use crate::client::Client;
 use crate::failure::Result;
 use crate::output::Report;
 use crate::{doctor, files, looking, merging, repairing};
 
-pub fn run(arguments: &Arguments) -> Result<Report> {
+/// `None` if the command has printed for itself.
+pub fn run(arguments: &Arguments) -> Result<Option<Report>> {
     let client = &Client::open(arguments)?;
     match &arguments.command {
         Command::Boards => Ok(Report::names("board", client.boards(None)?)),
@@ -29,12 +31,14 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
         Command::Erase { player, boards } => repairing::erase(client, player, boards),
         Command::Close { board, period } => repairing::close(client, board, period),
         Command::Delete { board, unpaid } => repairing::delete(client, board, unpaid.as_deref().map(OsStr::new)),
-        Command::Export { ranking, file } => files::export(client, ranking, file),
+        Command::Export { ranking, file, scopes } => files::export(client, ranking, file, *scopes),
         Command::Import { file, name, csv } => match &csv.board {
             Some(board) => files::import_csv(client, file, board, csv),
             None => files::import_backup(client, file, name.as_deref()),
         },
         Command::Merge(merge) => merging::merge(client, merge),
         Command::Doctor => doctor::examine(client),
+        Command::Call => return calls::serve(client).map(|()| None),
     }
+    .map(Some)
 }

@@ -16,7 +16,8 @@ use serde_json::{Value as Json, json};
 use crate::arguments::Ranking;
 use crate::client::{Client, id};
 use crate::failure::{Failure, Result};
-use crate::output::{Report, plain, records, text};
+use crate::json::{plain, text};
+use crate::output::{Report, records};
 
 /// How many other rankings a message names.
 const MOST_HINTS: usize = 5;

@@ -1,15 +1,18 @@
 //! The command line for whoever runs the game.
 
 mod arguments;
+mod calls;
 mod client;
 mod commands;
 mod doctor;
 mod failure;
 mod files;
+mod json;
 mod looking;
 mod merging;
 mod output;
 mod repairing;
+mod sheet;
 mod usage;
 mod workbook;
 
@@ -23,7 +26,8 @@ use crate::failure::Failure;
 fn main() -> ExitCode {
     let arguments = usage::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
     let (code, message) = match commands::run(&arguments) {
-        Ok(report) => {
+        Ok(None) => return ExitCode::SUCCESS,
+        Ok(Some(report)) => {
             let (mut text, exit_code) = (Vec::new(), ExitCode::from(u8::from(report.has_problems)));
             match report.write(arguments.format, &mut text).and_then(|()| io::stdout().write_all(&text)) {
                 Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {

@@ -1,14 +1,15 @@
 //! Tables, JSON and CSV, in none of which a player's text can become an escape sequence or a formula.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use leaderboard::admin::backup::text::Text;
 use leaderboard::admin::csv::cells::is_formula;
 use leaderboard::exec::response::{Entries, Entry, Response};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use unicode_width::UnicodeWidthStr;
 
+use super::json::{self, plain, text};
 use crate::arguments::Format;
 
 pub enum Cell {
@@ -58,19 +59,38 @@ impl Report {
         Report::facts(vec![(key.into(), value)])
     }
 
-    /// JSON has each record whole.
-    pub fn records(columns: &[&str], records: Vec<Value>) -> Report {
+    /// JSON has each record whole. A table also has a column for each key of the records' profiles.
+    pub fn records(columns: &[&str], mut records: Vec<Value>) -> Report {
         let cell = |record: &Value, column: &str| match column {
             "fields" | "before" | "after" => Cell::Text(fields_text(&record[column]).into()),
             "at" | "taken_at" | "expires_at" => Cell::Text(time_text(&record[column]).into()),
             _ => Cell::of(&record[column]),
         };
-        Report {
+        for record in records.iter_mut().filter_map(Value::as_object_mut) {
+            for &column in columns {
+                record.entry(column).or_insert(Value::Null);
+            }
+        }
+        let report = Report {
             header: columns.iter().map(|&column| column.into()).collect(),
             rows: records.iter().map(|record| columns.iter().map(|column| cell(record, column)).collect()).collect(),
             json: records.into(),
             has_problems: false,
+        };
+        report.with_profiles()
+    }
+
+    /// For a report whose JSON has a record for each row.
+    fn with_profiles(mut self) -> Report {
+        let profiles: Vec<&Value> =
+            self.json.as_array().into_iter().flatten().map(|record| &record["profile"]).collect();
+        let keys: BTreeSet<&String> =
+            profiles.iter().filter_map(|profile| profile.as_object()).flat_map(Map::keys).collect();
+        self.header.extend(keys.iter().map(|key| format!("profile.{key}")));
+        for (row, profile) in self.rows.iter_mut().zip(profiles) {
+            row.extend(keys.iter().map(|key| Cell::of(&profile[key])));
         }
+        self
     }
 
     pub fn facts(facts: Vec<(String, Value)>) -> Report {
@@ -96,8 +116,9 @@ impl Report {
                 .collect()
         };
         let document = |entry: &Entry| {
-            let fields = names.clone().zip(&entry.values).map(|(name, value)| (name.to_owned(), value.to_json()));
-            json!({ "rank": entry.rank, "player_id": text(&entry.player), "fields": fields.collect::<Map<_, _>>(), "data": entry.data })
+            let mut document = json::entry(&entries.fields, entry);
+            document["data"] = entry.data.clone().unwrap_or_default();
+            document
         };
         Report {
             json: entries.as_slice().iter().map(document).collect(),
@@ -110,6 +131,7 @@ impl Report {
             rows: entries.as_slice().iter().map(row).collect(),
             has_problems: false,
         }
+        .with_profiles()
     }
 
     pub fn write(self, format: Format, out: &mut impl Write) -> io::Result<()> {
@@ -118,17 +140,18 @@ impl Report {
         match format {
             Format::Table => write_table(&rows, out),
             Format::Csv => write_csv(&rows, out),
-            Format::Json => {
-                // serde_json escapes only the controls below the space.
-                let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
-                writeln!(out, "{}", self.json.to_string().chars().map(escape).collect::<String>())
-            }
+            Format::Json => writeln!(out, "{}", json_text(&self.json)),
         }
     }
 }
 
-pub fn text(bytes: &[u8]) -> Value {
-    json!(Text::new(bytes.to_vec()))
+/// On one line. serde_json escapes only the controls below the space.
+pub fn json_text(value: &Value) -> String {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        if is_unsafe(c) { line += &format!("\\u{:04x}", c as u32) } else { line.push(c) }
+    }
+    line
 }
 
 /// Controls, line separators, and the marks that reorder the text around them.
@@ -183,24 +206,6 @@ pub fn texts(response: Response) -> Vec<Vec<u8>> {
 
 pub fn records(response: Response) -> Vec<Value> {
     if let Response::List(items) = response { items.into_iter().map(plain).collect() } else { Vec::new() }
-}
-
-/// The responses that hold no entries, as JSON.
-pub fn plain(response: Response) -> Value {
-    match response {
-        Response::Bool(flag) => json!(flag),
-        Response::Integer(whole) => json!(whole),
-        Response::Float(float) => json!(float),
-        Response::Word(word) => json!(word),
-        Response::Text(bytes) => text(&bytes),
-        Response::Json(json) => json,
-        Response::Fields(fields, values) => {
-            fields.iter().zip(values).map(|(field, value)| (field.name.clone(), value.to_json())).collect()
-        }
-        Response::List(items) => items.into_iter().map(plain).collect(),
-        Response::Record(record) => record.into_iter().map(|(key, value)| (key, plain(value))).collect(),
-        _ => Value::Null,
-    }
 }
 
 /// As in `kills=3 score=500`.

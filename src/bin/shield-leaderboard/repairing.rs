@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use jiff::Timestamp;
-use leaderboard::admin::csv::cells::read_value;
+use leaderboard::admin::csv::numbers::{Decimal, NumberColumn};
 use leaderboard::api::value::Value;
 use leaderboard::board::definition::Definition;
 use leaderboard::board::field::{Field, Number};
@@ -16,8 +16,9 @@ use serde_json::{Value as Json, json};
 use crate::arguments::{Ban, Place};
 use crate::client::{Client, id, option};
 use crate::failure::{Failure, Result};
+use crate::json::{plain, text};
 use crate::looking::elsewhere;
-use crate::output::{Report, fields_text, plain, printable, records, text};
+use crate::output::{Report, fields_text, printable, records};
 
 /// With no values, it removes the entry.
 pub fn correct(
@@ -48,7 +49,17 @@ pub fn correct(
         }
         eprintln!("{}", printable(message.as_bytes()));
     }
-    let after = values.map(|values| new_fields(&definition, &found["fields"], values)).transpose()?;
+    let mut base = found["fields"].clone();
+    if found.is_null() && definition.carries() {
+        let (selector, options) = (
+            client.place(board, Some(&period), place.scope.as_deref())?,
+            [(Value::text("unranked"), Value::Boolean(true))],
+        );
+        base =
+            plain(client.call("get_entry", &[Value::pairs(&selector), id(player)?, Value::pairs(&options)])?)["fields"]
+                .take();
+    }
+    let after = values.map(|values| new_fields(&definition, &base, values)).transpose()?;
     let scope = if found.is_null() { scope } else { found["scope"].clone() };
     let after_json: Option<Json> =
         after.as_ref().map(|pairs| pairs.iter().map(|&(name, value)| (name, value.to_json())).collect());
@@ -89,10 +100,12 @@ fn new_fields<'d>(definition: &'d Definition, before: &Json, given: &[String]) -
         let (name, value) = pair.rsplit_once('=').ok_or_else(example)?;
         let index = definition.field_index(name.as_bytes())?;
         let field = &definition.fields[index];
-        values[index] = Some(field.accept(read_value(field, value, false)?)?);
+        // Whoever types a comma may mean either.
+        let number = NumberColumn::new(Some(Decimal::Point)).read(field, value, 1)?.filter(|_| !value.contains(','));
+        values[index] = Some(field.accept(number.ok_or_else(example)?)?);
     }
     let or_zero = |(field, value): (&'d Field, Option<Number>)| {
-        let zero = can_start_at_zero(definition, field, None).then_some(Number::ZERO);
+        let zero = can_start_at_zero(definition, field, None).then_some(field.sum.start());
         Ok((field.name.as_str(), value.or(zero).ok_or_else(|| missing(field))?))
     };
     definition.fields.iter().zip(values).map(or_zero).collect()

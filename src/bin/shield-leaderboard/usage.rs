@@ -23,6 +23,16 @@ pub fn parse(words: Vec<OsString>) -> Result<Arguments, clap::Error> {
                 "this would write a backup in JSON Lines; for a ranking as CSV, end the file's name in .csv",
             ));
         }
+        Command::Export { file, scopes: true, .. } if FileKind::of(file) == FileKind::Backup => {
+            return Err(refuse(
+                "a backup always has every scope; for a spreadsheet, end the file's name in .csv or .xlsx",
+            ));
+        }
+        Command::Import { csv, .. } if csv.columns.iter().any(|pair| !pair.contains('=')) => {
+            return Err(refuse(
+                "--column takes the name in the file and the name that it stands for, as in 分数=score",
+            ));
+        }
         Command::Ban(ban) | Command::Unban(ban) if ban.all_boards != (ban.words.len() == 1) => {
             return Err(refuse("give a board and a player, or --all-boards and a player"));
         }

@@ -4,14 +4,16 @@ use std::io::{self, BufWriter};
 use std::path::Path;
 
 use leaderboard::admin::csv::cells::Content;
+use leaderboard::admin::csv::numbers;
 use leaderboard::admin::files::{create_unfinished, finish};
+use leaderboard::board::field::Number;
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
 /// With the header.
-const MOST_ROWS: u32 = 1 << 20;
+pub const MOST_ROWS: u32 = 1 << 20;
 const ID_COLUMN: u16 = 1;
 /// A spreadsheet keeps 15 digits. Without a format it shows, and saves as CSV, only 11 characters.
-const LONGEST_WHOLE: usize = 15;
+pub const LONGEST_WHOLE: usize = 15;
 const LONGEST_FRACTION: usize = 11;
 
 struct Formats {
@@ -44,7 +46,10 @@ pub fn convert(csv_file: &Path, path: &Path) -> io::Result<()> {
 }
 
 fn write_cell(sheet: &mut Worksheet, formats: &Formats, row: u32, column: u16, cell: &str) -> Result<(), XlsxError> {
-    let number = cell.parse::<f64>().ok().filter(|number| number.is_finite() && number.to_string() == cell);
+    let is_spelt_so = |number: &f64| {
+        number.to_string() == cell || numbers::write(Number::Float(*number)) == cell && number.fract() != 0.0
+    };
+    let number = cell.parse::<f64>().ok().filter(|number| number.is_finite() && is_spelt_so(number));
     match number {
         _ if row == 0 => {
             sheet.set_column_width(column, if column == 0 { 9 } else { 22 })?;

@@ -5,9 +5,8 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::board::definition::{Definition, Numbering};
 use crate::board::field::{Field, Number, Order};
-use crate::error::{Code, Error, Result, quote};
+use crate::error::{Error, Result, quote};
 use crate::limits::{self, EXACT};
 use crate::settings::Settings;
 
@@ -142,24 +141,4 @@ pub fn parse(settings: &Settings) -> Result<Vec<Band>> {
         bands.push(band);
     }
     Ok(bands)
-}
-
-/// Refuses bands that make no sense on this board. `path` is where they were given.
-pub fn check(bands: &[Band], board: &Definition, path: &str) -> Result<()> {
-    if go_by_percent(bands) && board.numbering == Numbering::Dense {
-        return Err(Code::Unsupported
-            .error("a band by percent does not work with ranking = \"dense\", whose ranks do not count players"));
-    }
-    let field = &board.fields[0];
-    let nearest = if field.order == Order::Descending { Field::at_least } else { Field::at_most };
-    for (number, value) in (1..).zip(bands).filter_map(|(number, band)| Some((number, band.value?))) {
-        board.check_has_scores("have a band by value")?;
-        if nearest(field, value).is_none() {
-            let name = quote(&field.name);
-            return Err(Error::invalid(format!(
-                "{path}.bands[{number}].value must be one that field {name} can reach"
-            )));
-        }
-    }
-    Ok(())
 }

@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use crate::board::calendar::{Calendar, Period};
-use crate::board::definition::Definition;
-use crate::board::selector::{Selector, When};
+use crate::board::calendar::Calendar;
 use crate::error::Result;
 use crate::limits::ATTEMPTS;
 use crate::settings::Settings;
@@ -37,21 +35,12 @@ impl Attempts {
         old.as_ref().is_none_or(|old| new.as_ref().is_some_and(|new| old.renewal.is_none() || new.renewal.is_some()))
     }
 
-    /// If they come back, when they last did for this call.
-    pub fn renewed_at(&self, selector: &Selector, period: Option<&Period>) -> Result<Option<i64>> {
-        let Some(renewal) = &self.renewal else { return Ok(None) };
-        let asked = if let When::At(time) = selector.when { time } else { i64::MAX };
-        let time = selector.called_at_s.min(asked).min(period.map_or(i64::MAX, |period| period.ends_at - 1));
-        Ok(Some(renewal.at(time)?.starts_at.max(0)))
-    }
-}
-
-impl Definition {
-    pub fn renews_attempts(&self) -> bool {
-        self.max_attempts.as_ref().is_some_and(|attempts| attempts.renewal.is_some())
+    pub fn come_back(&self) -> bool {
+        self.renewal.is_some()
     }
 
-    pub fn keeps_attempts_of(&self, old: &Definition) -> bool {
-        Attempts::count_under(&old.max_attempts, &self.max_attempts)
+    /// If they come back, when they last did at this time.
+    pub fn renewed_at(&self, time: i64) -> Result<Option<i64>> {
+        self.renewal.as_ref().map(|renewal| Ok(renewal.at(time)?.starts_at.max(0))).transpose()
     }
 }

@@ -11,7 +11,7 @@ use super::stored_snapshots::store_list;
 use super::upkeep::catch_up;
 use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
-use crate::features::bands::band_rules::{self, Band};
+use crate::features::bands::band_rules::Band;
 use crate::features::snapshots::stored_list::SnapshotRequest;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
@@ -36,7 +36,7 @@ impl Wanted {
         if board.snapshot_rules()?.scheduled_id(&self.id).is_some() {
             return Err(Error::invalid(format!("the id {} is one of the schedule's; choose another", quote(&self.id))));
         }
-        band_rules::check(self.bands.as_deref().unwrap_or_default(), &board.definition, "options")?;
+        board.definition.check_bands(self.bands.as_deref().unwrap_or_default(), "options")?;
         board.check_is_stored()
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::{try_join_all, try_join3};
+use futures_util::future::{try_join, try_join_all};
 
 use super::window_script::Row;
 use crate::command::Command;
@@ -37,16 +37,34 @@ fn by_source<'a>(
 
 async fn fill_from(ctx: &Context, ranking: &Ranking<'_>, rows: Vec<&mut Row>) -> Result<()> {
     let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
-    let with_profiles = if ranking.board.definition.has_profiles() { &players[..] } else { &[] };
-    let profiles =
-        fetch_from(ctx, ranking.board, |shard| ranking.board.partitions[shard].own(Part::PROFILES), with_profiles);
-    let shared = shared_profiles(ctx, ranking.board, &players);
-    let (data, profiles, shared) = try_join3(fetch(ctx, ranking, Part::DATA, &players), profiles, shared).await?;
-    let (mut profiles, mut shared) = (profiles.into_iter(), shared.into_iter());
-    for (row, data) in rows.into_iter().zip(data) {
-        (row.data, row.profile) = (data, shared.next().flatten().or(profiles.next().flatten()));
+    let (data, profiles) =
+        try_join(fetch(ctx, ranking, Part::DATA, &players), profiles(ctx, ranking.board, &players)).await?;
+    for (row, found) in rows.into_iter().zip(data.into_iter().zip(profiles)) {
+        (row.data, row.profile) = found;
     }
     Ok(())
+}
+
+pub async fn fill_profiles(ctx: &Context, ranking: &Ranking<'_>, rows: &mut [Row]) -> Result<()> {
+    let fill = async |(source, rows): (&Ranking, Vec<&mut Row>)| {
+        let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
+        for (profile, row) in profiles(ctx, source.board, &players).await?.into_iter().zip(rows) {
+            row.profile = profile;
+        }
+        Ok(())
+    };
+    try_join_all(by_source(ranking, rows).map(fill)).await.map(drop)
+}
+
+/// One for each player.
+async fn profiles(ctx: &Context, board: &Board, players: &[&[u8]]) -> Result<Vec<Option<Vec<u8>>>> {
+    if !board.definition.has_profiles() {
+        return Ok(vec![None; players.len()]);
+    }
+    let own = fetch_from(ctx, board, |shard| board.partitions[shard].own(Part::PROFILES), players);
+    let (own, shared) = try_join(own, shared_profiles(ctx, board, players)).await?;
+    let mut shared = shared.into_iter();
+    Ok(own.into_iter().map(|own| shared.next().flatten().or(own)).collect())
 }
 
 /// For rows that a script has filled, since no script of a board can reach its realm's profiles.

@@ -114,5 +114,9 @@ async fn attempts_left(
     let counted_in = Ranking { board, id: RankingId { scope, ..ranking.id.clone() }, ..ranking.clone() };
     let stored = board.read_one(ctx, shard, counted_in.read_command(shard, "HGET", Part::ATTEMPTS).arg(player)).await?;
     let used = reply::optional(stored)?.map(|text| UsedAttempts::parse(&text)).transpose()?.unwrap_or_default();
-    Ok(Some(attempts.most.saturating_sub(used.count_from(attempts.renewed_at(selector, ranking.period.as_ref())?))))
+    Ok(Some(
+        attempts
+            .most
+            .saturating_sub(used.count_from(attempts.renewed_at(selector.latest_time(ranking.period.as_ref()))?)),
+    ))
 }

@@ -108,7 +108,7 @@ impl<'a> Attempt<'a> {
             let later = ranking.later_periods(self.ctx, selector.called_at_s, removes)?;
             let untimely = definition.untimely(selector, ranking.period.as_ref(), removes);
             let attempts_renewed_at = match &definition.max_attempts {
-                Some(attempts) => attempts.renewed_at(selector, ranking.period.as_ref())?,
+                Some(attempts) => attempts.renewed_at(selector.latest_time(ranking.period.as_ref()))?,
                 None => None,
             };
             self.targets.push(Target {

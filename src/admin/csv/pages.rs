@@ -1,0 +1,78 @@
+//! The second reading of a file: its rows in pages, each of one scope.
+
+use std::fs::File;
+use std::io;
+
+use csv::StringRecord;
+
+use super::records::Records;
+use super::rows::{CsvRow, RowParser};
+use crate::admin::copy::sorter::{Sorted, Sorter};
+use crate::admin::files::io_failed;
+use crate::error::{Code, Error, Result};
+use crate::store::jobs::scan::PAGE;
+use crate::store::prefixed::put_text;
+
+pub struct RowPages {
+    records: Records<File>,
+    parser: RowParser,
+    /// With scopes, the file's records by scope and line.
+    sorted: Option<Sorted>,
+    rows_left: u64,
+    next: Option<CsvRow>,
+}
+
+fn changed() -> Error {
+    Code::IoFailed.error("the file has changed during the import")
+}
+
+fn temporary_file_failed(cause: io::Error) -> Error {
+    io_failed(&std::env::temp_dir(), "use a temporary file in", cause)
+}
+
+impl RowPages {
+    pub fn new(records: Records<File>, parser: RowParser, rows: u64, has_scopes: bool) -> Result<RowPages> {
+        let mut pages = RowPages { records, parser, sorted: None, rows_left: rows, next: None };
+        if has_scopes {
+            let mut sorter = Sorter::new(std::env::temp_dir(), false);
+            for _ in 0..rows {
+                let (row, mut key) = (pages.read_row()?, Vec::new());
+                put_text(&mut key, &row.scope);
+                key.extend(row.line.to_be_bytes());
+                // No cell has a NUL.
+                let cells = Vec::from_iter(&pages.records.record).join("\0");
+                sorter.push(&key, cells.as_bytes()).map_err(temporary_file_failed)?;
+            }
+            pages.sorted = Some(sorter.finish().map_err(temporary_file_failed)?);
+        }
+        Ok(pages)
+    }
+
+    /// Empty at the end.
+    pub fn next_page(&mut self) -> Result<Vec<CsvRow>> {
+        let mut page = Vec::from_iter(self.next.take());
+        while page.len() < PAGE && self.rows_left > 0 {
+            let row = self.read_row()?;
+            self.rows_left -= 1;
+            if page.first().is_some_and(|first| first.scope != row.scope) {
+                self.next = Some(row);
+                break;
+            }
+            page.push(row);
+        }
+        Ok(page)
+    }
+
+    fn read_row(&mut self) -> Result<CsvRow> {
+        let row = match &mut self.sorted {
+            Some(sorted) => {
+                let (key, cells) = sorted.next_record().map_err(temporary_file_failed)?.ok_or_else(changed)?;
+                let line = key.last_chunk().copied().map_or(0, u64::from_be_bytes);
+                self.parser.parse(&StringRecord::from_iter(String::from_utf8_lossy(cells).split('\0')), line)?
+            }
+            None if self.records.advance()? => self.parser.parse(&self.records.record, self.records.line)?,
+            None => None,
+        };
+        row.ok_or_else(changed)
+    }
+}
