@@ -160,7 +160,7 @@ describe("CSV", function()
     ["47,5;12.500;1.250.000,25"] = { 1250000.25, 12500, 47.5 },
     ["12.500;0.5"] = { 12.5, 0.5 },
     ["1,250,000;12,500;12,50,001"] = { 1250001, 1250000, 12500 },
-    ["12 500;1\194\160000;2'000;(3);\226\136\1464"] = { 12500, 2000, 1000, -3, -4 },
+    ["12 500;1\194\160000;2'000;(3);\226\136\1464;5-"] = { 12500, 2000, 1000, -3, -4, -5 },
     ["4,725E+01;,5"] = { 47.25, 0.5 },
   }) do
     it("settles from the whole column how it writes " .. cells, function()
@@ -246,6 +246,54 @@ describe("CSV", function()
     fails("io_failed", "regular file", lb:import_csv("b", "/dev/null"))
     must(lb:close_board("b"))
     fails("period_closed", "closed", import("player_id,score\nr,1"))
+  end)
+
+  it("follows a player who has changed teams, and counts once", function()
+    local old, new = { name = "b", scope = "old" }, { name = "b", scope = "new" }
+    must(lb:create_board("b", { teams = true, operator = "add" }))
+    must(lb:set_entry(old, "p", { score = 1 }))
+    must(lb:move_entry(old, "p", "new"))
+    must(import("player_id,score\np,100", nil, old))
+    assert.same({ true, 1, { [2] = "duplicate" } }, { import("player_id,score\np,100", nil, old) })
+    assert.same({ {}, 101 }, { entries(old), entries(new)[1].fields.score })
+  end)
+
+  it("leaves the profile alone where a row does not count, unless it finishes an interrupted import", function()
+    local function name(player)
+      must(lb:set_entry("b", player, { score = 0 }))
+      return (must(lb:get_entry("b", player)).profile or {}).name
+    end
+    local text = "player_id,score,profile.name\nrenamed,1,A\nerased,2,B\nbanned,3,C"
+    must(lb:create_board("b", { profiles = true, operator = "add" }))
+    must(lb:ban_player("b", "banned"))
+    must(import(text))
+    must(lb:set_profile("b", "renamed", { name = "New" }))
+    must(lb:erase_player("erased"))
+    must(import(text))
+    must(lb:unban_player("b", "banned"))
+    assert.same({ "New" }, { name("renamed"), name("erased"), name("banned") })
+
+    must(lb:set_profile("b", "full", { motto = ("x"):rep(16000) }))
+    text = "player_id,score,profile.name\nfull,1," .. ("y"):rep(1000)
+    fails("io_failed", "larger than the limit", import(text))
+    must(lb:set_profile("b", "full", nil))
+    must(import(text))
+    assert.equal(1000, #name("full"))
+  end)
+
+  it("keeps the data of a losing row from the player's later rows", function()
+    must(lb:create_board("b", { operator = "best" }))
+    must(lb:set_entry("b", "p", { score = 50 }, { data = { replay = "r50" } }))
+    must(import("player_id,score,replay,note\np,10,r10,\np,60,,ok"))
+    assert.same({ replay = "r50", note = "ok" }, entries()[1].data)
+  end)
+
+  it("knows a file again with an empty last column, and however the column of ids is named", function()
+    must(lb:create_board("b", { operator = "add" }))
+    must(import("uid,score\np,10", { id_column = "uid" }))
+    must(import("uid,score,\np,10,", { id_column = "uid" }))
+    must(import("uid,score\np,10", { columns = { uid = "player_id", absent = false } }))
+    assert.equal(10, entries()[1].fields.score)
   end)
 
   it("counts once by its rows, or by import_id, also after it was interrupted", function()

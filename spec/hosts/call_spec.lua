@@ -153,6 +153,14 @@ describe("the command call #processes", function()
     end
   )
 
+  it("takes bytes wherever an id goes, and data as it is", function()
+    local found = answers([[
+      ["set_entries", "b", [{"player_id": {"hex": "ff"}, "fields": {"score": 1}, "data": [{"hex": "ff"}, [] ]}] ]
+      ["batch", [ ["set_data", "b", "p", {"hex": "ff"}], ["get_entry", {"name": "b"}, {"hex": "ff"}] ] ] ]])
+    assert.equal("[true,1]", found[1])
+    assert.matches('[true,[[true],[true,{"data":[{"hex":"ff"},[]],', found[2], 1, true)
+  end)
+
   it("answers a wrong line with an error, and goes on", function()
     for cause, line in pairs({
       ["must be a JSON array"] = "",

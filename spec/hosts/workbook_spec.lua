@@ -52,7 +52,7 @@ describe("the command line's spreadsheets #processes", function()
   end)
 
   it("finds the sheet and the header, and tells numbers from text", function()
-    local rows = { { "第52周" }, {}, { "玩家ID", "分数", "ratio" }, { 42, 1.234, 0.5 }, { "007", "47,5" } }
+    local rows = { { "第52周" }, {}, { "玩家ID", "分数", "ratio" }, { 42, 1.234, 0.5 }, { "007", "47,5", "12" } }
     local output, status =
       import({ Notes = { { "read me" } }, Scores = rows }, "--column 玩家ID=player_id --column 分数=score")
     assert.equal(0, status, output)
@@ -61,7 +61,7 @@ describe("the command line's spreadsheets #processes", function()
       { "007", 47.5, "42", 1.234 },
       { first.player_id, first.fields.score, second.player_id, second.fields.score }
     )
-    assert.same({ ratio = 0.5 }, second.data)
+    assert.same({ { ratio = "12" }, { ratio = 0.5 } }, { first.data, second.data })
   end)
 
   local HEADER = { "player_id", "score" }
@@ -69,6 +69,8 @@ describe("the command line's spreadsheets #processes", function()
     ["rounded or reformatted"] = { 1234567890123456789, 1 },
     ["the error of a formula"] = { { "e", "#N/A" }, 1 },
     ["is not a number"] = { "p", { "e", "#DIV/0!" } },
+    ["is a date"] = { { "d", "2026-01-02T00:00:00" }, 1 },
+    ["a formula has no value"] = { "p", { "f", "1+1" } },
     ["option decimal"] = { "p", "12.500" },
     ["shows every digit"] = { "p", 12345678901234567 },
   }) do

@@ -1,6 +1,7 @@
 """Writes a workbook: workbook.py PATH SHEETS. SHEETS is JSON, from each sheet's name to its rows.
 
-A cell is text, a number, or a list of its type and its value. A sheet that is a number unpacks to that many MiB.
+A cell is text, a number, or a list of its type and its value, with "f" for a formula that has none.
+A sheet that is a number unpacks to that many MiB.
 """
 import json
 import sys
@@ -20,6 +21,8 @@ def cell(place, value):
     if isinstance(value, str):
         return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
     kind, text = value if isinstance(value, list) else ("n", value)
+    if kind == "f":
+        return f'<c r="{place}"><f>{text}</f><v></v></c>'
     return f'<c r="{place}" t="{kind}"><v>{text}</v></c>'
 
 

@@ -111,6 +111,15 @@ async fn refuse_if_begun_before_reset(
 }
 
 impl BulkLoad<'_> {
+    /// Before the first write: whether an earlier run has stopped halfway.
+    pub async fn resumes(&self) -> Result<bool> {
+        let Some(ledger) = &self.ledger else { return Ok(false) };
+        with_board(self.ctx, &self.selector.name, Intent::Read, async |board| {
+            ledger.is_unfinished(self.ctx, board).await
+        })
+        .await
+    }
+
     /// Returns the rows, from 1, that were left out, each with the reason. `name_row` takes a row's place and its player.
     pub async fn write(
         &self,

@@ -114,7 +114,7 @@ impl Converter {
         if let Err(error) = walked {
             return Err(fault.unwrap_or_else(|| Fault::here(error.message)));
         }
-        if listed.is_empty() {
+        if listed.is_empty() && !matches!(table, Table::List(_)) {
             return Ok(Json::Object(named));
         }
         if !named.is_empty() {

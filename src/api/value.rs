@@ -24,8 +24,10 @@ pub enum Value<'a> {
 pub enum Table<'a> {
     /// One of the host's, by a handle that only the host understands.
     Host(&'a dyn HostTables, i32),
-    /// One that Rust has made.
+    /// One with named keys that Rust has made.
     Pairs(&'a [(Value<'a>, Value<'a>)]),
+    /// A JSON array, which is a list even if it is empty.
+    List(&'a [Value<'a>]),
 }
 
 pub type Visit<'v> = &'v mut dyn FnMut(Value, Value) -> Result<()>;
@@ -51,6 +53,10 @@ impl<'a> Value<'a> {
 
     pub fn pairs(pairs: &'a [(Value<'a>, Value<'a>)]) -> Value<'a> {
         Value::Table(Table::Pairs(pairs))
+    }
+
+    pub fn list(items: &'a [Value<'a>]) -> Value<'a> {
+        Value::Table(Table::List(items))
     }
 
     /// Whether something optional was left out. A decoded request has null for that.
@@ -90,7 +96,8 @@ impl<'a> Table<'a> {
     pub fn length(self) -> usize {
         match self {
             Table::Host(host, table) => host.length(table),
-            Table::Pairs(pairs) => pairs.iter().filter(|(key, _)| matches!(key, Value::Integer(_))).count(),
+            Table::Pairs(_) => 0,
+            Table::List(items) => items.len(),
         }
     }
 
@@ -99,23 +106,22 @@ impl<'a> Table<'a> {
         match self {
             Table::Host(host, table) => host.identity(table),
             Table::Pairs(pairs) => pairs.as_ptr().addr(),
+            Table::List(items) => items.as_ptr().addr(),
         }
     }
 
     pub fn metatable_if_empty(self) -> Result<Option<Table<'a>>> {
         match self {
             Table::Host(host, table) => host.metatable_if_empty(table),
-            Table::Pairs(_) => Ok(None),
+            Table::Pairs(_) | Table::List(_) => Ok(None),
         }
     }
 
     pub fn item(self, place: usize) -> Result<Value<'a>> {
         match self {
             Table::Host(host, table) => host.item(table, place),
-            Table::Pairs(pairs) => {
-                let found = pairs.iter().find(|(key, _)| matches!(key, Value::Integer(own) if *own == place as i64));
-                Ok(found.map_or(Value::Nil, |(_, item)| *item))
-            }
+            Table::Pairs(_) => Ok(Value::Nil),
+            Table::List(items) => Ok(items.get(place.wrapping_sub(1)).copied().unwrap_or_default()),
         }
     }
 
@@ -123,6 +129,7 @@ impl<'a> Table<'a> {
         match self {
             Table::Host(host, table) => host.each(table, &mut visit),
             Table::Pairs(pairs) => pairs.iter().try_for_each(|&(key, value)| visit(key, value)),
+            Table::List(items) => (1..).zip(items).try_for_each(|(place, &item)| visit(Value::Integer(place), item)),
         }
     }
 
@@ -132,15 +139,11 @@ impl<'a> Table<'a> {
         mut choose: impl FnMut(Value) -> Result<Option<usize>>,
     ) -> Result<[Value<'a>; N]> {
         let mut picked = [Value::Nil; N];
+        let mut keep = |key, value| choose(key).map(|place| place.into_iter().for_each(|place| picked[place] = value));
         match self {
             Table::Host(host, table) => host.pick(table, &mut choose, &mut picked)?,
-            Table::Pairs(pairs) => {
-                for &(key, value) in pairs {
-                    if let Some(place) = choose(key)? {
-                        picked[place] = value;
-                    }
-                }
-            }
+            Table::Pairs(pairs) => pairs.iter().try_for_each(|&(key, value)| keep(key, value))?,
+            Table::List(items) => (1..).zip(items).try_for_each(|(place, &item)| keep(Value::Integer(place), item))?,
         }
         Ok(picked)
     }

@@ -52,7 +52,9 @@ pub enum Flag {
     CountsSteps,
     /// The rows are of a merge or an import.
     InLoad,
-    /// That adds, and the rows' marks stand in for request ids.
+    /// Of a merge, which fills the very scope that it names.
+    InMerge,
+    /// The load adds, and the rows' marks stand in for request ids.
     HasMarks,
     /// The caller wants every row's result, and not only the failures.
     Reports,
@@ -201,7 +203,7 @@ impl Question for Inferred {
             HasConditions => kind.has(HasVersions) || kind.has(Expects) || kind.has(UsesAttempts),
             ReadsProfiles => kind.has(Profiles) && kind.has(HasData),
             MovesSingly => any(&[&Teams, &Qualifies]),
-            FollowsMoves => kind.has(Teams) && !kind.has(InLoad),
+            FollowsMoves => kind.has(Teams) && !kind.has(InMerge),
             WritesInTurn => any(&[&MovesSingly, &HasConditions, &Idles, &Journals, &Carries]),
             RecordsRemovals => any(&[&Journals, &Saves, &HasVersions]),
             WatchesWrites => any(&[&Saves, &Idles]),

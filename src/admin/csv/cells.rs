@@ -57,7 +57,7 @@ impl Content {
             // A field's `1.2340` is a number in a workbook.
             Content::Data => {
                 as_json_data(text).is_some()
-                    || quoted_text(text).is_some()
+                    || quoted_text(text).or(marked_date(text)).is_some()
                     || text.strip_suffix('0').is_some_and(|rest| is_in_groups(rest.trim_start_matches('-'), '.'))
             }
         }
@@ -121,6 +121,8 @@ pub fn read_id(cell: &str, may_have_decimal_comma: bool) -> Result<Vec<u8>> {
 fn damage(cell: &str, may_have_decimal_comma: bool) -> Option<&'static str> {
     if is_reformatted_number(cell) || may_have_decimal_comma && is_grouped_for_a_comma(cell) {
         Some("is a number that a spreadsheet has rounded or reformatted; make that column text and fill it again")
+    } else if marked_date(cell).is_some() {
+        Some("is a date, which a spreadsheet makes of such text as 1-2; make that column text and fill it again")
     } else if is_formula_error(cell) {
         Some("is the error of a formula; mend that cell")
     } else {
@@ -135,7 +137,7 @@ pub fn write_data(value: &Json) -> Cow<'_, str> {
 pub fn read_data(cell: &str) -> Json {
     match Content::Data.unescaped(cell) {
         Some(text) => text.into(),
-        None => as_json_data(cell).unwrap_or_else(|| quoted_text(cell).unwrap_or(cell).into()),
+        None => as_json_data(cell).unwrap_or_else(|| quoted_text(cell).or(marked_date(cell)).unwrap_or(cell).into()),
     }
 }
 
@@ -161,6 +163,11 @@ fn as_json_data(cell: &str) -> Option<Json> {
         b'=' => exact_number(cell).map(Json::Number),
         _ => as_flag(cell).map(Json::Bool),
     }
+}
+
+/// A workbook's dates come as `=2026-01-02`, perhaps with a time.
+fn marked_date(cell: &str) -> Option<&str> {
+    cell.strip_prefix('=').filter(|date| date.get(..10).is_some_and(|day| day.parse::<jiff::civil::Date>().is_ok()))
 }
 
 /// As in `Total:`, `合 计`, or the `guild 1 Total` of a subtotal.

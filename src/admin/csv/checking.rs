@@ -14,6 +14,7 @@ use super::header::{Dialect, Header};
 use super::records::{Records, at_line};
 use super::rows::{CsvRow, RowParser};
 use crate::admin::backup::entry_line::checked_data;
+use crate::admin::csv::columns::fold;
 use crate::board::definition::Definition;
 use crate::board::field::{Given, Operator};
 use crate::error::{Error, Result, quote};
@@ -45,15 +46,16 @@ impl<R: Read, O: Fn() -> Result<R>> FileCheck<'_, O> {
         let header = Header::find(&self.open, self.dialect, self.board)?;
         header.check_has_fields(&self.dialect.naming, self.board, self.operator)?;
         let mut parser = RowParser::new(&header, self.board.fields.clone(), self.dialect.decimal);
+        let width = header.columns.iter().rposition(|column| *column != Column::Unnamed).map_or(0, |last| last + 1);
         let replaces = self.board.operators(self.operator).all(|operator| operator == Operator::Set);
         loop {
             let mut records = header.records((self.open)()?, self.dialect)?;
-            let (mut hash, mut totals) = (self.start_hash(&records.record), Totals::default());
+            let (mut hash, mut totals) = (self.start_hash(&records.record, width), Totals::default());
             let (hasher, mut seen, mut repeats) =
                 (RandomState::default(), HashSet::<u64, RandomState>::default(), None);
             while repeats.is_none() && records.advance()? {
                 let line = records.line;
-                hash_cells(&mut hash, &records.record);
+                hash_cells(&mut hash, &records.record, width);
                 let Some(mut row) = parser.parse(&records.record, line)? else { continue };
                 if replaces && !seen.insert(hasher.hash_one((&row.scope, &row.player))) {
                     repeats = Some((line, row.scope.clone(), row.player.clone()));
@@ -99,22 +101,26 @@ impl<R: Read, O: Fn() -> Result<R>> FileCheck<'_, O> {
     }
 
     /// An option that is not given adds nothing, so that a file's hash is the one under which it may be stored already.
-    fn start_hash(&self, header: &StringRecord) -> Sha256 {
+    fn start_hash(&self, header: &StringRecord, width: usize) -> Sha256 {
         let (mut hash, naming) =
             (Sha256::new_with_prefix(self.operator.unwrap_or(self.board.operator).word()), &self.dialect.naming);
-        if naming.id_column() != PLAYER_ID {
-            hash.update(Sha256::digest(naming.id_column()));
+        let mut id_column = naming.id_column();
+        for (in_file, meant) in header.iter().filter_map(|cell| naming.renaming(cell)) {
+            match meant {
+                Some(meant) if fold(meant) == fold(PLAYER_ID) => id_column = in_file,
+                _ => hash.update(Sha256::digest(format!("{:?} {:?}", fold(in_file), meant.as_deref().map(fold)))),
+            }
         }
-        for (in_file, meant) in &naming.renamed {
-            hash.update(Sha256::digest(format!("{in_file:?} {meant:?}")));
+        if id_column != PLAYER_ID {
+            hash.update(Sha256::digest(id_column));
         }
-        hash_cells(&mut hash, header);
+        hash_cells(&mut hash, header, width);
         hash
     }
 }
 
-fn hash_cells(hash: &mut Sha256, record: &StringRecord) {
-    for cell in record {
+fn hash_cells(hash: &mut Sha256, record: &StringRecord, width: usize) {
+    for cell in record.iter().take(width) {
         hash.update(cell.trim());
         hash.update("\0");
     }

@@ -84,10 +84,16 @@ impl Naming {
         self.id_column.as_deref().unwrap_or(PLAYER_ID)
     }
 
+    /// What `renamed` has for a cell of the header.
+    pub fn renaming(&self, cell: &str) -> Option<&(String, Option<String>)> {
+        let own = fold(&read_column_name(cell.trim_start_matches('\u{feff}')));
+        self.renamed.iter().find(|(in_file, _)| fold(in_file) == own)
+    }
+
     /// What a cell of the header would stand for.
     pub fn column(&self, cell: &str, board: &Definition) -> Column {
         let own = read_column_name(cell.trim_start_matches('\u{feff}'));
-        let (name, id_column) = match self.renamed.iter().find(|(in_file, _)| fold(in_file) == fold(&own)) {
+        let (name, id_column) = match self.renaming(cell) {
             Some((_, None)) => return Column::Ignored,
             Some((_, Some(meant))) => (meant, PLAYER_ID),
             None => (&own, self.id_column()),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
-use futures_util::future::{join_all, try_join};
+use futures_util::future::{join_all, try_join3};
 
 use super::checking::{Checked, FileCheck};
 use super::header::Dialect;
@@ -158,13 +158,14 @@ impl Loader<'_> {
 
     async fn write_scope(&mut self, load: &BulkLoad<'_>, to: &Selector) -> Result<()> {
         let (ctx, import, total) = (self.ctx, self.import, self.progress.total);
-        let (now_us, has_old_data) = try_join(tie_stamp(ctx, self.board), old_data::may_exist(ctx, to)).await?;
+        let (now_us, has_old_data, resumes) =
+            try_join3(tie_stamp(ctx, self.board), old_data::may_exist(ctx, to), load.resumes()).await?;
         let mut repeats = Repeats::default();
         while self.page.first().is_some_and(|row| !import.has_scopes() || row.scope == to.scope) {
             let mut rows = self.turn_page().await?;
             let earlier_rows: Vec<u64> = rows.iter().map(|row| repeats.count(&row.player)).collect();
             let data = new_data(ctx, to, &mut rows, |at| has_old_data || earlier_rows[at] > 0).await?;
-            let (lines, profiles): (Vec<u64>, Vec<_>) =
+            let (lines, mut profiles): (Vec<u64>, Vec<_>) =
                 rows.iter_mut().map(|row| (row.line, take_profile(row))).unzip();
             let to_load = |(at, (row, data)): (usize, (CsvRow, _))| {
                 // Among ties, an earlier row ranks higher.
@@ -176,7 +177,13 @@ impl Loader<'_> {
             };
             let rows = rows.into_iter().zip(data).enumerate().map(to_load).collect();
             let left_out = load.write(rows, |at, _| format!("line {}", lines[at])).await?;
-            self.ignored.extend(left_out.into_iter().map(|(row, reason)| (lines[row - 1] as usize, reason)));
+            for (row, reason) in left_out {
+                self.ignored.push((lines[row - 1] as usize, reason));
+                // An earlier run may have stopped between a row and its profile.
+                if !(resumes && reason == "duplicate") {
+                    profiles[row - 1] = None;
+                }
+            }
 
             let set = async |(change, &line): (&Option<ProfileChange>, &u64)| match change {
                 Some(change) => profiles::set(ctx, &to.name, change).await.map_err(|error| at_line(line, error)),
@@ -206,19 +213,13 @@ async fn new_data(
 ) -> Result<Vec<Option<Vec<u8>>>> {
     let adds_keys = |&at: &usize| may_have_data(at) && !rows[at].data_keys.is_empty();
     let players: Vec<&[u8]> = (0..rows.len()).filter(adds_keys).map(|at| &rows[at].player[..]).collect();
-    let mut latest: HashMap<Vec<u8>, Option<Vec<u8>>> = HashMap::default();
+    let mut old: HashMap<Vec<u8>, Option<Vec<u8>>> = HashMap::default();
     if !players.is_empty() {
         ctx.next_page();
-        latest.extend(players.iter().map(|player| player.to_vec()).zip(old_data::read(ctx, to, &players).await?));
+        old.extend(players.iter().map(|player| player.to_vec()).zip(old_data::read(ctx, to, &players).await?));
     }
     let take = |row: &mut CsvRow| {
-        let known = latest.get_mut(&row.player);
-        let data =
-            row.take_data(known.as_deref().and_then(Option::as_deref)).map_err(|error| at_line(row.line, error))?;
-        if let Some(known) = known.filter(|_| data.is_some()) {
-            known.clone_from(&data);
-        }
-        Ok(data)
+        row.take_data(old.get(&row.player).and_then(Option::as_deref)).map_err(|error| at_line(row.line, error))
     };
     rows.iter_mut().map(take).collect()
 }

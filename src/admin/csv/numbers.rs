@@ -97,7 +97,7 @@ impl NumberColumn {
     }
 }
 
-/// With the full-width signs of a Chinese keyboard as plain ones, and an accountant's brackets as a minus.
+/// With the full-width signs of a Chinese keyboard as plain ones, and an accountant's brackets or last minus as a first.
 fn in_ascii(cell: &str) -> String {
     let narrow = |c: char| match c {
         '！'..='～' => char::from((c as u32 - '！' as u32) as u8 + b'!'),
@@ -105,7 +105,8 @@ fn in_ascii(cell: &str) -> String {
         _ => c,
     };
     let text: String = cell.chars().map(narrow).collect();
-    text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).map_or(text.clone(), |loss| format!("-{loss}"))
+    let loss = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).or(text.strip_suffix('-'));
+    loss.map_or(text.clone(), |loss| format!("-{loss}"))
 }
 
 /// The number as Rust reads it, if it is one with this decimal mark.

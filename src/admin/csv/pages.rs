@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 
 use csv::StringRecord;
+use foldhash::HashSet;
 
 use super::records::Records;
 use super::rows::{CsvRow, RowParser};
@@ -48,13 +49,17 @@ impl RowPages {
         Ok(pages)
     }
 
-    /// Empty at the end.
+    /// Empty at the end. A row that adds keys to a player's data starts a page if it must first see what their last row did.
     pub fn next_page(&mut self) -> Result<Vec<CsvRow>> {
         let mut page = Vec::from_iter(self.next.take());
+        let has_data = |row: &&CsvRow| row.whole_data.is_some() || !row.data_keys.is_empty();
+        let mut with_data: HashSet<Vec<u8>> = page.iter().filter(has_data).map(|row| row.player.clone()).collect();
         while page.len() < PAGE && self.rows_left > 0 {
             let row = self.read_row()?;
             self.rows_left -= 1;
-            if page.first().is_some_and(|first| first.scope != row.scope) {
+            let follows_own_data =
+                has_data(&&row) && !with_data.insert(row.player.clone()) && !row.data_keys.is_empty();
+            if follows_own_data || page.first().is_some_and(|first| first.scope != row.scope) {
                 self.next = Some(row);
                 break;
             }

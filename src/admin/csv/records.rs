@@ -133,6 +133,11 @@ fn undecodable(row: &[u8], encoding: Option<&'static Encoding>) -> Error {
     if row.starts_with(b"\xd0\xcf\x11\xe0") {
         return Error::invalid("this is an old or an encrypted workbook; save it as .xlsx with no password, or as CSV");
     }
+    if row.contains(&0) {
+        return Error::invalid(
+            "the text has a NUL character; if the file is UTF-16, pass the option encoding = \"utf-16le\"",
+        );
+    }
     let name = encoding.unwrap_or(encoding_rs::UTF_8).name();
     Error::invalid(format!(
         "the text is not {name}; pass the option encoding, such as \"gbk\" or \"windows-1252\", or save it as CSV in UTF-8"

@@ -63,9 +63,8 @@ impl Server<'_> {
     /// `place` is the method's in the table.
     fn call(&mut self, place: usize, given: &[Json]) -> io::Result<()> {
         let (Client { runtime, realm, .. }, method, room) = (self.client, &METHODS[place], Bump::new());
-        let name = |at: usize| method.arguments.get(at).copied().unwrap_or_default();
-        let arguments: Arguments =
-            std::array::from_fn(|at| given.get(at).map(|one| json::argument(&room, name(at), one)).unwrap_or_default());
+        let given = json::arguments(&room, method, given);
+        let arguments: Arguments = std::array::from_fn(|at| given.get(at).copied().unwrap_or_default());
         if method.queueing == Queueing::QueueAndBatch {
             self.waiting.push(runtime.request(method, &arguments, realm));
             return Ok(());

@@ -134,8 +134,8 @@ impl Client {
     }
 
     /// As a Lua list.
-    pub fn board_list<'a>(&self, boards: &'a [OsString]) -> Result<Pairs<'a>> {
-        (1..).zip(boards).map(|(place, board)| Ok((Value::Integer(place), self.board(board)?))).collect()
+    pub fn board_list<'a>(&self, boards: &'a [OsString]) -> Result<Vec<Value<'a>>> {
+        boards.iter().map(|board| self.board(board)).collect()
     }
 
     pub fn selector<'a>(&self, ranking: &'a Ranking) -> Result<Pairs<'a>> {
@@ -175,7 +175,7 @@ impl Client {
     /// Of these boards, or with none of all.
     pub fn find_player(&self, player: &OsStr, boards: &[OsString]) -> Result<Vec<serde_json::Value>> {
         let boards = self.board_list(boards)?;
-        let options = [(Value::text("boards"), if boards.is_empty() { Value::Nil } else { Value::pairs(&boards) })];
+        let options = [(Value::text("boards"), if boards.is_empty() { Value::Nil } else { Value::list(&boards) })];
         Ok(records(self.work("find_player", &[id(player)?, Value::pairs(&options)])?))
     }
 }

@@ -2,18 +2,25 @@
 
 use bumpalo::Bump;
 use leaderboard::admin::backup::text::Text;
+use leaderboard::api::method::Method;
+use leaderboard::api::table::METHODS;
 use leaderboard::api::value::Value;
 use leaderboard::board::field::{Field, Number};
 use leaderboard::error::{Error, Result};
 use leaderboard::exec::response::{Entry, Response};
 use serde_json::{Map, Value as Json, json};
 
-/// The arguments that hold only ids and names, which may be any bytes. Elsewhere `{"hex": ...}` could be somebody's data.
-const NAMES: [&str; 7] = ["name", "board", "player_id", "player_ids", "winner", "loser", "to_scope"];
+/// The arguments and keys that hold the game's own values. Elsewhere `{"hex": ...}` stands for bytes.
+const GAMES_OWN: [&str; 3] = ["data", "values", "fields"];
 
-/// `name` is the argument's in the table of methods.
-pub fn argument<'a>(room: &'a Bump, name: &str, given: &'a Json) -> Value<'a> {
-    let bytes = || serde_json::from_value::<Text>(given.clone()).ok()?.decode("").ok();
+pub fn arguments<'a>(room: &'a Bump, method: &Method, given: &'a [Json]) -> Vec<Value<'a>> {
+    let names = method.arguments.iter().copied().chain(std::iter::repeat(""));
+    names.zip(given).map(|(name, one)| argument(room, name, one)).collect()
+}
+
+/// `name` is the argument's in the table of methods, or the key's.
+fn argument<'a>(room: &'a Bump, name: &str, given: &'a Json) -> Value<'a> {
+    let is_games_own = GAMES_OWN.contains(&name);
     match given {
         Json::Null => Value::Null,
         Json::Bool(flag) => Value::Boolean(*flag),
@@ -21,16 +28,21 @@ pub fn argument<'a>(room: &'a Bump, name: &str, given: &'a Json) -> Value<'a> {
             .unwrap_or(Value::Float(number.as_f64().unwrap_or(f64::NAN))),
         Json::String(text) => Value::text(text),
         Json::Array(items) => {
-            let pair = |(at, item)| (Value::Integer(at as i64 + 1), argument(room, name, item));
-            Value::pairs(room.alloc_slice_fill_iter(items.iter().enumerate().map(pair)))
+            let items = match METHODS.iter().find(|method| name == "calls" && given[0] == method.name) {
+                Some(method) => [vec![Value::text(method.name)], arguments(room, method, &items[1..])].concat(),
+                None => items.iter().map(|item| argument(room, name, item)).collect(),
+            };
+            Value::list(room.alloc_slice_copy(&items))
         }
         Json::Object(keys) => {
-            match (keys.len() == 1 && NAMES.contains(&name)).then(bytes).flatten() {
-                Some(bytes) => Value::Text(room.alloc_slice_copy(&bytes)),
-                None => Value::pairs(room.alloc_slice_fill_iter(
-                    keys.iter().map(|(key, item)| (Value::text(key), argument(room, name, item))),
-                )),
+            let bytes = || serde_json::from_value::<Text>(given.clone()).ok()?.decode("").ok();
+            if let Some(bytes) = (keys.len() == 1 && keys.contains_key("hex") && !is_games_own).then(bytes).flatten() {
+                return Value::Text(room.alloc_slice_copy(&bytes));
             }
+            let pair = |(key, item): (&'a String, _)| {
+                (Value::text(key), argument(room, if is_games_own { name } else { key }, item))
+            };
+            Value::pairs(room.alloc_slice_fill_iter(keys.iter().map(pair)))
         }
     }
 }

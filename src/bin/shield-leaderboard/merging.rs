@@ -12,7 +12,7 @@ use leaderboard::exec::callback::{Callback, Mapped};
 use leaderboard::exec::response::Response;
 
 use crate::arguments::{Format, Merge};
-use crate::client::{Client, Pairs};
+use crate::client::Client;
 use crate::failure::Result;
 use crate::files::ON_PROGRESS;
 use crate::output::{Report, records, texts};
@@ -31,14 +31,14 @@ pub fn merge(client: &Client, merge: &Merge) -> Result<Report> {
             (Value::text("map_id"), function(&ids)),
             (Value::text("map_scope"), function(&scopes)),
             (Value::text("same_players"), Value::Boolean(merge.same_players)),
-            (Value::text("skip"), Value::pairs(&skipped)),
+            (Value::text("skip"), Value::list(&skipped)),
             (Value::text("preview"), Value::Boolean(previews)),
             ON_PROGRESS,
         ];
         let map = |function, arguments| rename(if function == Callback::MapIds { &ids } else { &scopes }, arguments);
         let boards = client.work_mapping(
             "merge_realms",
-            &[Value::pairs(&list(&merge.from)), Value::Text(target), Value::pairs(&options)],
+            &[Value::list(&list(&merge.from)), Value::Text(target), Value::pairs(&options)],
             map,
         )?;
         Ok(Report::records(&["board", "entries", "dropped"], records(boards)))
@@ -51,8 +51,8 @@ pub fn merge(client: &Client, merge: &Merge) -> Result<Report> {
     run(false)
 }
 
-fn list(names: &[OsString]) -> Pairs<'_> {
-    (1..).zip(names).map(|(place, name)| (Value::Integer(place), Value::Text(name.as_bytes()))).collect()
+fn list(names: &[OsString]) -> Vec<Value<'_>> {
+    names.iter().map(|name| Value::Text(name.as_bytes())).collect()
 }
 
 /// Takes what the library asks: some ids, and their realm.

@@ -168,7 +168,7 @@ pub fn erase(client: &Client, player: &OsStr, boards: &[OsString]) -> Result<Rep
     let (from, chosen) = if boards.is_empty() {
         ("every board".into(), Value::Nil)
     } else {
-        (boards.iter().map(|board| quote(board.as_bytes())).collect::<Vec<_>>().join(", "), Value::pairs(&names))
+        (boards.iter().map(|board| quote(board.as_bytes())).collect::<Vec<_>>().join(", "), Value::list(&names))
     };
     client.confirm(format!("Erase player {} from {from}, for good?", quote(player.as_bytes())))?;
     let erased = client.work("erase_player", &[id, Value::pairs(&[(Value::text("boards"), chosen)])])?;

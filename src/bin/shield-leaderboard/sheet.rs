@@ -97,10 +97,15 @@ fn each_row(
 ) -> io::Result<()> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(io::Error::other)?;
     let (mut row, mut cells) = (0, Vec::new());
-    while let Some(cell) = reader.next_cell().map_err(io::Error::other)? {
-        let (Some(text), (own_row, column)) = (as_text(cell.get_value()), cell.get_position()) else { continue };
+    while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(io::Error::other)? {
+        let ((own_row, column), line) = (cell.pos, u64::from(cell.pos.0) + 1);
+        if cell.formula.is_some() && cell.value == DataRef::Empty {
+            return Err(io::Error::other(format!(
+                "line {line}: a formula has no value; open the workbook in a spreadsheet, and save it"
+            )));
+        }
+        let Some(text) = as_text(&cell.value) else { continue };
         if own_row < row || own_row >= MOST_ROWS || column as usize >= MOST_COLUMNS {
-            let line = u64::from(own_row) + 1;
             return Err(io::Error::other(format!(
                 "line {line}: a cell is out of order, or past the limit of {MOST_COLUMNS} columns"
             )));
@@ -122,11 +127,16 @@ fn as_text(value: &DataRef) -> Option<String> {
         text if text.contains(char::is_control) => Some(serde_json::json!(text).to_string()),
         // Text never runs here, so it has no guard yet.
         text if text.starts_with('=') => Some(format!("'{text}")),
+        // A longer number is text only so that it keeps its digits.
+        text if text.len() <= LONGEST_WHOLE && text.bytes().all(|byte| byte.is_ascii_digit()) => {
+            Some(format!("=\"{text}\""))
+        }
         text => Some(text.into()),
     };
     match value {
         DataRef::Empty => None,
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => of_text(text),
+        DataRef::String(text) | DataRef::DurationIso(text) => of_text(text),
+        DataRef::DateTimeIso(date) => Some(format!("={date}")),
         DataRef::SharedString(text) => of_text(text),
         DataRef::Bool(flag) => Some(flag.to_string()),
         DataRef::Int(whole) => Some(whole.to_string()),
@@ -138,7 +148,7 @@ fn as_text(value: &DataRef) -> Option<String> {
         DataRef::DateTime(time) => {
             let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
             Some(
-                format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
+                format!("={year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
                     .trim_end_matches(" 00:00:00")
                     .into(),
             )

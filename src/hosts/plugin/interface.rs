@@ -227,9 +227,8 @@ unsafe extern "C" fn create_board(
             let name = required("a field's name", unsafe { c::text("a field's name", def.name) }?)?;
             fields.push([(Value::text("name"), Value::text(name)), (Value::text("order"), Value::text(order))]);
         }
-        let fields: Vec<_> =
-            (1..).zip(&fields).map(|(place, field)| (Value::Integer(place), Value::pairs(field))).collect();
-        let definition = [(Value::text("fields"), Value::pairs(&fields))];
+        let fields: Vec<_> = fields.iter().map(|field| Value::pairs(field)).collect();
+        let definition = [(Value::text("fields"), Value::list(&fields))];
         required("the connection", conn)?.call("create_board", &[name, Value::pairs(&definition)])
     });
     if let Err(error) = &created {

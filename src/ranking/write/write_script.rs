@@ -60,6 +60,7 @@ impl Chunk<'_> {
             .with(Flag::Reports, self.reports)
             .with(Flag::Replayable, self.writer.is_some())
             .with(Flag::InLoad, self.job.is_some())
+            .with(Flag::InMerge, self.job.is_some_and(|job| matches!(job.kind, LoadKind::Merge)))
             .with(Flag::HasMarks, marks.is_some())
             .with(Flag::CountsSteps, self.job.is_some());
         let source = match board.definition.format {

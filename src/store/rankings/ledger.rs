@@ -195,6 +195,11 @@ impl Ledger {
         Ok(Ledger { marks, last, request_tag: has_requests.then(|| id.request_tag(&target.id.period)) })
     }
 
+    /// Whether a run has begun and not ended.
+    pub async fn is_unfinished(&self, ctx: &Context, board: &Board) -> Result<bool> {
+        Ok(self.marks.stage(ctx, board).await? == Stage::Unfinished)
+    }
+
     pub fn may_have_request_ids(&self) -> bool {
         self.request_tag.is_some()
     }
