@@ -109,6 +109,15 @@ support.on_each_deployment("a realm", function(world)
     assert.same({ 300, { "stays" } }, { must(s1:erase_player(players)), (ids(s1:top_n("b", 5))) })
   end)
 
+  it("erases the bans of all the players in a list", function()
+    write(s1, "b", "stays", 1)
+    for _, player in ipairs({ "p1", "p2", "p3" }) do
+      must(s1:ban_player("b", player))
+    end
+    must(s1:erase_player({ "p1", "p2", "p3" }))
+    assert.same({}, must(s1:list_bans("b")).player_ids)
+  end)
+
   it("reverts a player on every board with a journal, and names the others that have them", function()
     must(lb:set_time(1798027200))
     for _, name in ipairs({ "s1:kept", "s1:also", "s17:kept" }) do

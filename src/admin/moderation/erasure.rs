@@ -144,8 +144,12 @@ impl Eraser<'_> {
             join(steps.send(ctx, vec![remove_members(board, shard, players)?]), board.read_one(ctx, shard, read_bans))
                 .await;
         let banned = players.iter().zip(reply::list(removed.and(bans)?)?).filter(|(_, ban)| *ban != redis::Value::Nil);
-        let lift = async |(player, _): (&&[u8], _)| lift_ban(ctx, board, steps, player, RealmBan::Prevails).await;
-        join_all(banned.map(lift)).await.into_iter().collect()
+        // In turn, since the last step of each requires that the job has taken no other meanwhile.
+        for (player, _) in banned {
+            lift_ban(ctx, board, steps, player, RealmBan::Prevails).await?;
+            ctx.next_page();
+        }
+        Ok(())
     }
 }
 
