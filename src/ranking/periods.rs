@@ -84,7 +84,8 @@ pub async fn list_scopes(ctx: &Context, selector: &Selector) -> Result<Response>
 
 /// For a call that has found the ranking empty, and would report that it has taken everything.
 pub async fn refuse_if_all_have_scopes(ctx: &Context, ranking: &Ranking<'_>, selector: &Selector) -> Result<()> {
-    if !selector.scope.is_empty() || selector.subject != Subject::Scope || ranking.is_expired() {
+    let names_a_scope = ranking.sources().iter().any(|source| !source.id.scope.is_empty());
+    if names_a_scope || selector.subject != Subject::Scope || ranking.is_expired() {
         return Ok(());
     }
     let mut walk = Walk::period(ranking.board, &ranking.id.period);
