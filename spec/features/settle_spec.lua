@@ -161,6 +161,53 @@ describe("settle", function()
     assert.equal(1, support.round_trips(lb, function() assert.equal(0, must(lb:settle("b", record))) end))
   end)
 
+  it("shares round trips among scopes, and fixes no ranks of those that it has only read ahead", function()
+    for scope = 1, 200 do
+      write(lb, { name = "b", scope = 1000 + scope }, "cheat", 2, "fair", 1)
+    end
+    must(lb:set_time(MONDAY + WEEK + 60))
+    local seen = 0
+    local function fail_from_the_hundredth()
+      seen = seen + 1
+      return seen < 100
+    end
+    local function pay() fails("handler_failed", "scope", lb:settle("b", fail_from_the_hundredth)) end
+    assert.is_true(support.round_trips(lb, pay) < 300)
+    must(lb:ban_player("b", "cheat"))
+    local ranks = { 0, 0 }
+    must(lb:settle("b", function(entries) ranks[entries[1].rank] = ranks[entries[1].rank] + 1 end))
+    -- Only the five that the handler has seen keep their ranks.
+    assert.same({ 96, 5 }, ranks)
+  end)
+
+  it("drops what it has read ahead when its handler changes that", function()
+    for scope = 101, 120 do
+      write(lb, { name = "b", scope = scope }, "pardoned", 2, "fair", 1)
+    end
+    must(lb:ban_player("b", "pardoned"))
+    must(lb:set_time(MONDAY + WEEK + 60))
+    must(lb:settle("b", function(entries, about)
+      record(entries, about)
+      if #pages == 9 then must(lb:unban_player("b", "pardoned")) end
+    end))
+    assert.equal("2026-W52/110 pardoned=1 fair=2", pages[10])
+  end)
+
+  it("holds no other scope while it pays one of many pages", function()
+    local other = support.open(server.config)
+    for scope = 101, 120 do
+      support.fill(lb, { name = "b", scope = scope }, scope == 111 and 3 or 1)
+    end
+    must(lb:set_time(MONDAY + WEEK + 60))
+    must(other:set_time(MONDAY + WEEK + 60))
+    local paid_by_other
+    must(lb:settle("b", function(entries)
+      if entries[1].rank == 3 then paid_by_other = must(other:settle("b", record)) end
+    end, { page_size = 2 }))
+    assert.equal(9, paid_by_other)
+    assert.is_nil(table.concat(pages):find("/10"))
+  end)
+
   describe("when a page repeats", function()
     local function pay_then_raise(...)
       record(...)

@@ -1,7 +1,5 @@
 //! The wrapper of the scripts that do one thing to one player in several rankings of a partition.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use crate::board::selector::RankingId;
 use crate::error::Result;
 use crate::exec::reply;
@@ -60,11 +58,7 @@ impl Amendment<'_> {
             "writer" | "sequence" | "marker_ttl_ms" => pack_marker(ctx, writer.as_ref(), name, out),
             _ => pack_of_board(ctx, board, name, out),
         });
-        let answer = ctx.one(command).await;
-        if matches!(self, Amendment::Hide(_) | Amendment::Erase) {
-            ctx.memory.removals.fetch_add(1, Relaxed);
-        }
-        let met = reply::integer(&reply::unless_outdated(answer?)?)?;
+        let met = reply::integer(&reply::unless_outdated(ctx.one(command).await?)?)?;
         if let Some(steps) = steps {
             steps.count(partition);
         }

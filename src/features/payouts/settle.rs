@@ -18,7 +18,6 @@ use crate::board::name::Name;
 use crate::board::selector::{RankingId, Scope};
 use crate::error::{Code, Error, FailedRanking, Result, quote};
 use crate::features::leagues::fixing;
-use crate::features::leagues::league_rules::League;
 use crate::features::maintenance::do_what_is_due;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::paying;
@@ -37,8 +36,9 @@ use crate::store::token::token;
 
 /// After this many in a row, the handler is likely to refuse the rest too.
 const MOST_FAILURES_IN_A_ROW: usize = 5;
-/// A league has many small rankings, whose results are fixed. So they can be read ahead, and share their round trips.
-const GROUPS_TOGETHER: usize = 32;
+/// The first pages of several scopes are read ahead, and share their round trips.
+const SCOPES_TOGETHER: usize = 32;
+const ENTRIES_TOGETHER: usize = 16_000;
 /// For how long a page that was read ahead may miss another server's ban.
 const FRESH_FOR: Duration = Duration::from_millis(50);
 
@@ -190,8 +190,7 @@ impl Settler<'_> {
             Format::League(_) if moment.is_none() => fixing::fix_period(ctx, period).await?,
             Format::Plain | Format::Span | Format::Ladder | Format::League(_) => {}
         }
-        let fits_a_page = |league: &League| league.size + league.overflow < self.options.page_size as u64;
-        let most_together = if board.definition.format.league().is_some_and(fits_a_page) { GROUPS_TOGETHER } else { 1 };
+        let most_together = (ENTRIES_TOGETHER / self.options.page_size).clamp(1, SCOPES_TOGETHER);
         let mut together = 1;
         let mut backlog = UnpaidScopes::load(ctx, period, witness.as_deref()).await?;
         while let Some(scopes) = backlog.next(ctx).await? {
@@ -213,10 +212,10 @@ impl Settler<'_> {
                 if self.has_given_up() {
                     return Ok(());
                 }
-                let started = Instant::now();
-                let are_paid = self.pay(&rest[..rest.len().min(together)]).await?;
+                let (started, taken) = (Instant::now(), rest.len().min(together));
+                let are_paid = self.pay(&rest[..taken]).await?;
                 // Only as many as the handler gets through while they are fresh.
-                let is_quick = started.elapsed() < FRESH_FOR / 2;
+                let is_quick = started.elapsed() < FRESH_FOR / 2 && are_paid.len() == taken;
                 together = if is_quick { most_together.min(2 * are_paid.len()) } else { are_paid.len().div_ceil(2) };
                 let unpaid = rest.iter().zip(&are_paid).filter(|(_, is_paid)| !**is_paid);
                 backlog.unpaid.extend(unpaid.map(|(ranking, _)| ranking.id.scope.clone()));
@@ -249,9 +248,10 @@ impl Settler<'_> {
                 (&ranking.id.scope[..], Delivery::new(ctx, ranking, snapshot, options.top, options.page_size))
             })
             .collect();
-        let (started, removals) = (Instant::now(), ctx.memory.removals.load(Relaxed));
+        let invalidations = || ctx.memory.cache.invalidations.load(Relaxed);
+        let (started, invalidations_before) = (Instant::now(), invalidations());
         let fresh_for = FRESH_FOR.min(Duration::from_millis(options.lease_ms / 4));
-        let are_fresh = || started.elapsed() < fresh_for && ctx.memory.removals.load(Relaxed) == removals;
+        let are_fresh = || started.elapsed() < fresh_for && invalidations() == invalidations_before;
         let endings = payouts_of(ctx, &rankings[0], witness.as_deref()).run(&self.holder, &jobs, are_fresh).await;
         rankings.iter().zip(endings).map(|(ranking, ending)| self.note(ranking, ending)).collect()
     }

@@ -70,13 +70,15 @@ pub struct TopCache {
     state: Mutex<CachedTops>,
     pub hits: AtomicU64,
     pub refreshes: AtomicU64,
+    /// How often the instance has changed what was read earlier, as by a ban. A payout then drops what it has read ahead.
+    pub invalidations: AtomicU64,
 }
 
 impl Default for TopCache {
     fn default() -> TopCache {
         let tops = Cache::with_weighter(256, CAPACITY_BYTES, BySize);
         let state = Mutex::new(CachedTops { tops, refreshing: HashMap::new() });
-        TopCache { state, hits: AtomicU64::new(0), refreshes: AtomicU64::new(0) }
+        TopCache { state, hits: AtomicU64::new(0), refreshes: AtomicU64::new(0), invalidations: AtomicU64::new(0) }
     }
 }
 
@@ -87,6 +89,7 @@ impl TopCache {
 
     /// Drops these boards' tops, those being taken included.
     pub fn forget_if(&self, is_outdated: impl Fn(&Name) -> bool) {
+        self.invalidations.fetch_add(1, Relaxed);
         let state = &mut *lock(&self.state);
         state.tops.retain(|key, _| !key.rests_on(&is_outdated));
         for (key, refresh) in &mut state.refreshing {

@@ -97,75 +97,95 @@ enum Next<P> {
     NotOurs(JobOutcome),
 }
 
+enum Worked {
+    /// More are left.
+    OnePage,
+    All,
+    NotOurs(JobOutcome),
+}
+
 struct Running<'a, W: Work> {
     jobs: &'a Jobs<'a>,
     holder: &'a Holder,
     field: &'a [u8],
     work: &'a W,
-    /// `None` until the job is this server's.
-    cursor: Option<W::Cursor>,
+    /// The cursor that was stored. `None` until the job is this server's.
+    found: Option<Vec<u8>>,
+    cursor: W::Cursor,
 }
 
 impl<W: Work> Running<'_, W> {
     async fn begin(&mut self) -> Result<Next<W::Page>> {
-        match self.claim("take", &W::Cursor::default(), self.holder.lease_ms).await? {
-            Ok(stored) => self.cursor = Some(W::Cursor::from_bytes(&stored)?),
+        match self.claim("take", &W::Cursor::default().to_bytes(), self.holder.lease_ms).await? {
+            Ok(stored) => (self.cursor, self.found) = (W::Cursor::from_bytes(&stored)?, Some(stored)),
             Err(ending) => return Ok(Next::NotOurs(ending)),
         }
         self.next_page().await
     }
 
     async fn next_page(&mut self) -> Result<Next<W::Page>> {
-        let Some(page) = self.work.choose_page(self.cursor.get_or_insert_default()).await? else {
+        let Some(page) = self.work.choose_page(&mut self.cursor).await? else {
             return Ok(Next::Finish);
         };
-        let Some(cursor) = &self.cursor else { return Ok(Next::Finish) };
-        Ok(self.claim("advance", cursor, self.holder.lease_ms).await?.map_or_else(Next::NotOurs, |_| Next::Page(page)))
+        let claimed = self.claim("advance", &self.cursor.to_bytes(), self.holder.lease_ms).await?;
+        Ok(claimed.map_or_else(Next::NotOurs, |_| Next::Page(page)))
     }
 
-    /// `None` when every page is done.
-    async fn work_from(&mut self, mut next: Result<Next<W::Page>>) -> Result<Option<JobOutcome>> {
-        loop {
-            let page = match next? {
-                Next::Page(page) => page,
-                Next::Finish => return Ok(None),
-                Next::NotOurs(ending) => return Ok(Some(ending)),
-            };
-            if self.work.do_page(page, self.cursor.get_or_insert_default()).await? {
-                return Ok(None);
+    async fn work_on(&mut self, next: Result<Next<W::Page>>) -> Result<Worked> {
+        Ok(match next? {
+            Next::Page(page) => {
+                if self.work.do_page(page, &mut self.cursor).await? {
+                    Worked::All
+                } else {
+                    Worked::OnePage
+                }
             }
-            next = self.next_page().await;
+            Next::Finish => Worked::All,
+            Next::NotOurs(ending) => Worked::NotOurs(ending),
+        })
+    }
+
+    async fn work_on_the_rest(&mut self) -> Result<Worked> {
+        loop {
+            let next = self.next_page().await;
+            match self.work_on(next).await? {
+                Worked::OnePage => {}
+                worked => return Ok(worked),
+            }
         }
     }
 
-    /// Takes what `work_from` gave, or `None` if it was not called.
-    async fn end(&self, outcome: Option<Result<Option<JobOutcome>>>) -> Option<Result<JobOutcome>> {
-        let ending = match outcome {
-            Some(Ok(Some(ending))) => return Some(Ok(ending)),
-            Some(Ok(None)) => {
-                let finished = self.claim("finish", &W::Cursor::default(), self.holder.lease_ms).await;
+    /// Finishes the job, or hands it back. `worked` is `None` if its turn never came.
+    async fn end(&self, worked: Option<Result<Worked>>) -> Option<Result<JobOutcome>> {
+        let ending = match worked {
+            Some(Ok(Worked::NotOurs(ending))) => return Some(Ok(ending)),
+            Some(Ok(Worked::OnePage)) => return None,
+            Some(Ok(Worked::All)) => {
+                let finished = self.claim("finish", &W::Cursor::default().to_bytes(), self.holder.lease_ms).await;
                 Some(finished.map(|claimed| claimed.err().unwrap_or(JobOutcome::Finished)))
             }
             Some(Err(error)) => Some(Err(error)),
             None => None,
         };
-        if let (None | Some(Err(_)), Some(cursor)) = (&ending, &self.cursor) {
+        if let (None | Some(Err(_)), Some(found)) = (&ending, &self.found) {
+            // A page that was chosen and never begun binds nobody.
+            let cursor = if ending.is_none() { found } else { &self.cursor.to_bytes() };
             // So that a retry need not wait for the lease. If this fails too, the lease runs out.
             self.claim("advance", cursor, 0).await.ok();
         }
         ending
     }
 
-    async fn claim(&self, action: &'static str, cursor: &W::Cursor, lease_ms: u64) -> Result<Claimed> {
+    async fn claim(&self, action: &'static str, cursor: &[u8], lease_ms: u64) -> Result<Claimed> {
         let (field, holder) = (self.field, &self.holder.id);
-        self.jobs.send(&Claim { action, field, cursor: &cursor.to_bytes(), holder, lease_ms }).await
+        self.jobs.send(&Claim { action, field, cursor, holder, lease_ms }).await
     }
 }
 
 impl Jobs<'_> {
     /// Takes the jobs, and works on each in turn until it is finished or is no longer this server's.
     ///
-    /// They share the round trips before their first page and after their last. It stops after a job that fails, or
+    /// They share the round trips before their first page and after their last. It stops after a job that fails or has more pages, or
     /// when the first pages of the rest are no longer fresh, and hands those back. So it may end fewer than it was given.
     pub async fn run<W: Work>(
         &self,
@@ -173,19 +193,26 @@ impl Jobs<'_> {
         jobs: &[(&[u8], W)],
         are_fresh: impl Fn() -> bool,
     ) -> Vec<Result<JobOutcome>> {
-        let mut running: Vec<_> =
-            jobs.iter().map(|(field, work)| Running { jobs: self, holder, field, work, cursor: None }).collect();
+        let mut running: Vec<_> = jobs
+            .iter()
+            .map(|(field, work)| Running { jobs: self, holder, field, work, found: None, cursor: W::Cursor::default() })
+            .collect();
         let first_pages = join_all(running.iter_mut().map(Running::begin)).await;
-        let mut outcomes = Vec::new();
+        let mut worked = Vec::new();
         for (job, first_page) in running.iter_mut().zip(first_pages) {
-            outcomes.push(job.work_from(first_page).await);
-            let has_failed = outcomes.last().is_some_and(Result::is_err);
-            if has_failed || !are_fresh() {
+            worked.push(job.work_on(first_page).await);
+            if matches!(worked.last(), Some(Err(_) | Ok(Worked::OnePage))) || !are_fresh() {
                 break;
             }
         }
-        let mut outcomes = outcomes.into_iter();
-        let endings = join_all(running.iter().map(|job| job.end(outcomes.next()))).await;
+        let long_job = worked.iter().position(|one| matches!(one, Ok(Worked::OnePage)));
+        let mut worked = worked.into_iter();
+        let mut endings = join_all(running.iter().map(|job| job.end(worked.next()))).await;
+        // Only now, since nothing would renew the others' leases meanwhile.
+        if let Some(at) = long_job {
+            let worked = running[at].work_on_the_rest().await;
+            endings[at] = running[at].end(Some(worked)).await;
+        }
         endings.into_iter().flatten().collect()
     }
 
