@@ -21,6 +21,7 @@ mod script;
 mod seeded;
 pub mod settings;
 mod slot;
+mod spare_buffers;
 mod store;
 pub mod threads;
 pub mod transport;

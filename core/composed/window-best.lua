@@ -12,33 +12,60 @@ local function listing_find(ranking)
   else
     local key = false or redis.call("HGET", ranking.positions, args_id)
     local own = key and standing_index(ranking, args_id, key) or total
-    first = own >= total and total or math.max(0, math.min(own - math.floor(limit / 2), total - limit))
+    if own >= total then return total, 0 end
+    first = own - (limit - limit % 2) / 2
+    if first + limit > total then first = total - limit end
+    if first < 0 then first = 0 end
   end
-  return first, math.min(limit, total - first)
+  return first, first + limit < total and limit or total - first
 end
-local function layout_range(ranking, from, to) return redis.call((true and "ZREVRANGE" or "ZRANGE"), ranking.ranks, from, to) end
-local function layout_listed(range, nth) return range[nth]:sub(args_key_bytes + 1), range[nth]:sub(1, args_key_bytes) end
-local function listing_fetch(hash, ids, texts)
-  local bytes, fetched = 0, #texts
-  for at, text in ipairs(redis.call("HMGET", hash, unpack(ids))) do
-    texts[fetched + at] = text
-    bytes = bytes + #(text or "")
+local function layout_range(ranking, from, to)
+  return redis.call((true and "ZREVRANGE" or "ZRANGE"), ranking.ranks, string.format("%d", from), string.format("%d", to))
+end
+local function layout_listed_ids(range, from, to)
+  local ids, id_at = {}, args_key_bytes + 1
+  for nth = from, to do
+    ids[nth - from + 1] = range[nth]:sub(id_at)
   end
-  return bytes
+  return ids
 end
 local function listing_read(ranking, first, count, wants_data)
   if count <= 0 then return { first, first, {}, {} } end
   local range, data, profiles = layout_range(ranking, first, first + count - 1), {}, {}
   local has_data = wants_data and redis.call("EXISTS", ranking.data) == 1
-  local bytes, fetched = 0, 0
-  while (has_data or true and wants_data) and fetched < count and bytes < 1048576 do
-    local ids = {}
-    for nth = fetched + 1, math.min(fetched + 128, count) do
-      ids[nth - fetched] = layout_listed(range, nth)
+  if has_data or true and wants_data then
+    local ids = layout_listed_ids(range, 1, count < (128) and count or (128))
+    if has_data then data = redis.call("HMGET", ranking.data, unpack(ids)) end
+    do profiles = redis.call("HMGET", KEYS[1], unpack(ids)) end
+    if count > (128) then
+      local fetch_more = (function()
+local function listing_size(texts, from)
+  local bytes = 0
+  for at = from, #texts do
+    bytes = bytes + #(texts[at] or "")
+  end
+  return bytes
+end
+local function listing_fetch(hash, ids, texts)
+  local fetched = #texts
+  for at, text in ipairs(redis.call("HMGET", hash, unpack(ids))) do
+    texts[fetched + at] = text
+  end
+end
+local function listing_fetch_more(ranking, range, count, data, profiles)
+  local bytes = 0
+  for from = (128) + 1, count, (128) do
+    bytes = bytes + listing_size(data, from - (128)) + listing_size(profiles, from - (128))
+    if bytes >= 1048576 then return end
+    local ids = layout_listed_ids(range, from, math.min(from + (128) - 1, count))
+    if #data > 0 then listing_fetch(ranking.data, ids, data) end
+    do listing_fetch(KEYS[1], ids, profiles) end
+  end
+end
+return listing_fetch_more
+end)()
+      fetch_more(ranking, range, count, data, profiles)
     end
-    if has_data then bytes = bytes + listing_fetch(ranking.data, ids, data) end
-    do bytes = bytes + listing_fetch(KEYS[1], ids, profiles) end
-    fetched = fetched + #ids
   end
   local above = first
   return { first, above, range, data, true and profiles or nil }

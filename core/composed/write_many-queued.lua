@@ -1,4 +1,4 @@
--- Composed from write_many.lua for {"operator":"best","profiles":true,"tiebreak":"earliest"} and [Reports, Combines, Compares, Replayable].
+-- Composed from write_many.lua for {"operator":"best","profiles":true,"tiebreak":"earliest"} and [Reports, Combines, Compares, OnlyContests, Replayable].
 -- KEYS: replays, state, positions, ranks
 local args_writer, args_sequence, args_epoch, args_closed_field, args_runs, args_marker_ttl_ms = cmsgpack.unpack(ARGV[1])
 local replay_marker = false
@@ -18,38 +18,14 @@ local function gate_check(epoch, closed_field, ban_field)
   end
 end
 local function layout_find_all(ranking, ids) return redis.call("HMGET", ranking.positions, unpack(ids)) end
-local function layout_fields(key) return true and key:sub(1, -9) or key end
-local function operators_judge(operator, comparison, verdict)
-  if operator == (1) then return true, verdict end
-  if operator == (3) then return comparison > 0, verdict end
-  if not verdict or verdict == 0 then verdict = comparison end
-  return verdict > 0, verdict
-end
-local function combine_compare(operand, cell)
-  if operand == cell then return 0 end
-  local given_high, given_low = struct.unpack(">I4I4", operand)
-  local high, low = struct.unpack(">I4I4", cell)
-  local is_higher = given_high > high or given_high == high and given_low > low
-  return is_higher == true and 1 or -1
-end
-local function combine_apply(old, program, is_first)
-  local before = layout_fields(old)
-  local fields, at, has_prevailed, verdict = before, 1, false, nil
-  while at <= #program do
-    local operator, field, operand, holds, inverted, min, limit
-    operator, field, operand, holds, inverted, min, limit, at = struct.unpack(">BBc8BBdd", program, at)
-    local stored, cell = before:sub(8 * field - 7, 8 * field), nil
-    do
-      local replaces
-      replaces, verdict = operators_judge(operator, combine_compare(operand, stored), verdict)
-      cell = replaces and operand
-    end
-    if cell then
-      fields, has_prevailed = fields:sub(1, 8 * field - 8) .. cell .. fields:sub(8 * field + 1), true
-    end
+local function layout_is_better(key, other)
+  for at = 1, #key, 8 do
+    local high, low = struct.unpack(">I4I4", key, at)
+    local other_high, other_low = struct.unpack(">I4I4", other, at)
+    if high ~= other_high then return (high > other_high) == true end
+    if low ~= other_low then return (low > other_low) == true end
   end
-  local has_lost = program ~= "" and not has_prevailed or (verdict or 1) <= 0
-  return fields == before and old or fields, has_lost
+  return false
 end
 local function clock_now_us()
   if not clock_reading_us then
@@ -58,20 +34,21 @@ local function clock_now_us()
   end
   return clock_reading_us
 end
-local function stamps_as_stored(stamp) return true and (9007199254740992) - stamp or stamp end
 local function stamps_append(fields, stamp, old, is_combined)
   if not stamp then
-    stamp = math.max(false or clock_now_us(), stamps_last + 1)
+    stamp = false or clock_now_us()
+    if stamp <= stamps_last then stamp = stamps_last + 1 end
     stamps_last, stamps_has_advanced = stamp, true
   elseif is_combined then
-    stamp = math.max(stamp, stamps_as_stored((struct.unpack(">d", old, #fields + 1))))
+    local stored = struct.unpack(">d", old, #fields + 1)
+    stamp = math.max(stamp, true and (9007199254740992) - stored or stored)
   end
-  return fields .. struct.pack(">d", stamps_as_stored(stamp))
+  return fields .. struct.pack(">d", true and (9007199254740992) - stamp or stamp)
 end
 local function row_next_key(old, given, program, stamp, id)
   local key, outcome = given, false
   if true and old and program then
-    key, outcome = combine_apply(old, program)
+    if not layout_is_better(given, old) then return old, true end
   elseif not given then
     return nil, 0
   end

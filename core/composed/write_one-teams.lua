@@ -172,7 +172,9 @@ do
   local request, data = false, false
   reply, key = row_write(ranking, args_id, args_key, refusal, program, stamp, request, data, wanted)
 end
-if true and not period_refusal then oldest = upkeep_after_write(ranking, 1, key ~= false) end
+if true and not period_refusal then
+  oldest = upkeep_after_write(ranking, 1, key ~= false)
+end
 if oldest or false then reply = { oldest or "", reply } end
 return reply
 end

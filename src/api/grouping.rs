@@ -1,11 +1,14 @@
 //! Which calls can be sent together, and still have the results that they would have one after another.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 
 use super::request::{Action, Request};
 use crate::board::name::Name;
 use crate::error::Result;
 use crate::limits::{BATCH_DATA_BYTES, DATA_BYTES};
+use crate::store::board::Board;
 use crate::store::caches::memory::Memory;
 use crate::store::rankings::ranking::COMMANDS_PER_ROUND;
 
@@ -14,13 +17,19 @@ const SHARDS_UNTIL_KNOWN: usize = 64;
 /// So that one round cannot fetch much more than a batch may.
 const ROWS_WITH_DATA_PER_ROUND: usize = BATCH_DATA_BYTES / DATA_BYTES;
 
+/// Each has a script of its own, and in the queue also a marker in Redis.
+const CHANGES_PER_ROUND: usize = 256;
+
 /// `None` while the stored definition of the request's board is not known, and for a league, whose calls take steps as
 /// those of a sharded board do.
 pub fn known_shards(memory: &Memory, request: &Request) -> Option<usize> {
-    memory
-        .board(request.board.as_ref()?)
-        .filter(|board| board.is_stored() && !board.definition.format.seats_players())
+    known_board(memory, request)
+        .filter(|board| !board.definition.format.seats_players())
         .map(|board| board.partitions.len())
+}
+
+fn known_board(memory: &Memory, request: &Request) -> Option<Arc<Board>> {
+    memory.board(request.board.as_ref()?).filter(|board| board.is_stored())
 }
 
 /// The request's board, if it sets a profile that other boards may have too.
@@ -72,12 +81,44 @@ pub fn is_one_step_write(request: &Request, shards: impl FnOnce() -> Option<usiz
 ///
 /// Reads go with reads, as many as make a round, and writes with writes. The two mix only on a known, unsharded
 /// board, where each call is one command on one connection.
-pub fn group_length<'a>(shards: Option<usize>, requests: impl Iterator<Item = &'a Request> + Clone) -> usize {
+pub fn group_length<'a>(memory: &Memory, requests: impl Iterator<Item = &'a Request> + Clone) -> usize {
+    let Some(first) = requests.clone().next() else { return 1 };
+    let has_scores = known_board(memory, first).is_some_and(|board| board.definition.format.has_scores());
+    length_on(known_shards(memory, first), has_scores, requests)
+}
+
+fn length_on<'a>(
+    shards: Option<usize>,
+    has_scores: bool,
+    requests: impl Iterator<Item = &'a Request> + Clone,
+) -> usize {
     let writes = requests.clone().take_while(|request| is_one_step_write(request, || shards)).count();
     let alike = writes.max(count_reads(shards, requests.clone()));
-    let may_mix = shards == Some(1) && requests.clone().nth(alike).is_some();
-    let mixed = if may_mix { count_mixed(requests) } else { 0 };
-    alike.max(mixed).max(1)
+    if requests.clone().nth(alike).is_none() {
+        return alike;
+    }
+    let mixed = if shards == Some(1) { count_mixed(requests.clone()) } else { 0 };
+    alike.max(mixed).max(count_changes_apart(shards, has_scores, requests)).max(1)
+}
+
+/// Changes that do not meet, since each is to another entry or another profile.
+///
+/// A move takes two steps, so a write would pass it, and on a ladder each move depends on those before it.
+fn count_changes_apart<'a>(
+    shards: Option<usize>,
+    has_scores: bool,
+    requests: impl Iterator<Item = &'a Request>,
+) -> usize {
+    let (mut profiles, mut moved, mut written) = (HashSet::default(), HashSet::default(), HashSet::default());
+    let is_apart = |request: &&'a Request| match &request.action {
+        Action::SetProfile(_, change) => profiles.insert(&change.player),
+        Action::Move(plan) => has_scores && written.is_empty() && moved.insert(&plan.player),
+        Action::Write(write) => {
+            shards == Some(1) && moved.is_empty() && write.concerns_one_player() && written.insert(&write.player)
+        }
+        Action::Read(_) | Action::WriteRows(_) | Action::Create(..) | Action::Batch(_) | Action::Other(_) => false,
+    };
+    requests.take(CHANGES_PER_ROUND).take_while(is_apart).count()
 }
 
 fn count_reads<'a>(shards: Option<usize>, requests: impl Iterator<Item = &'a Request>) -> usize {
@@ -104,9 +145,12 @@ fn count_mixed<'a>(requests: impl Iterator<Item = &'a Request>) -> usize {
             rows += query.cost.rows_with_data();
             rows <= ROWS_WITH_DATA_PER_ROUND
         }
-        Action::WriteRows(_) | Action::SetProfile(..) | Action::Create(..) | Action::Batch(_) | Action::Other(_) => {
-            false
-        }
+        Action::WriteRows(_)
+        | Action::SetProfile(..)
+        | Action::Move(_)
+        | Action::Create(..)
+        | Action::Batch(_)
+        | Action::Other(_) => false,
     };
     requests.take_while(fits).count()
 }
@@ -126,6 +170,8 @@ pub mod tests {
             "w" => ("set_entry", no_fields, Value::Nil),
             "k" => ("set_entry", no_fields, Value::pairs(&with_rank)),
             "j" => ("join_ladder", Value::Nil, Value::Nil),
+            "p" => ("set_profile", no_fields, Value::Nil),
+            "m" => ("move_entry", Value::text("to"), Value::Nil),
             "r" => ("get_rank", Value::Nil, Value::Nil),
             "c" => ("get_rank", Value::pairs(&cached), Value::Nil),
             _ => ("set_data", Value::Nil, Value::Nil),
@@ -135,7 +181,7 @@ pub mod tests {
     }
 
     fn together(shards: Option<usize>, calls: &str) -> usize {
-        group_length(shards, calls.split(' ').map(request).collect::<Vec<_>>().iter())
+        length_on(shards, shards.is_some(), calls.split(' ').map(request).collect::<Vec<_>>().iter())
     }
 
     #[test]
@@ -164,6 +210,16 @@ pub mod tests {
     fn the_moves_of_a_ladder_go_only_with_writes() {
         assert_eq!(together(Some(1), "j1 j2 r1 j3"), 2);
         assert_eq!(together(Some(1), "r1 j1"), 1);
+    }
+
+    #[test]
+    fn profiles_go_with_moves_or_with_writes_until_one_is_changed_again() {
+        assert_eq!(together(Some(4), "p1 m1 p2 m2 p1"), 4);
+        assert_eq!(together(Some(4), "m1 m2 m1"), 2);
+        assert_eq!(together(Some(1), "w1 p1 w2 p2 m3"), 4);
+        assert_eq!(together(Some(1), "m1 p1 w2"), 2);
+        assert_eq!(together(Some(1), "p1 r1"), 1);
+        assert_eq!(together(None, "p1 p2 m1"), 2);
     }
 
     #[test]

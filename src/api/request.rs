@@ -12,6 +12,7 @@ use crate::exec::response::Response;
 use crate::features::profiles::profile_script::ProfileChange;
 use crate::ranking::read::data::ROWS_PER_COMMAND;
 use crate::ranking::write::change::Write;
+use crate::ranking::write::move_entry::Move;
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
 
@@ -40,6 +41,7 @@ pub enum Action {
     WriteRows(Vec<Write>),
     Read(Query),
     SetProfile(Name, ProfileChange),
+    Move(Box<Move>),
     Create(Name, Box<Alteration>),
     /// Each call, or why it was refused.
     Batch(Vec<Result<Request>>),

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use foldhash::HashMap;
 use futures_util::future::join_all;
 
-use super::grouping::{group_length, known_shards, stages};
+use super::grouping::{group_length, stages};
 use super::request::{Action, Request};
 use crate::admin::boards;
 use crate::board::name::Name;
@@ -46,6 +46,7 @@ impl Request {
             Action::SetProfile(name, change) => {
                 Box::pin(profiles::set(ctx, name, change)).await.map(|()| Response::Done)
             }
+            Action::Move(plan) => Box::pin(plan.run(ctx)).await.map(Response::Bool),
             Action::Create(name, alteration) => Box::pin(boards::create(ctx, name, alteration)).await,
             Action::Batch(calls) => Ok(Box::pin(run_batch(ctx, calls)).await),
             Action::Other(operation) => operation.run(ctx).await,
@@ -62,8 +63,7 @@ async fn run_batch(ctx: &Context, calls: &[Result<Request>]) -> Response {
     let run_board = async |(places, requests): &(Vec<usize>, Vec<&Request>)| {
         let mut start = 0;
         while start < requests.len() {
-            let end =
-                start + group_length(known_shards(&ctx.memory, requests[start]), requests[start..].iter().copied());
+            let end = start + group_length(&ctx.memory, requests[start..].iter().copied());
             run_group(ctx, &requests[start..end], &|at, outcome| outcomes.borrow_mut()[places[start + at]] = outcome)
                 .await;
             // Work that grows with the shards gets the timeout anew, as long as Redis answers.
@@ -98,14 +98,14 @@ enum Sent {
 /// Runs calls that `group_length` has put together.
 pub async fn run_group(ctx: &Context, requests: &[&Request], deliver: Deliver<'_>) {
     let last_write = requests.iter().rposition(|request| request.writes);
-    let send = async |start: usize, neighbours: &[&Request]| {
-        let first = neighbours[0];
+    let send = async |places: &Vec<usize>| {
+        let (start, first) = (places[0], requests[places[0]]);
         let mut ctx = ctx.branch(first.writes);
         ctx.precedes_writes = last_write > Some(start);
         ctx.goes_with_writes |= last_write.is_some();
-        let writes: Vec<_> = neighbours.iter().filter_map(|request| request.as_write()).collect();
+        let writes: Vec<_> = places.iter().filter_map(|&at| requests[at].as_write()).collect();
         if !writes.is_empty() {
-            apply::each(&ctx, &writes, &|at, outcome| deliver(start + at, outcome)).await;
+            apply::each(&ctx, &writes, &|at, outcome| deliver(places[at], outcome)).await;
             return Sent::Delivered { was_resent: ctx.rounds() > 1 };
         }
         let outcome = Box::pin(first.run(&ctx)).await;
@@ -115,15 +115,11 @@ pub async fn run_group(ctx: &Context, requests: &[&Request], deliver: Deliver<'_
         deliver(start, outcome);
         Sent::Delivered { was_resent: false }
     };
-    let (mut sending, mut start) = (Vec::new(), 0);
-    for neighbours in requests.chunk_by(|a, b| a.as_write().is_some() && b.as_write().is_some()) {
-        sending.push(send(start, neighbours));
-        start += neighbours.len();
-    }
+    let units = units(requests);
 
     // A read that went out behind a write has not seen it if the write had to be sent again.
     let (mut follows_resent_write, mut to_repeat) = (false, Vec::new());
-    for sent in join_all(sending).await {
+    for sent in join_all(units.iter().map(send)).await {
         match sent {
             Sent::Delivered { was_resent } => follows_resent_write |= was_resent,
             Sent::Read(at, _) if follows_resent_write => to_repeat.push(at),
@@ -136,4 +132,22 @@ pub async fn run_group(ctx: &Context, requests: &[&Request], deliver: Deliver<'_
         deliver(at, Box::pin(requests[at].run(&ctx)).await);
     };
     join_all(to_repeat.into_iter().map(repeat)).await;
+}
+
+/// The places of the calls that are sent as one. Writes with no read between them are, so that they keep their order.
+fn units(requests: &[&Request]) -> Vec<Vec<usize>> {
+    let (mut units, mut open_to_writes) = (Vec::<Vec<usize>>::new(), None::<usize>);
+    for (at, request) in requests.iter().enumerate() {
+        if request.as_write().is_some() {
+            if let Some(open) = open_to_writes {
+                units[open].push(at);
+                continue;
+            }
+            open_to_writes = Some(units.len());
+        } else if !request.writes {
+            open_to_writes = None;
+        }
+        units.push(vec![at]);
+    }
+    units
 }

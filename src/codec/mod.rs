@@ -15,6 +15,7 @@ use crate::board::definition::{Definition, Layout, Tiebreak};
 use crate::board::field::{Field, Number, Order, Values};
 use crate::error::{Error, Result, quote};
 use crate::limits::{EXACT, ID_BYTES, SOURCES};
+use crate::spare_buffers;
 
 /// Stamps up to this one only keep the order of entries that were merged from a board with no times.
 pub const STAMPS_WITHOUT_TIME: u64 = (SOURCES as u64) << 32;
@@ -139,7 +140,8 @@ impl Codec {
 
     /// Splits a wide board's ZSET member.
     pub fn position_of(&self, mut member: Vec<u8>) -> Position {
-        let player = member.split_off(self.key_bytes().min(member.len()));
+        let player = spare_buffers::copy_of(member.get(self.key_bytes()..).unwrap_or_default());
+        member.truncate(self.key_bytes());
         Position { key: member, player }
     }
 

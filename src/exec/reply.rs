@@ -47,8 +47,9 @@ pub fn optional(value: Value) -> Result<Option<Vec<u8>>> {
     }
 }
 
+#[inline]
 pub fn bytes(value: Value) -> Result<Vec<u8>> {
-    optional(value)?.ok_or_else(unexpected)
+    if let Value::BulkString(bytes) = value { Ok(bytes) } else { optional(value)?.ok_or_else(unexpected) }
 }
 
 pub fn strings(value: Value) -> Result<Vec<Vec<u8>>> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::board::field::{Field, Values};
 use crate::board::selector::RankingId;
 use crate::error::Result;
+use crate::spare_buffers;
 
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
@@ -43,11 +44,19 @@ impl Entries {
     }
 
     pub fn first(&self, len: usize) -> Entries {
-        Entries { len: len.min(self.len), ..self.clone() }
+        Entries { fields: self.fields.clone(), all: self.all.clone(), len: len.min(self.len) }
     }
 
     pub fn as_slice(&self) -> &[Entry] {
         &self.all[..self.len]
+    }
+}
+
+impl Drop for Entries {
+    fn drop(&mut self) {
+        if let Some(entries) = Arc::get_mut(&mut self.all) {
+            entries.iter_mut().for_each(|entry| spare_buffers::give_back(std::mem::take(&mut entry.player)));
+        }
     }
 }
 

@@ -84,6 +84,8 @@ pub enum Flag {
     UsesAttempts,
     /// Every program of a write only adds to a packed board's integers.
     OnlySums,
+    /// Every program of a write replaces the whole entry or leaves it, so that the keys alone decide.
+    OnlyContests,
     // One script each.
     /// The partition is a realm's.
     SharesProfiles,
@@ -111,6 +113,7 @@ pub enum Inferred {
     HasSteps,
     NeedsOld,
     Overwrites,
+    NeedsTidying,
     NeedsUpkeep,
 }
 
@@ -208,12 +211,13 @@ impl Question for Inferred {
             RecordsRemovals => any(&[&Journals, &Saves, &HasVersions]),
             WatchesWrites => any(&[&Saves, &Idles]),
             ExactNumber => kind.has(LoneNumber) && !kind.has(Rounds),
-            HasSteps => kind.has(Combines) && !kind.has(OnlySums),
+            HasSteps => kind.has(Combines) && !any(&[&OnlySums, &OnlyContests]),
             NeedsOld => write_needs_old() || kind.has(Reports),
             Overwrites => {
                 !write_needs_old() && !any(&[&League, &ManyPeriods, &HasRequests, &HasData, &Removes, &Ranks])
             }
-            NeedsUpkeep => any(&[&Stamped, &Capped, &HasRequests, &Expires, &Indexed]),
+            NeedsTidying => any(&[&Capped, &HasRequests, &Expires, &Indexed]),
+            NeedsUpkeep => any(&[&Stamped, &NeedsTidying]),
         }
     }
 }

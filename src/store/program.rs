@@ -72,6 +72,13 @@ impl Program {
             && self.total(board).abs() <= EXACT.into()
     }
 
+    /// Whether all the fields win or lose as one.
+    pub fn is_contest(&self, board: &Board) -> bool {
+        self.0.len() == board.definition.fields.len()
+            && self.0.iter().all(|step| step.operator == FieldOperator::BestTogether)
+            && !board.definition.carries()
+    }
+
     pub fn pack_steps(&self, board: &Board, out: &mut Packer) {
         let (codec, fields, mut bytes) = (&board.codec, &board.definition.fields, Bytes::new());
         for step @ &FieldStep { index, operator, value, stop } in &self.0 {

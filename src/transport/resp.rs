@@ -8,6 +8,7 @@ use std::io::{self, BufRead, ErrorKind, Read};
 use redis::Value;
 
 use crate::digits::parse_digits;
+use crate::spare_buffers;
 
 /// These bound what a server that is not Redis can make us allocate before it has sent as much.
 const LONGEST_LINE: u64 = 64 << 10;
@@ -39,8 +40,18 @@ fn read_value(source: &mut impl BufRead, line: &mut Vec<u8>, depth: usize) -> io
         (b'$', Ok(length)) => read_bulk(source, length).map(Value::BulkString),
         (b'*', Ok(length)) if depth < DEEPEST => {
             let mut items = Vec::with_capacity(length.min(MOST_RESERVED));
-            for _ in 0..length {
-                items.push(read_value(source, line, depth + 1)?);
+            while items.len() < length {
+                let (arrived, mut taken) = (source.fill_buf()?, 0);
+                while items.len() < length
+                    && let Some((bytes, size)) = whole_bulk(&arrived[taken..])
+                {
+                    items.push(Value::BulkString(bytes));
+                    taken += size;
+                }
+                source.consume(taken);
+                if taken == 0 {
+                    items.push(read_value(source, line, depth + 1)?);
+                }
             }
             Ok(Value::Array(items))
         }
@@ -49,13 +60,14 @@ fn read_value(source: &mut impl BufRead, line: &mut Vec<u8>, depth: usize) -> io
 }
 
 /// The common case: a string that has arrived whole, and how many bytes it takes up.
+#[inline]
 fn whole_bulk(arrived: &[u8]) -> Option<(Vec<u8>, usize)> {
     let header = arrived.strip_prefix(b"$")?;
     let digits = header.iter().position(|byte| !byte.is_ascii_digit())?;
     let rest = header[digits..].strip_prefix(b"\r\n")?;
     let (bytes, rest) = rest.split_at_checked(parse_digits(&header[..digits])? as usize)?;
     let rest = rest.strip_prefix(b"\r\n")?;
-    Some((bytes.to_vec(), arrived.len() - rest.len()))
+    Some((spare_buffers::copy_of(bytes), arrived.len() - rest.len()))
 }
 
 fn read_bulk(source: &mut impl BufRead, length: usize) -> io::Result<Vec<u8>> {

@@ -10,7 +10,6 @@ use crate::api::value::Value;
 use crate::api::{json, naming};
 use crate::board::selector::{Selector, Subject};
 use crate::error::{Error, Result};
-use crate::exec::response::Response;
 use crate::features::teams;
 use crate::limits;
 use crate::ranking::write::change::{Change, Conditions, Expected, Update, Write};
@@ -103,7 +102,7 @@ pub fn move_entry(call: &Call) -> Result<Action> {
         request_id: optional(id, |id| check::id("request_id", id, limits::ID_BYTES))?
             .map(|id| request_ids::move_request_id(&id)),
     };
-    Ok(Action::other(async move |ctx| plan.run(ctx).await.map(Response::Bool)))
+    Ok(Action::Move(plan.into()))
 }
 
 pub fn set_data(call: &Call) -> Result<Action> {

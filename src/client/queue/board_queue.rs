@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::call::{QueuedCall, never_sent};
-use crate::api::grouping::{group_length, known_shards};
+use crate::api::grouping::group_length;
 use crate::store::caches::memory::Memory;
 
 const LARGEST_GROUP: usize = 2048;
@@ -63,7 +63,7 @@ impl BoardQueue {
         let first = self.waiting.front().filter(|_| !self.has_group_out)?;
         let latest = first.deadline.max(now) + DEADLINE_SPREAD;
         let candidates = self.waiting.iter().take(LARGEST_GROUP).take_while(|call| call.deadline <= latest);
-        let length = group_length(known_shards(memory, &first.request), candidates.map(|call| &call.request));
+        let length = group_length(memory, candidates.map(|call| &call.request));
         self.has_group_out = true;
         Some(self.waiting.drain(..length).collect())
     }

@@ -74,6 +74,15 @@ function layout.ids(ranking, from, to) return redis.call(layout.RANGE, ranking.r
 ---@return string id, string key of the nth entry that `range` gave
 function layout.listed(range, nth) return range[2 * nth - 1], range[2 * nth] end
 
+---@return string[] ids of some of the entries that `range` gave
+function layout.listed_ids(range, from, to)
+  local ids = {}
+  for nth = from, to do
+    ids[nth - from + 1] = range[2 * nth - 1]
+  end
+  return ids
+end
+
 ---Whether one id sorts before another. `<` would follow the server's locale.
 ---@return boolean
 function layout.sorts_before(id, other)

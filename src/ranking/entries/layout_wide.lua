@@ -24,10 +24,14 @@ function layout.fields(key) return kind.stamped and key:sub(1, -9) or key end
 ---@return boolean
 function layout.has_fields(key, given) return (kind.stamped and key:sub(1, -9) or key) == given end
 
+---`<` on strings would follow the server's locale. `other` may be the longer.
 ---@return boolean
 function layout.is_better(key, other)
-  for at = 1, #key do
-    if key:byte(at) ~= other:byte(at) then return (key:byte(at) > other:byte(at)) == kind.descending end
+  for at = 1, #key, 8 do
+    local high, low = struct.unpack(">I4I4", key, at)
+    local other_high, other_low = struct.unpack(">I4I4", other, at)
+    if high ~= other_high then return (high > other_high) == kind.descending end
+    if low ~= other_low then return (low > other_low) == kind.descending end
   end
   return false
 end
@@ -93,7 +97,10 @@ function layout.level(key) return "0", layout.fields(key) end
 
 ---The entries at these 0-based places, as Redis lists them.
 ---@return string[]
-function layout.range(ranking, from, to) return redis.call(layout.RANGE, ranking.ranks, from, to) end
+function layout.range(ranking, from, to)
+  -- Redis would format them as fractions, at three times the cost.
+  return redis.call(layout.RANGE, ranking.ranks, string.format("%d", from), string.format("%d", to))
+end
 
 ---@return string[] ids of the entries at these 0-based places
 function layout.ids(ranking, from, to)
@@ -106,6 +113,15 @@ end
 
 ---@return string id, string key of the nth entry that `range` gave
 function layout.listed(range, nth) return range[nth]:sub(args.key_bytes + 1), range[nth]:sub(1, args.key_bytes) end
+
+---@return string[] ids of some of the entries that `range` gave
+function layout.listed_ids(range, from, to)
+  local ids, id_at = {}, args.key_bytes + 1
+  for nth = from, to do
+    ids[nth - from + 1] = range[nth]:sub(id_at)
+  end
+  return ids
+end
 
 ---How many entries come before a place that the player has left.
 ---@return integer before, boolean is_taken

@@ -46,18 +46,21 @@ async fn fill_from(ctx: &Context, ranking: &Ranking<'_>, rows: Vec<&mut Row>) ->
 }
 
 pub async fn fill_profiles(ctx: &Context, ranking: &Ranking<'_>, rows: &mut [Row]) -> Result<()> {
-    let fill = async |(source, rows): (&Ranking, Vec<&mut Row>)| {
-        let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
-        for (profile, row) in profiles(ctx, source.board, &players).await?.into_iter().zip(rows) {
-            row.profile = profile;
-        }
-        Ok(())
-    };
-    try_join_all(by_source(ranking, rows).map(fill)).await.map(drop)
+    try_join_all(by_source(ranking, rows).map(|(source, rows)| fill_profiles_from(ctx, source.board, rows)))
+        .await
+        .map(drop)
+}
+
+pub async fn fill_profiles_from(ctx: &Context, board: &Board, rows: Vec<&mut Row>) -> Result<()> {
+    let players: Vec<&[u8]> = rows.iter().map(|row| &row.position.player[..]).collect();
+    for (profile, row) in profiles(ctx, board, &players).await?.into_iter().zip(rows) {
+        row.profile = profile;
+    }
+    Ok(())
 }
 
 /// One for each player.
-async fn profiles(ctx: &Context, board: &Board, players: &[&[u8]]) -> Result<Vec<Option<Vec<u8>>>> {
+pub async fn profiles(ctx: &Context, board: &Board, players: &[&[u8]]) -> Result<Vec<Option<Vec<u8>>>> {
     if !board.definition.has_profiles() {
         return Ok(vec![None; players.len()]);
     }

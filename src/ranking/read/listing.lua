@@ -3,6 +3,7 @@ local args = require("args")
 local keys = require("keys")
 local kind = require("kind")
 local layout = require("layout")
+local linker = require("linker")
 local standing = require("standing")
 
 local listing = {}
@@ -30,20 +31,44 @@ function listing.find(ranking)
   else
     local key = kind.packed or layout.find(ranking, args.id)
     local own = key and standing.index(ranking, args.id, key) or total
-    first = own >= total and total or math.max(0, math.min(own - math.floor(limit / 2), total - limit))
+    if own >= total then return total, 0 end
+    first = own - (limit - limit % 2) / 2
+    if first + limit > total then first = total - limit end
+    if first < 0 then first = 0 end
   end
-  return first, math.min(limit, total - first)
+  return first, first + limit < total and limit or total - first
+end
+
+-- As many as one command fetches data for.
+listing.PORTION = 128
+
+---@return integer bytes of the texts from this place on
+function listing.size(texts, from)
+  local bytes = 0
+  for at = from, #texts do
+    bytes = bytes + #(texts[at] or "")
+  end
+  return bytes
 end
 
 ---Adds what the hash has for these players to `texts`.
----@return integer bytes
 function listing.fetch(hash, ids, texts)
-  local bytes, fetched = 0, #texts
+  local fetched = #texts
   for at, text in ipairs(redis.call("HMGET", hash, unpack(ids))) do
     texts[fetched + at] = text
-    bytes = bytes + #(text or "")
   end
-  return bytes
+end
+
+---Adds the data and the profiles that follow the first portion. Past a megabyte, the caller fetches the rest.
+function listing.fetch_more(ranking, range, count, data, profiles)
+  local bytes = 0
+  for from = listing.PORTION + 1, count, listing.PORTION do
+    bytes = bytes + listing.size(data, from - listing.PORTION) + listing.size(profiles, from - listing.PORTION)
+    if bytes >= 1048576 then return end
+    local ids = layout.listed_ids(range, from, math.min(from + listing.PORTION - 1, count))
+    if #data > 0 then listing.fetch(ranking.data, ids, data) end
+    if kind.profiles then listing.fetch(keys.profiles, ids, profiles) end
+  end
 end
 
 ---@return table window as `window.lua` replies
@@ -51,16 +76,14 @@ function listing.read(ranking, first, count, wants_data)
   if count <= 0 then return { first, first, {}, {} } end
   local range, data, profiles = layout.range(ranking, first, first + count - 1), {}, {}
   local has_data = wants_data and redis.call("EXISTS", ranking.data) == 1
-  -- Past a megabyte, the caller fetches the rest.
-  local bytes, fetched = 0, 0
-  while (has_data or kind.profiles and wants_data) and fetched < count and bytes < 1048576 do
-    local ids = {}
-    for nth = fetched + 1, math.min(fetched + 128, count) do
-      ids[nth - fetched] = layout.listed(range, nth)
+  if has_data or kind.profiles and wants_data then
+    local ids = layout.listed_ids(range, 1, count < listing.PORTION and count or listing.PORTION)
+    if has_data then data = redis.call("HMGET", ranking.data, unpack(ids)) end
+    if kind.profiles then profiles = redis.call("HMGET", keys.profiles, unpack(ids)) end
+    if count > listing.PORTION then
+      local fetch_more = linker.on_demand(listing.fetch_more)
+      fetch_more(ranking, range, count, data, profiles)
     end
-    if has_data then bytes = bytes + listing.fetch(ranking.data, ids, data) end
-    if kind.profiles then bytes = bytes + listing.fetch(keys.profiles, ids, profiles) end
-    fetched = fetched + #ids
   end
 
   local above = first
@@ -69,10 +92,7 @@ function listing.read(ranking, first, count, wants_data)
     above = standing.ranks_above(ranking, key, first)
   end
   if kind.league and redis.call("EXISTS", ranking.result) == 1 then
-    local ids = {}
-    for nth = 1, count do
-      ids[nth] = layout.listed(range, nth)
-    end
+    local ids = layout.listed_ids(range, 1, count)
     return { first, above, range, data, profiles, redis.call("HMGET", ranking.result, unpack(ids)) }
   end
   return { first, above, range, data, (kind.profiles or kind.league) and profiles or nil }

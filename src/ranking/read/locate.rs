@@ -10,7 +10,7 @@ use super::gaps::{Gap, count_ahead, count_each};
 use super::locate_script::{self, Detail, Standing};
 use super::numberer::{Numberer, entry};
 use super::window_script::{RanksByPlayer, Row};
-use crate::board::definition::{Layout, Numbering};
+use crate::board::definition::Numbering;
 use crate::codec::position::Position;
 use crate::error::Result;
 use crate::exec::reply;
@@ -25,16 +25,13 @@ const LOOKS_PER_ROUND: usize = 65_536;
 
 pub async fn rank(ctx: &Context, ranking: &Ranking<'_>, player: &[u8]) -> Result<Option<u64>> {
     let definition = &ranking.board.definition;
-    if definition.layout == Layout::Wide
-        || definition.numbering != Numbering::Ordinal
-        || definition.format.seats_players()
-    {
+    if ranking.board.is_sharded() || definition.numbering != Numbering::Ordinal || definition.format.seats_players() {
         return Ok(Box::pin(standings(ctx, ranking, &[player], Detail::Nothing))
             .await?
             .first()
             .map(|standing| standing.above + 1));
     }
-    match ranking.board.read_one(ctx, 0, ranking.rank_command(0).arg(player)).await? {
+    match ranking.board.read_one(ctx, 0, locate_script::place_command(ranking, player)).await? {
         Value::Nil => Ok(None),
         index => Ok(Some(reply::count(&index)? + 1).filter(|&rank| rank <= ranking.cap())),
     }

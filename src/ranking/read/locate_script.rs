@@ -1,14 +1,15 @@
-//! The wrapper of `locate.lua`.
+//! The wrappers of `locate.lua` and `place.lua`.
 
 use redis::Value;
 
+use crate::board::definition::Layout;
 use crate::codec::position::Position;
 use crate::command::Command;
 use crate::error::Result;
 use crate::exec::reply;
 use crate::script::call::ScriptCall;
 use crate::script::kind::Flag;
-use crate::script::library::LOCATE;
+use crate::script::library::{LOCATE, PLACE};
 use crate::script::packer::Packer;
 use crate::store::rankings::ranking::Ranking;
 
@@ -45,6 +46,15 @@ pub fn command(ranking: &Ranking, shard: usize, players: &[&[u8]], detail: Detai
         .with(Flag::CountsBelow, detail == Detail::CountBelow);
     let call = ScriptCall::on(&LOCATE, kind, &ranking.board.partitions[shard]).ranking(|part| ranking.key(shard, part));
     call.read(|_, out| out.list(players, Packer::text))
+}
+
+/// On an unsharded board. The reply is nil, or how many entries are placed before the player.
+pub fn place_command(ranking: &Ranking, player: &[u8]) -> Command {
+    if ranking.board.codec.layout == Layout::Packed {
+        return ranking.rank_command(0).arg(player);
+    }
+    let call = ScriptCall::on(&PLACE, ranking.board.kind, &ranking.board.partitions[0]);
+    call.ranking(|part| ranking.key(0, part)).read(|_, out| out.text(player))
 }
 
 /// The standings, within their shard, of those players who have an entry.

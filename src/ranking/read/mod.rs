@@ -1,6 +1,7 @@
 //! Reading entries.
 
 pub mod approximate;
+mod bare_range;
 pub mod cache;
 pub mod compare;
 pub mod data;

@@ -7,17 +7,19 @@ use crate::codec::position::Position;
 use crate::error::{Error, Result, quote};
 use crate::exec::response::{Entries, Entry, Response};
 use crate::features::leagues::league_rules::GroupResult;
+use crate::spare_buffers;
 use crate::store::board::Board;
 
 /// The row as an entry that has no rank yet.
 pub fn entry(board: &Board, row: Row) -> Result<Entry> {
     let Position { key, player } = row.position;
     let parse = |text: Vec<u8>| {
-        serde_json::from_slice(&text)
-            .map_err(|_| Error::damaged(format!("the data of player {} is not JSON", quote(&player))))
+        let parsed = serde_json::from_slice(&text);
+        spare_buffers::give_back(text);
+        parsed.map_err(|_| Error::damaged(format!("the data of player {} is not JSON", quote(&player))))
     };
     let profile = row.profile.map(parse).transpose()?;
-    let mut extra: Vec<_> = profile.map(|profile| ("profile", Response::Json(profile))).into_iter().collect();
+    let mut extra = profile.map_or_else(Vec::new, |profile| vec![("profile", Response::Json(profile))]);
     let (source, _) = board.codec.split_source(&key);
     if let Some(joined) = &board.joined {
         extra.push((joined.sources.kind.word(), Response::text(&joined.sources.list[source].label[..])));
@@ -25,7 +27,9 @@ pub fn entry(board: &Board, row: Row) -> Result<Entry> {
     let data = row.data.map(parse).transpose()?;
     let values =
         if !board.definition.format.has_scores() { Values::new() } else { board.codec.decode(&key, &player)? };
-    Ok(Entry { values, player, rank: 0, source: source as u16, reached_at: board.codec.reached_at(&key), data, extra })
+    let reached_at = board.codec.reached_at(&key);
+    spare_buffers::give_back(key);
+    Ok(Entry { values, player, rank: 0, source: source as u16, reached_at, data, extra })
 }
 
 pub fn listing(board: &Board, entries: Vec<Entry>) -> Response {

@@ -1,16 +1,11 @@
 //! Neighbouring entries. The top, a range, a page, a player's surroundings and a scan are all one window.
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use redis::Value;
-
-use super::window_script::{Anchor, Window, WindowQuery, parse_rows};
+use super::bare_range::BareRange;
+use super::window_script::{Anchor, Window, WindowQuery};
 use super::{data, shards};
-use crate::board::definition::Numbering;
 use crate::error::Result;
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
-use crate::store::schema::Part;
 
 pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit: usize) -> Result<Window> {
     let board = ranking.board;
@@ -18,18 +13,19 @@ pub async fn window(ctx: &Context, ranking: &Ranking<'_>, anchor: &Anchor, limit
     if board.is_sharded() {
         return Box::pin(shards::window(ctx, ranking, anchor, limit)).await;
     }
-    if let Anchor::Index(first) = *anchor
-        && (first == 0 || board.definition.numbering == Numbering::Ordinal)
-        && !board.definition.format.seats_players()
-        && !board.definition.has_profiles()
-        && !(board.has_data.load(Relaxed) || ctx.precedes_writes)
-        && let Some(window) = without_data(ctx, ranking, first, limit).await?
+    let bare = BareRange::of(ctx, ranking, anchor, limit);
+    if let Some(bare) = &bare
+        && let Some(window) = bare.read(ctx).await?
     {
         return Ok(window);
     }
     let query = WindowQuery { anchor, limit, cap: ranking.max_entries, wants_data: true };
     let (mut window, with_data) = query.run(ctx, ranking, 0).await?;
-    fill_rest(ctx, ranking, &mut window, with_data).await.map(|()| window)
+    fill_rest(ctx, ranking, &mut window, with_data).await?;
+    if let Some(bare) = bare {
+        bare.remember_players(ctx, &window);
+    }
+    Ok(window)
 }
 
 /// Fetches the data that a script has left out, after its first `with_data` rows.
@@ -44,23 +40,4 @@ pub async fn fill_rest(ctx: &Context, ranking: &Ranking<'_>, window: &mut Window
         Box::pin(data::fill(ctx, ranking, &mut window.rows[with_data..])).await?;
     }
     Ok(())
-}
-
-/// A plain range is about twice as fast as a script's. `None` if the entries turn out to have data.
-async fn without_data(ctx: &Context, ranking: &Ranking<'_>, first: u64, limit: usize) -> Result<Option<Window>> {
-    let end = (first + limit as u64).min(ranking.cap());
-    let (from, to) = if end > first { (first, end - 1) } else { (1, 0) };
-    let range = ranking.rows_command(0, Part::RANKS, from, to);
-    let [listed, has_data] =
-        ranking.board.read_shard(ctx, 0, [range, ranking.read_command(0, "EXISTS", Part::DATA)]).await?;
-    if has_data != Value::Int(0) {
-        ranking.board.has_data.store(true, Relaxed);
-        return Ok(None);
-    }
-    Ok(Some(Window {
-        first,
-        above: first,
-        rows: parse_rows(&ranking.board.codec, listed, Vec::new())?,
-        results: Vec::new(),
-    }))
 }

@@ -76,6 +76,13 @@ function combine.sum(old, program)
   return amount == 0 and old or string.format("%d", score + amount), false
 end
 
+---Whether a write wins whose fields all win or lose as one.
+---@return boolean
+function combine.wins(given, old)
+  local score, before = given + 0, kind.lone_number and old + 0 or old - old % 1
+  return score ~= before and (score > before) == kind.descending
+end
+
 ---@param expected string after one byte, for some fields: the number, the value as it is stored, the unit and the limit
 ---@return boolean
 function combine.matches(key, expected)

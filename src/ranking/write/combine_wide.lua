@@ -124,6 +124,10 @@ function combine.matches(key, expected)
   return true
 end
 
+---Whether a write wins whose fields all win or lose as one.
+---@return boolean
+function combine.wins(given, old) return layout.is_better(given, old) end
+
 ---A wide entry has no shorter way to add.
 function combine.sum(old, program) return combine.apply(old, program) end
 

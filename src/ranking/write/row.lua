@@ -40,6 +40,8 @@ function row.next_key(old, given, program, stamp, id)
     end
   elseif kind.only_sums and old and program then
     return combine.sum(old, program)
+  elseif kind.only_contests and old and program then
+    if not combine.wins(given, old) then return old, true end
   elseif kind.has_steps and old and program then
     key, outcome = combine.apply(old, program)
   elseif not given then

@@ -8,6 +8,7 @@ local keys = require("keys")
 local kind = require("kind")
 local linker = require("linker")
 local row = require("row")
+local stamps = require("stamps")
 local status = require("status")
 local upkeep = require("upkeep")
 
@@ -28,6 +29,10 @@ else
   local request, data = kind.has_requests and args.request, kind.has_data and args.data
   reply, key = row.write(ranking, args.id, args.key, refusal, program, stamp, request, data, wanted)
 end
-if kind.needs_upkeep and not period_refusal then oldest = upkeep.after_write(ranking, 1, key ~= false) end
+if kind.needs_tidying and not period_refusal then
+  oldest = upkeep.after_write(ranking, 1, key ~= false)
+elseif kind.stamped then
+  stamps.save()
+end
 if oldest or kind.ranks then reply = { oldest or "", reply } end
 return reply

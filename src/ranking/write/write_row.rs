@@ -80,6 +80,9 @@ impl WriteRow<'_> {
 }
 
 pub fn pack_program(out: &mut Packer, row: &WriteRow, board: &Board, kind: ScriptKind) {
+    if kind.has(Flag::OnlyContests) {
+        return out.flag(row.program.is_some());
+    }
     let pack = if kind.has(Flag::OnlySums) { Program::pack_sum } else { Program::pack_steps };
     out.optional(row.program.as_ref(), |out, program| pack(program, board, out));
 }

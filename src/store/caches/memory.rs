@@ -5,6 +5,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashSet;
+
 use super::definitions::DefinitionCache;
 use super::recent::Recent;
 use super::tops::TopCache;
@@ -17,17 +19,20 @@ use crate::store::keys::RedisKey;
 use crate::store::token::token;
 use crate::threads::lock;
 
+/// A ranking's key, a first place, and how many.
+pub type Places = (RedisKey, u64, usize);
+
 #[derive(Default)]
 pub struct Memory {
     pub clock: Clock,
     pub cache: TopCache,
     pub shield_boards: Mutex<HashMap<Name, Arc<[Field]>>>,
-    /// How often it has hidden or erased entries, which a payout may have read ahead.
-    pub removals: AtomicU64,
     /// Those that a master has said it does not have.
     pub absent_keys: Recent<RedisKey, (), 8192>,
     /// Of rankings that are read with a tolerance, by their first key.
     pub shard_sizes: Recent<RedisKey, Arc<[u64]>, 1024>,
+    /// Who was last seen there.
+    pub last_listed: Recent<Places, Arc<HashSet<Vec<u8>>>, 512>,
     /// The flag says that they are the teams' rankings.
     pub joined_boards: Recent<(Arc<Sources>, bool), Arc<Board>, 1024>,
     boards: Mutex<DefinitionCache>,
