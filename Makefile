@@ -76,6 +76,8 @@ smoke: $(MODULE)
 
 bench:
 	@LUA='$(LUA)' scripts/setup bench
+	@mkdir -p target/tools/peer && cp bench/peer/package.json target/tools/peer
+	@npm install --prefix target/tools/peer --silent --ignore-scripts
 	@$(MAKE) --no-print-directory module nginx-module plugin-host
 	@$(RUN) $(LUA) bench/run.lua $(BENCH)
 

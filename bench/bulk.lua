@@ -3,7 +3,6 @@ local h = require("bench.harness")
 local process = require("spec.support.process")
 
 local lb, server = h.start()
-local function used() return tonumber(h.raw(server, "INFO", "memory"):match("used_memory:(%d+)")) end
 
 -- In a process of its own, so that the peak memory is this job's.
 local function job(name, entries, code, target)
@@ -65,19 +64,4 @@ for _, entries in ipairs({ 100000, 1000000 }) do
   h.must(lb:delete_board("target"))
 end
 
-print("\nBytes in Redis for each of 1,000,000 entries, with 14-byte ids")
-for _, case in ipairs({
-  { "packed, two fields", { fields = { "score", "level" } }, 115 },
-  { "wide, two fields and a time tiebreak", { fields = { "score", "level" }, tiebreak = "earliest" }, 230 },
-  { "wide, four fields", { fields = { "score", "level", "kills", "deaths" } }, 230 },
-}) do
-  server:restart()
-  h.must(lb:create_board("board", case[2]))
-  local before = used()
-  h.fill(lb, "board", 1000000)
-  -- Redis finishes growing a hash table a moment after the last write.
-  h.shell("sleep 3")
-  local bytes = (used() - before) / 1000000
-  h.report(case[1], ("%.0f (target %d)"):format(bytes, case[3]), bytes <= case[3])
-end
 server:stop()

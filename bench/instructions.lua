@@ -70,7 +70,7 @@ local function count_in_client()
   for _, case in ipairs({
     { call = "set_entry", count = 3000, target = 30 },
     { call = "get_rank", count = 3000, target = 22 },
-    { call = "top_n", count = 200, target = 600 },
+    { call = "top_n", count = 200, target = 560 },
     { call = "set_entries", count = 10000, target = 8 },
     { call = "queued", count = 10000, target = 20 },
   }) do

@@ -3,11 +3,13 @@ io.stdout:setvbuf("line")
 math.randomseed(1)
 for _, part in
   ipairs(#arg > 0 and arg or {
+    "screen",
     "instructions",
     "calls",
     "queue",
     "shards",
     "bulk",
+    "memory",
     "alter",
     "arena",
     "groups",

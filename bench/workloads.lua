@@ -62,4 +62,39 @@ workloads.calls = {
   end,
 }
 
+workloads.SCREEN_PLAYERS = 3000
+
+function workloads.fill_screen(lb)
+  must(lb:create_board("screen", { operator = "best", tiebreak = "earliest", profiles = true }))
+  for n = 1, workloads.SCREEN_PLAYERS do
+    must(lb.async:set_entry("screen", ids[n], { score = random(1e6) }))
+  end
+  for n = 1, workloads.SCREEN_PLAYERS do
+    must(lb.async:set_profile("screen", ids[n], { name = "玩家" .. n }))
+  end
+  must(lb:flush())
+end
+
+local function repeated(call)
+  return function(lb, count)
+    for _ = 1, count do
+      must(call(lb, ids[random(workloads.SCREEN_PLAYERS)]))
+    end
+  end
+end
+
+-- Above every score of an earlier process.
+local record = os.time() * 1e5
+
+---@type table<string, fun(lb: shield.leaderboard.Proxy, count: integer)>
+workloads.screen = {
+  top_n = repeated(function(lb) return lb:top_n("screen", 100) end),
+  around = repeated(function(lb, player) return lb:around("screen", player, 11) end),
+  get_rank = repeated(function(lb, player) return lb:get_rank("screen", player) end),
+  win = repeated(function(lb, player)
+    record = record + 1
+    return lb:set_entry("screen", player, { score = record })
+  end),
+}
+
 return workloads
