@@ -21,6 +21,7 @@ local testing = {}
 ---@field pid integer
 ---@field package options shield.leaderboard.testing.Options
 ---@field package is_sentinel? boolean
+---@field package is_stopped? boolean
 ---@field package keeper? file*
 local Server = {}
 Server.__index = Server
@@ -110,28 +111,27 @@ function Server:launch()
   return state == "ready", contents(log)
 end
 
----@package
----@param order string
-function Server:dismiss(order)
-  if not self.keeper then return end
-  self.keeper:write(order, "\n")
-  self.keeper:close()
-  self.keeper, running[self] = nil, nil
-end
-
 ---Ends the server and removes its files.
 function Server:stop()
-  self:dismiss("stop")
+  -- By a second call, the folder may be another server's.
+  if self.is_stopped then return end
+  self.is_stopped = true
+  self:kill()
   proxy.testing_urls[self.url] = nil
   os.execute("rm -rf " .. quote(self.dir))
 end
 
 ---Ends the server as a crash would, and keeps its files for `restart`.
-function Server:kill() self:dismiss("keep") end
+function Server:kill()
+  if not self.keeper then return end
+  self.keeper:write("keep\n")
+  self.keeper:close()
+  self.keeper, running[self] = nil, nil
+end
 
 ---Starts the server again on the same port, killing it first if it runs.
 function Server:restart()
-  if contents(self.dir .. "/redis.conf") == "" then
+  if self.is_stopped then
     error("shield.leaderboard.testing: stop removed the server's files; use kill for one that is to restart", 0)
   end
   self:kill()
@@ -184,17 +184,36 @@ local function write_conf(self, more)
   file:close()
 end
 
+---A folder is named after the port, so that no other test takes it while its server is down.
+---@return integer port The next one is free for TLS.
+---@return string dir
+local function reserve_port()
+  local refusal
+  for _ = 1, 100 do
+    -- Below the ports that the system hands out, as is a Cluster's bus at 10000 more.
+    local port = 11000 + tonumber(output_of("od -An -N2 -tu2 /dev/urandom")) % 5000 * 2
+    -- Not under TMPDIR, whose path may be too long for a socket.
+    local dir = "/tmp/shield-leaderboard." .. port
+    refusal = output_of("mkdir -m 700 " .. dir)
+    if refusal == "" then return port, dir end
+  end
+  error("shield.leaderboard.testing: " .. refusal, 0)
+end
+
 ---@param options shield.leaderboard.testing.Options
 ---@param more string[]
 ---@param is_sentinel? boolean
 ---@return shield.leaderboard.testing.Server
 local function start(options, more, is_sentinel)
+  if package.config:sub(1, 1) ~= "/" then
+    error(
+      "shield.leaderboard.testing needs Unix; on Windows start Redis yourself, and give the binding testing = true",
+      0
+    )
+  end
   local started, log
   for _ = 1, 20 do
-    -- Not under TMPDIR, whose path may be too long for a socket.
-    local dir = output_of("mktemp -d /tmp/shield-leaderboard.XXXXXX")
-    -- Below the ports that the system hands out, as is a Cluster's bus at 10000 more.
-    local port = 11000 + tonumber(output_of("od -An -N2 -tu2 /dev/urandom")) % 10000
+    local port, dir = reserve_port()
     local self = setmetatable({
       host = "127.0.0.1",
       port = port,
