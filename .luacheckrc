@@ -10,4 +10,5 @@ files["examples/openresty"] = { std = "ngx_lua" }
 files["bench/nginx"] = { std = "ngx_lua" }
 files["lua/shield/leaderboard/types.lua"] = { unused = false, self = false, globals = { "shield" } }
 
+files["core/redis-5.lua"] = { std = "lua51", read_globals = { "redis" } }
 files["src"] = { std = "lua51", read_globals = { "redis", "struct", "cmsgpack" } }

@@ -4,16 +4,21 @@ use redis::{Arg, Cmd, ToRedisArgs, Value};
 
 use crate::error::Error;
 
+/// What each script starts with on a server that is older than Redis 6.2.
+pub const STAND_INS: &str = include_str!("../core/redis-5.lua");
+
 /// A Lua script that runs inside Redis.
 #[derive(Debug)]
 pub struct Script {
     pub source: String,
     pub hash: String,
+    pub hash_with_stand_ins: String,
 }
 
 impl Script {
     pub fn new(source: String) -> Script {
-        Script { hash: redis::Script::new(&source).get_hash().to_owned(), source }
+        let hash = |text: &str| redis::Script::new(text).get_hash().to_owned();
+        Script { hash: hash(&source), hash_with_stand_ins: hash(&(STAND_INS.to_owned() + &source)), source }
     }
 }
 
@@ -55,10 +60,13 @@ impl Command {
         Command { slot, words, script: Some(script), writes: false, ask: None, replicas: None }.args(keys).arg(argument)
     }
 
+    pub fn each_word(&self) -> impl Iterator<Item = &[u8]> {
+        self.words.args_iter().filter_map(|word| if let Arg::Simple(bytes) = word { Some(bytes) } else { None })
+    }
+
     /// Those that a read names.
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        let words =
-            || self.words.args_iter().filter_map(|word| if let Arg::Simple(bytes) = word { Some(bytes) } else { None });
+        let words = || self.each_word();
         let (first, past) = match words().next() {
             _ if self.script.is_some() => (3, words().count() - 1),
             Some(b"EXISTS") => (1, usize::MAX),
@@ -73,7 +81,7 @@ impl Command {
     }
 
     pub fn bytes(&self) -> usize {
-        self.words.args_iter().map(|word| if let redis::Arg::Simple(bytes) = word { bytes.len() } else { 0 }).sum()
+        self.each_word().map(<[u8]>::len).sum()
     }
 
     pub fn args(self, args: impl IntoIterator<Item: AsRef<[u8]>>) -> Command {

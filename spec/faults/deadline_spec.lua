@@ -47,7 +47,9 @@ for manner, call in pairs(manners) do
       support.eventually(function() return lb:count("b") end)
       server:pause()
       finally(function() server:resume() end)
-      read_and_write_time_out("lb_query_failed", lb)
+      times_out("lb_query_failed", lb, "set_entry", "b", "p1", { score = 1 })
+      -- That has used up the connection, so these may hang at the greeting of a new one.
+      read_and_write_time_out(nil, lb)
     end)
 
     it("when Redis hangs at the login", function()
@@ -58,7 +60,8 @@ for manner, call in pairs(manners) do
     it("when the reply trickles in", function()
       local relay = process.relay(server, { trickle = 0.0002 })
       finally(function() relay:kill() end)
-      times_out("lb_query_failed", support.open({ port = relay.port }, LIMITS), "top_n", "b", 5000)
+      -- The read is tried once more, and that may end at the greeting.
+      times_out(nil, support.open({ port = relay.port }, LIMITS), "top_n", "b", 5000)
     end)
 
     it(

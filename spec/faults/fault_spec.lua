@@ -29,8 +29,11 @@ describe("faults", function()
     must(support.despite_stalls(hasty, "set_entry", "b", "second", { score = 1 }))
     server:pause()
     finally(function() server:resume() end)
-    assert.is_false(fails("lb_query_failed", "timed out", hasty:get_rank("b", "first")).maybe_applied)
     assert.is_true(fails("lb_query_failed", "timed out", hasty:set_entry("b", "third", { score = 0 })).maybe_applied)
+    -- A new connection hangs at its greeting, so this one is never sent.
+    assert.is_false(
+      fails("connection_failed", "timed out", hasty:set_entry("b", "fourth", { score = 9 })).maybe_applied
+    )
     server:resume()
     assert.equal(2, must(support.despite_stalls(hasty, "get_rank", "b", "second")))
   end)

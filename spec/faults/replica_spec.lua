@@ -257,7 +257,7 @@ describe("a listed replica beside a sound one", function()
 
   it("is passed over if it is far away", function()
     started[3] = start_replica(master.port)
-    read_for_checks(process.relay(started[3], { delay = 0.27 }).port, 4)
+    read_for_checks(process.relay(started[3], { delay = 0.15 }).port, 4)
     assert.same({ true, 0 }, { calls_of(started[3], "role") > 0, calls_of(started[3], "zrevrank") })
   end)
 

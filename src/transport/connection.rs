@@ -13,7 +13,8 @@ use super::config::Login;
 use super::resp::read_reply;
 use super::socket::Socket;
 use super::tls::{TlsClient, explain};
-use crate::command::{Command, Script};
+use super::versions::{self, OLDEST, Version};
+use crate::command::{Command, STAND_INS, Script};
 use crate::error::{Code, Error, Result};
 
 const BUFFER_BYTES: usize = 16 << 10;
@@ -64,6 +65,8 @@ pub struct Connection {
     pub is_reused: bool,
     /// Its node's count of demotions when it was opened.
     pub demotions_seen: usize,
+    /// `None` if the server does not tell.
+    pub version: Option<Version>,
 }
 
 impl Connection {
@@ -78,14 +81,15 @@ impl Connection {
             preludes: SmallVec::new().into_iter(),
             is_reused: false,
             demotions_seen: 0,
+            version: None,
+        };
+        let unanswered = |cause: io::Error| match cause.kind() {
+            ErrorKind::TimedOut if dialer.tls.is_some() => {
+                unreachable(io::Error::other("timed out, as it would on a port that does not speak TLS"))
+            }
+            _ => unreachable(cause),
         };
         for step in greeting(dialer) {
-            let unanswered = |cause: io::Error| match cause.kind() {
-                ErrorKind::TimedOut if dialer.tls.is_some() => {
-                    unreachable(io::Error::other("timed out, as it would on a port that does not speak TLS"))
-                }
-                _ => unreachable(cause),
-            };
             match connection.ask(&step).map_err(unanswered)? {
                 Value::ServerError(refusal) => return Err(refused_login(address, &dialer.login, &refusal)),
                 Value::Array(role) if role.first() != Some(&Value::BulkString(b"master".into())) => {
@@ -93,6 +97,21 @@ impl Connection {
                 }
                 _ => {}
             }
+        }
+        // A server turns down a client, or its certificate, at the first command. So that is never a write.
+        let facts = match connection.ask(cmd("HELLO").arg(2)).map_err(unanswered)? {
+            Value::ServerError(refusal) if without_arguments(&refusal).starts_with("unknown") => {
+                connection.ask(cmd("INFO").arg("server")).map_err(unanswered)?
+            }
+            Value::ServerError(refusal) if is_full(&refusal) || refusal.code() == "DENIED" => {
+                return Err(refused_login(address, &dialer.login, &refusal));
+            }
+            facts => facts,
+        };
+        connection.version = Version::parse(facts);
+        if let Some(version) = connection.version.filter(|version| *version < OLDEST) {
+            let message = format!("Redis at {address} is version {version}; upgrade it to {OLDEST} or later");
+            return Err(Code::ConnectionFailed.error(message).retryable(false));
         }
         Ok(connection)
     }
@@ -128,9 +147,14 @@ impl Connection {
         let mut bytes = std::mem::take(&mut self.spare_buffer);
         bytes.reserve(256 * commands.len());
         let mut preludes: SmallVec<[u8; 16]> = smallvec![0; commands.len()];
+        let is_older = versions::needs_stand_ins(self.version);
         for (command, prelude) in commands.iter().zip(&mut preludes) {
-            if let Some(script) = command.script.filter(|&new| !self.loaded.iter().any(|&old| std::ptr::eq(old, new))) {
-                cmd("SCRIPT").arg("LOAD").arg(&script.source).write_packed_command(&mut bytes);
+            let replaced = if is_older { versions::with_stand_ins(command) } else { None };
+            let (script, words) =
+                replaced.as_ref().map_or((command.script, &command.words), |(script, words)| (Some(script), words));
+            if let Some(script) = script.filter(|&new| !self.loaded.iter().any(|&old| std::ptr::eq(old, new))) {
+                let start = if is_older { STAND_INS } else { "" };
+                cmd("SCRIPT").arg("LOAD").arg([start, &script.source].concat()).write_packed_command(&mut bytes);
                 self.loaded.push(script);
                 *prelude += 1;
             }
@@ -138,7 +162,7 @@ impl Connection {
                 cmd("ASKING").write_packed_command(&mut bytes);
                 *prelude += 1;
             }
-            command.words.write_packed_command(&mut bytes);
+            words.write_packed_command(&mut bytes);
         }
         self.preludes = preludes.into_iter();
         let written = self.write(&bytes);
@@ -210,10 +234,6 @@ fn greeting(dialer: &Dialer) -> Vec<Cmd> {
         ConnectionRole::Replica { is_in_cluster: true } => steps.push(cmd("READONLY")),
         ConnectionRole::Any | ConnectionRole::Replica { .. } => {}
     }
-    // A server turns down a client certificate only after the handshake, which must not look like a lost write.
-    if steps.is_empty() && dialer.tls.is_some() {
-        steps.push(cmd("PING"));
-    }
     steps
 }
 
@@ -222,11 +242,15 @@ pub fn without_arguments(refusal: &ServerError) -> &str {
     refusal.details().unwrap_or_default().split(", with args").next().unwrap_or_default()
 }
 
+fn is_full(refusal: &ServerError) -> bool {
+    without_arguments(refusal).contains("max number of clients")
+}
+
 fn refused_login(address: &Address, login: &Login, refusal: &ServerError) -> Error {
     let details = without_arguments(refusal);
     let details =
         login.password.as_ref().map_or_else(|| details.to_owned(), |password| details.replace(password, "***"));
-    let passing = details.contains("max number of clients") || ["LOADING", "BUSY"].contains(&refusal.code());
+    let passing = is_full(refusal) || ["LOADING", "BUSY"].contains(&refusal.code());
     let message =
         format!("Redis at {address} refused the login: {} {details}; check username, password and db", refusal.code());
     Code::ConnectionFailed.error(message).retryable(passing)

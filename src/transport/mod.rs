@@ -14,12 +14,13 @@ mod promotion;
 mod refusal;
 mod replica_health;
 mod replicas;
-mod resp;
+pub(crate) mod resp;
 mod router;
 mod slot_map;
 mod socket;
 mod sources;
 mod tls;
+pub(crate) mod versions;
 
 use std::sync::Arc;
 use std::time::Instant;

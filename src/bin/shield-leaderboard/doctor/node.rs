@@ -1,6 +1,6 @@
 //! The checks of one Redis node.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::io;
 use std::time::Instant;
 
@@ -14,7 +14,6 @@ use redis::{Cmd, Value, from_redis_value};
 use super::finding::Finding;
 use super::rights;
 
-const OLDEST_VERSION: [u32; 2] = [6, 2];
 const MOST_SKEW_MS: i64 = 1000;
 /// It uses the libraries that the real scripts do.
 const SCRIPT: &str = "return struct.unpack('>H', cmsgpack.unpack(cmsgpack.pack(struct.pack('>H', 7))))";
@@ -28,7 +27,7 @@ struct Node<'a> {
 }
 
 pub fn examine(transport: &Transport, address: &Address) -> Vec<Finding> {
-    const REMEDY: &str = "start the node, or mend the address, the login or the firewall";
+    const REMEDY: &str = "start or upgrade the node, or mend the address, the login or the firewall";
     let mut node = match transport.connect(address, Instant::now() + transport.config.connect_timeout) {
         Ok(connection) => Node { transport, connection },
         Err(error) => return vec![Finding::problem("connection", error.message, REMEDY)],
@@ -55,24 +54,11 @@ impl Node<'_> {
         Ok(found.map(|[_, value]| value))
     }
 
-    /// HELLO needs no right, unlike INFO.
+    /// One that is too old has been refused with the connection.
     fn version(&mut self) -> io::Result<Finding> {
-        let facts = self.ask(&["HELLO", "2"])?.and_then(|facts| {
-            from_redis_value::<HashMap<String, Value>>(facts).map_err(|_| "the answer to HELLO cannot be read".into())
-        });
-        let facts = match facts {
-            Ok(facts) => facts,
-            Err(refusal) => return Ok(Finding::unknown("version", refusal, "make sure that it is Redis 6.2 or later")),
-        };
-        let [server, version, role] = ["server", "version", "role"].map(|name| {
-            facts.get(name).and_then(|fact| from_redis_value::<String>(fact.clone()).ok()).unwrap_or_default()
-        });
-        let (numbers, found) =
-            (version.split('.').map(|part| part.parse().unwrap_or(0)), format!("{server} {version}, {role}"));
-        Ok(if numbers.lt(OLDEST_VERSION) {
-            Finding::problem("version", found, "upgrade to Redis 6.2 or later")
-        } else {
-            Finding::ok("version", found)
+        Ok(match self.connection.version {
+            Some(version) => Finding::ok("version", version.to_string()),
+            None => Finding::unknown("version", "the server does not tell", "make sure that it is Redis 5.0 or later"),
         })
     }
 
