@@ -17,10 +17,12 @@ use crate::board::field::{Field, Given, Operator, Order};
 use crate::board::name::Name;
 use crate::board::selector::RankingId;
 use crate::error::Code;
+use crate::features::events::stored_attempts::UsedAttempts;
+use crate::features::idleness::stored_times::IdleTime;
 use crate::features::journal::stored_lines::JournalLine;
 use crate::features::leagues::league_rules::GroupResult;
 use crate::features::payouts::stored_progress::PayoutProgress;
-use crate::features::snapshots::stored_list::SnapshotList;
+use crate::features::snapshots::stored_list::{SnapshotList, SnapshotRequest};
 use crate::features::teams::teams_script::TeamResult;
 use crate::limits::ID_BYTES;
 use crate::ranking::read::page;
@@ -30,10 +32,12 @@ use crate::store::agreement::root::parse_record;
 use crate::store::agreement::verdicts::Verdicts;
 use crate::store::board::{Board, Origin};
 use crate::store::jobs::job::JobCursor;
+use crate::transport::resp::read_reply;
+use crate::transport::versions::Version;
 
 type Check = fn(&[u8]);
 
-pub const PARSERS: [(&str, Check); 13] = [
+pub const PARSERS: [(&str, Check); 15] = [
     ("cursor", cursor),
     ("sort_key", sort_key),
     ("period_id", period_id),
@@ -47,6 +51,8 @@ pub const PARSERS: [(&str, Check); 13] = [
     ("payout", payout),
     ("change_log", change_log),
     ("snapshot_list", snapshot_list),
+    ("number_record", number_record),
+    ("redis_version", redis_version),
 ];
 
 /// Between them, every kind of field and of period.
@@ -238,6 +244,26 @@ fn snapshot_list(text: &[u8]) {
     for moment in again.moments() {
         list.drop_at(moment);
         assert!(!list.admits(&moment.stored_period()));
+    }
+}
+
+/// The bytes as each record that a script writes in digits. It is the same when stored again.
+fn number_record(text: &[u8]) {
+    if let Ok(request) = SnapshotRequest::parse(text) {
+        assert!(SnapshotRequest::parse(request.to_text().as_bytes()) == Ok(request));
+    }
+    if let Ok(used) = UsedAttempts::parse(text) {
+        assert_eq!(UsedAttempts::parse(&used.to_bytes()).map(UsedAttempts::to_bytes), Ok(used.to_bytes()));
+    }
+    if let Ok(score) = IdleTime::parse(text).map(IdleTime::score) {
+        assert_eq!(IdleTime::parse(score.to_string().as_bytes()).map(IdleTime::score), Ok(score));
+    }
+}
+
+/// The bytes as the answer to a greeting. A version that is read is the same when it is shown and read again.
+fn redis_version(mut reply: &[u8]) {
+    if let Some(version) = read_reply(&mut reply).ok().and_then(Version::parse) {
+        assert_eq!(Version::parse(redis::Value::BulkString(format!("redis_version:{version}").into())), Some(version));
     }
 }
 

@@ -79,7 +79,8 @@ impl SnapshotRequest {
     pub fn parse(text: &[u8]) -> Result<SnapshotRequest> {
         let mut numbers = text.split(|&byte| byte == b'+').map(reply::parse::<i64>);
         let cut = numbers.next().transpose()?.unwrap_or_default();
-        Ok(SnapshotRequest { cut: Moment(cut), moment: Moment(cut + numbers.next().transpose()?.unwrap_or_default()) })
+        let moment = cut.saturating_add(numbers.next().transpose()?.unwrap_or_default());
+        Ok(SnapshotRequest { cut: Moment(cut), moment: Moment(moment) })
     }
 
     /// The scripts read only the number that it starts with.
