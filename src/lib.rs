@@ -23,5 +23,6 @@ pub mod settings;
 mod slot;
 mod spare_buffers;
 mod store;
+pub mod system;
 pub mod threads;
 pub mod transport;

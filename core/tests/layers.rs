@@ -5,6 +5,7 @@ use std::path::Path;
 
 /// Lowest first. A file directly under `src/` is below them all.
 const LAYERS: &[&str] = &[
+    "system",
     "board",
     "codec",
     "transport",

@@ -1,15 +1,15 @@
 //! Work on files: off the caller's thread where that must not block, and so that a file gets its name only once it is
 //! whole and on disk.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 use crate::error::{Code, Error, Result};
 use crate::store::context::Context;
+use crate::system;
 
 /// Something that works on files, and so goes to another thread for each step.
 pub struct Aside<T>(Option<T>);
@@ -66,22 +66,7 @@ pub fn create_unfinished(path: &Path) -> io::Result<(PathBuf, NamedTempFile)> {
         Err(cause) => return Err(cause),
     };
     let target = follow_links(path)?;
-    // Private at first, since whoever opens a file keeps it open when its mode changes.
-    let mode = if replaced.is_some() { 0o600 } else { 0o666 };
-    let file = tempfile::Builder::new()
-        .prefix(".shield-leaderboard-")
-        .permissions(Permissions::from_mode(mode))
-        .tempfile_in(target.parent().unwrap_or(&target))?;
-    if let Some(replaced) = replaced {
-        let mut mode = replaced.mode() & 0o777;
-        if fchown(&file, None, Some(replaced.gid())).is_err() {
-            // The group's rights were meant for another group.
-            mode &= !0o070;
-        }
-        // A file system without modes may refuse this, and only root may give a file away.
-        file.as_file().set_permissions(Permissions::from_mode(mode)).ok();
-        fchown(&file, Some(replaced.uid()), None).ok();
-    }
+    let file = system::create_file_in(target.parent().unwrap_or(&target), ".shield-leaderboard-", replaced)?;
     Ok((target, file))
 }
 
@@ -97,5 +82,5 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
         path.pop();
         path.push(target);
     }
-    Err(io::Error::from_raw_os_error(libc::ELOOP))
+    Err(io::Error::other("it has too many levels of symbolic links"))
 }

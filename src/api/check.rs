@@ -1,8 +1,6 @@
 //! Checks single arguments. `what` names the argument in an error.
 
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
-use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,6 +16,7 @@ use crate::error::{Code, Error, Result, quote, unknown};
 use crate::features::snapshots::snapshot_rules::SnapshotChoice;
 use crate::limits::{self, EXACT};
 use crate::settings::Word;
+use crate::system;
 
 pub fn wrong(what: &str, expected: &str, value: Value) -> Error {
     let found = number(value).map_or_else(|| value.type_name().to_owned(), |given| given.number().to_string());
@@ -88,7 +87,7 @@ pub fn text(what: &str, value: Value, limit: usize) -> Result<Vec<u8>> {
 
 pub fn path(what: &str, value: Value) -> Result<PathBuf> {
     const LONGEST: usize = 4096;
-    text(what, value, LONGEST).map(|bytes| OsString::from_vec(bytes).into())
+    system::path_from_bytes(text(what, value, LONGEST)?).ok_or_else(|| Error::invalid(format!("{what} must be UTF-8")))
 }
 
 /// A string, or an integer that stands for its digits.

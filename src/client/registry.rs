@@ -18,7 +18,7 @@ use super::instance::{Instance, Runtime};
 use crate::error::{Code, Error, Result};
 use crate::settings::quote_unless_secret;
 use crate::threads::lock;
-use crate::transport;
+use crate::{system, transport};
 
 /// Where the names came from.
 #[derive(Clone, Default, PartialEq)]
@@ -49,10 +49,7 @@ fn update<T>(change: impl FnOnce(&mut Registry) -> Result<T>) -> Result<T> {
     static UPDATING: Mutex<()> = Mutex::new(());
     static AT_EXIT: Once = Once::new();
     let _alone = lock(&UPDATING);
-    AT_EXIT.call_once(|| {
-        // SAFETY: the library is never unloaded, so the function outlives its registration.
-        unsafe { libc::atexit(drain_queues) };
-    });
+    AT_EXIT.call_once(|| system::at_exit(drain_queues));
     let mut registry = Registry::clone(&REGISTRY.load());
     let result = change(&mut registry)?;
     REGISTRY.store(registry.into());
@@ -130,6 +127,9 @@ fn runtimes() -> Vec<Arc<Runtime>> {
 
 /// `os.exit` and many hosts end the process without closing their Lua states.
 extern "C" fn drain_queues() {
+    if system::has_ended_other_threads() {
+        return;
+    }
     let started = Instant::now();
     let drain = |runtime: &Arc<Runtime>| runtime.queue.drain(started + runtime.resources.config().flush_timeout());
     let lost: usize = runtimes().iter().map(drain).sum();

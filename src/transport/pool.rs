@@ -15,6 +15,7 @@ use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::connection::Connection;
 use crate::process_id::process_id;
+use crate::system;
 use crate::threads::{self, lock};
 
 pub type PoolEntry = PooledConnection<EmptyEntries>;
@@ -103,5 +104,5 @@ impl PoolThread {
 fn start_thread() -> io::Result<ScheduledThreadPool> {
     threads::spawn("slb-pool", || ())?.join().ok();
     let build = || ScheduledThreadPool::builder().num_threads(1).thread_name_pattern("slb-pool").build();
-    threads::without_signals(|| catch_unwind(build)).map_err(|_| io::Error::other("the system has none to spare"))
+    system::without_signals(|| catch_unwind(build)).map_err(|_| io::Error::other("the system has none to spare"))
 }

@@ -1,7 +1,6 @@
 //! A socket on which every read and write ends by one deadline.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::mem::MaybeUninit;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -9,6 +8,7 @@ use std::time::{Duration, Instant};
 use socket2::{SockAddr, TcpKeepalive, Type};
 
 use super::address::Address;
+use crate::system;
 
 pub struct Socket {
     inner: socket2::Socket,
@@ -35,17 +35,17 @@ impl Socket {
 
     /// An idle connection that is readable was closed by the other end.
     pub fn is_quiet(&self) -> bool {
-        let peeked = self.inner.recv_with_flags(&mut [MaybeUninit::uninit()], libc::MSG_PEEK | libc::MSG_DONTWAIT);
-        peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        system::peek_without_waiting(&self.inner).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
     fn until_deadline(&mut self, mut io: impl FnMut(&socket2::Socket) -> io::Result<usize>) -> io::Result<usize> {
         loop {
-            // The kernel may fire a long timeout an eighth late, so it is set short and renewed. A busy
-            // connection always finds it in range, and saves the system calls.
-            let left = time_left(self.deadline)?;
-            if !(left / 2..=left * 7 / 8).contains(&self.timeout) {
-                self.timeout = (left * 3 / 4).max(Duration::from_millis(1));
+            // A busy connection always finds its timeout in range, and saves the system calls.
+            let sixteenth = time_left(self.deadline)? / 16;
+            let [shortest, longest] =
+                [system::SOCKET_TIMEOUTS.start(), system::SOCKET_TIMEOUTS.end()].map(|share| sixteenth * *share);
+            if !(shortest..=longest).contains(&self.timeout) {
+                self.timeout = ((shortest + longest) / 2).max(Duration::from_millis(1));
                 self.inner.set_read_timeout(Some(self.timeout))?;
                 self.inner.set_write_timeout(Some(self.timeout))?;
             }
@@ -65,8 +65,7 @@ impl Read for Socket {
 
 impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A host that has not masked SIGPIPE would die of a closed connection.
-        self.until_deadline(|socket| socket.send_with_flags(bytes, libc::MSG_NOSIGNAL))
+        self.until_deadline(|socket| socket.send_with_flags(bytes, system::SEND_FLAGS))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,7 +1,6 @@
 //! Calls the library's methods, and asks whoever is at the terminal.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,7 +48,7 @@ impl Client {
             let reason = "this instance has compat = \"shield\", whose definitions are not in Redis; use --url";
             return Err(Code::Unsupported.error(reason).into());
         }
-        let within = |name: &OsString| Realm::default().inner(name.as_bytes());
+        let within = |name: &OsString| Realm::default().inner(name.as_encoded_bytes());
         let realm = arguments.realm.as_ref().map(within).transpose()?.unwrap_or_default();
         Ok(Client { runtime, realm, is_confirmed: arguments.yes })
     }
@@ -108,7 +107,7 @@ impl Client {
 
     /// A mistyped name must neither look like an empty board nor create one.
     pub fn board<'a>(&self, board: &'a OsStr) -> Result<Value<'a>> {
-        let name = Value::Text(board.as_bytes());
+        let name = Value::Text(board.as_encoded_bytes());
         let has_no_entries = || {
             matches!(
                 self.call("count", &[name]),
@@ -116,7 +115,7 @@ impl Client {
             )
         };
         if matches!(self.call("describe_board", &[name])?, Response::Nil) && has_no_entries() {
-            return Err(Failure::NotFound(format!("there is no board {}", quote(board.as_bytes()))));
+            return Err(Failure::NotFound(format!("there is no board {}", quote(board.as_encoded_bytes()))));
         }
         Ok(name)
     }
@@ -128,7 +127,7 @@ impl Client {
     /// The one that is named, or else all.
     pub fn boards(&self, board: Option<&OsStr>) -> Result<Vec<Vec<u8>>> {
         match board {
-            Some(board) => self.board(board).map(|_| vec![board.as_bytes().into()]),
+            Some(board) => self.board(board).map(|_| vec![board.as_encoded_bytes().into()]),
             None => Ok(texts(self.call("list_boards", &[])?)),
         }
     }
@@ -146,14 +145,14 @@ impl Client {
         if let Some(snapshot) = snapshot
             && matches!(self.call("get_period", &[Value::pairs(&selector[..4])])?, Response::Nil)
         {
-            return Err(Failure::NotFound(format!("there is no snapshot {}", quote(snapshot.as_bytes()))));
+            return Err(Failure::NotFound(format!("there is no snapshot {}", quote(snapshot.as_encoded_bytes()))));
         }
         Ok(selector)
     }
 
     pub fn place<'a>(&self, board: &'a OsStr, period: Option<&'a str>, scope: Option<&'a OsStr>) -> Result<Pairs<'a>> {
         if let Some(scope) = scope {
-            check_length("--scope", scope.as_bytes(), limits::NAME_BYTES)?;
+            check_length("--scope", scope.as_encoded_bytes(), limits::NAME_BYTES)?;
         }
         Ok(vec![
             (Value::text("name"), self.board(board)?),
@@ -181,10 +180,10 @@ impl Client {
 }
 
 pub fn option<'a>(name: &'static str, given: Option<&'a OsStr>) -> (Value<'a>, Value<'a>) {
-    (Value::text(name), given.map_or(Value::Nil, |text| Value::Text(text.as_bytes())))
+    (Value::text(name), given.map_or(Value::Nil, |text| Value::Text(text.as_encoded_bytes())))
 }
 
 pub fn id(player: &OsStr) -> Result<Value<'_>> {
-    check_length("a player id", player.as_bytes(), limits::ID_BYTES)?;
-    Ok(Value::Text(player.as_bytes()))
+    check_length("a player id", player.as_encoded_bytes(), limits::ID_BYTES)?;
+    Ok(Value::Text(player.as_encoded_bytes()))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use leaderboard::admin::csv::columns::{PLAYER_ID, fold};
@@ -40,7 +39,7 @@ impl FileKind {
 }
 
 fn path(file: &Path) -> Value<'_> {
-    Value::Text(file.as_os_str().as_bytes())
+    Value::Text(file.as_os_str().as_encoded_bytes())
 }
 
 pub fn export(client: &Client, ranking: &Ranking, file: &Path, has_scopes: bool) -> Result<Report> {
@@ -56,8 +55,10 @@ pub fn export(client: &Client, ranking: &Ranking, file: &Path, has_scopes: bool)
         FileKind::Csv => write("export_csv", file)?,
         FileKind::Workbook => {
             let (_, rows) = create_unfinished(file).map_err(|cause| io_failed(file, "write", cause))?;
-            let count = write("export_csv", rows.path())?;
-            workbook::convert(rows.path(), file).map_err(|cause| io_failed(file, "write", cause))?;
+            // Windows replaces no file that is open.
+            let rows = rows.into_temp_path();
+            let count = write("export_csv", &rows)?;
+            workbook::convert(&rows, file).map_err(|cause| io_failed(file, "write", cause))?;
             count
         }
     };

@@ -1,7 +1,6 @@
 //! The commands that change nothing.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 
 use leaderboard::api::request::{Action, Request};
 use leaderboard::api::value::Value;
@@ -23,7 +22,7 @@ use crate::output::{Report, records};
 const MOST_HINTS: usize = 5;
 
 pub fn show(client: &Client, ranking: &Ranking) -> Result<Report> {
-    let (selector, name) = (client.selector(ranking)?, ranking.board.as_bytes());
+    let (selector, name) = (client.selector(ranking)?, ranking.board.as_encoded_bytes());
     let (selector, described) = (Value::pairs(&selector), plain(client.call("describe_board", &[Value::Text(name)])?));
     let mut facts = vec![("name".into(), text(name)), ("layout".into(), described["layout"].clone())];
     facts.extend(described["definition"].as_object().cloned().unwrap_or_default());
@@ -58,10 +57,10 @@ pub fn around(client: &Client, ranking: &Ranking, player: &OsStr, n: u16) -> Res
     if !matches!(&found, Response::Entries(entries) if entries.as_slice().is_empty()) {
         return Ok(listing(found));
     }
-    let shown = quote(player.as_bytes());
+    let shown = quote(player.as_encoded_bytes());
     Err(Failure::NotFound(if ranking.teams {
         format!("team {shown} is not ranked there")
-    } else if client.is_banned(Value::Text(ranking.board.as_bytes()), id)? {
+    } else if client.is_banned(Value::Text(ranking.board.as_encoded_bytes()), id)? {
         format!("player {shown} is banned")
     } else {
         format!("player {shown} is not ranked there{}", elsewhere(client, &ranking.board, player))
@@ -91,7 +90,7 @@ pub fn elsewhere(client: &Client, board: &OsStr, player: &OsStr) -> String {
 pub fn player(client: &Client, player: &OsStr, boards: &[OsString]) -> Result<Report> {
     let entries = client.find_player(player, boards)?;
     if entries.is_empty() {
-        return Err(Failure::NotFound(format!("player {} has no entry", quote(player.as_bytes()))));
+        return Err(Failure::NotFound(format!("player {} has no entry", quote(player.as_encoded_bytes()))));
     }
     Ok(Report::records(&["board", "period", "scope", "rank", "fields", "hidden", "data"], entries))
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use leaderboard::admin::csv::renamings::{self, Renamings};
@@ -18,7 +17,8 @@ use crate::files::ON_PROGRESS;
 use crate::output::{Report, records, texts};
 
 pub fn merge(client: &Client, merge: &Merge) -> Result<Report> {
-    let (sources, target) = (Vec::from_iter(merge.from.iter().map(|realm| realm.as_bytes())), merge.into.as_bytes());
+    let (sources, target) =
+        (Vec::from_iter(merge.from.iter().map(|realm| realm.as_encoded_bytes())), merge.into.as_encoded_bytes());
     let read = |file: &Option<PathBuf>, columns| {
         file.as_ref().map(|file| renamings::read(file, columns, &sources, target)).transpose()
     };
@@ -52,7 +52,7 @@ pub fn merge(client: &Client, merge: &Merge) -> Result<Report> {
 }
 
 fn list(names: &[OsString]) -> Vec<Value<'_>> {
-    names.iter().map(|name| Value::Text(name.as_bytes())).collect()
+    names.iter().map(|name| Value::Text(name.as_encoded_bytes())).collect()
 }
 
 /// Takes what the library asks: some ids, and their realm.

@@ -1,7 +1,6 @@
 //! The commands that change a board.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 
 use jiff::Timestamp;
 use leaderboard::admin::csv::numbers::{Decimal, NumberColumn};
@@ -33,14 +32,14 @@ pub fn correct(
     let definition =
         if described.is_null() { Definition::default() } else { Definition::parse(&described["definition"])? };
     if definition.format.teams().is_some() {
-        team_rules::check_scope(place.scope.as_deref().unwrap_or_default().as_bytes())?;
+        team_rules::check_scope(place.scope.as_deref().unwrap_or_default().as_encoded_bytes())?;
     }
-    let scope = place.scope.as_ref().map_or(Json::Null, |scope| text(scope.as_bytes()));
+    let scope = place.scope.as_ref().map_or(Json::Null, |scope| text(scope.as_encoded_bytes()));
     let is_meant = |entry: &Json| {
         entry["period"] == period && (entry["scope"] == scope || scope.is_null() && definition.format.seats_players())
     };
     let found = client.find_player(player, &[board.into()])?.into_iter().find(is_meant).unwrap_or_default();
-    let shown = quote(player.as_bytes());
+    let shown = quote(player.as_encoded_bytes());
     if found.is_null() {
         let message = format!("player {shown} has no entry there{}", elsewhere(client, board, player));
         values.ok_or_else(|| Failure::NotFound(message.clone()))?;
@@ -67,7 +66,8 @@ pub fn correct(
     show_change(&change);
     let reach =
         if definition.span().is_some() && values.is_none() { ", in that period and all later ones" } else { "" };
-    client.confirm(format!("Change the entry of player {shown} on board {}{reach}?", quote(board.as_bytes())))?;
+    client
+        .confirm(format!("Change the entry of player {shown} on board {}{reach}?", quote(board.as_encoded_bytes())))?;
 
     let as_value = |&(name, number): &(_, Number)| match number {
         Number::Int(whole) => (Value::text(name), Value::Integer(whole)),
@@ -85,7 +85,9 @@ fn check_seat(client: &Client, board: &OsStr, period: &str, scope: &Json, player
     let own = &plain(client.call("get_league", &[Value::pairs(&selector), id(player)?])?)["scope"];
     if own.is_null() || !scope.is_null() && scope != own {
         let hint = elsewhere(client, board, player);
-        return Err(Error::invalid(format!("player {} has no seat there{hint}", quote(player.as_bytes()))).into());
+        return Err(
+            Error::invalid(format!("player {} has no seat there{hint}", quote(player.as_encoded_bytes()))).into()
+        );
     }
     Ok(())
 }
@@ -130,8 +132,10 @@ pub fn revert(client: &Client, board: &OsStr, player: &OsStr, since: Timestamp) 
         return Ok(Report::fact("reverted", 0.into()));
     }
     changes.iter().for_each(show_change);
-    client
-        .confirm(format!("Put the entries of player {} back as they were at {since:.0}?", quote(player.as_bytes())))?;
+    client.confirm(format!(
+        "Put the entries of player {} back as they were at {since:.0}?",
+        quote(player.as_encoded_bytes())
+    ))?;
     Ok(Report::fact("reverted", plain(client.work("revert_player", &[name, id, time])?)))
 }
 
@@ -145,7 +149,7 @@ pub fn unban(client: &Client, ban: &Ban) -> Result<Report> {
         boards.extend(client.is_banned(Value::Text(&name), id)?.then_some(name));
     }
     if boards.is_empty() && !(ban.all_boards && client.is_banned(Value::pairs(&all_boards()), id)?) {
-        return Err(Failure::NotFound(format!("player {} is not banned", quote(ban.player().as_bytes()))));
+        return Err(Failure::NotFound(format!("player {} is not banned", quote(ban.player().as_encoded_bytes()))));
     }
     change_ban(client, ban, "unban_player", "unbanned", boards)
 }
@@ -153,10 +157,10 @@ pub fn unban(client: &Client, ban: &Ban) -> Result<Report> {
 /// `boards` are those that it changes.
 fn change_ban(client: &Client, ban: &Ban, method: &str, outcome: &str, boards: Vec<Vec<u8>>) -> Result<Report> {
     let all = all_boards();
-    let name = ban.board().map_or(Value::pairs(&all), |board| Value::Text(board.as_bytes()));
+    let name = ban.board().map_or(Value::pairs(&all), |board| Value::Text(board.as_encoded_bytes()));
     client.work(method, &[name, id(ban.player())?])?;
     let boards = ban.all_boards.then(|| ("boards".into(), boards.iter().map(|name| text(name)).collect()));
-    Ok(Report::facts([(outcome.into(), text(ban.player().as_bytes()))].into_iter().chain(boards).collect()))
+    Ok(Report::facts([(outcome.into(), text(ban.player().as_encoded_bytes()))].into_iter().chain(boards).collect()))
 }
 
 fn all_boards() -> [(Value<'static>, Value<'static>); 1] {
@@ -168,24 +172,26 @@ pub fn erase(client: &Client, player: &OsStr, boards: &[OsString]) -> Result<Rep
     let (from, chosen) = if boards.is_empty() {
         ("every board".into(), Value::Nil)
     } else {
-        (boards.iter().map(|board| quote(board.as_bytes())).collect::<Vec<_>>().join(", "), Value::list(&names))
+        (boards.iter().map(|board| quote(board.as_encoded_bytes())).collect::<Vec<_>>().join(", "), Value::list(&names))
     };
-    client.confirm(format!("Erase player {} from {from}, for good?", quote(player.as_bytes())))?;
+    client.confirm(format!("Erase player {} from {from}, for good?", quote(player.as_encoded_bytes())))?;
     let erased = client.work("erase_player", &[id, Value::pairs(&[(Value::text("boards"), chosen)])])?;
     Ok(Report::fact("erased", plain(erased)))
 }
 
 pub fn close(client: &Client, board: &OsStr, period: &str) -> Result<Report> {
     let id = client.period_id(board, Some(period))?;
-    client
-        .confirm(format!("Close period {id:?} of board {}, in every scope and for good?", quote(board.as_bytes())))?;
+    client.confirm(format!(
+        "Close period {id:?} of board {}, in every scope and for good?",
+        quote(board.as_encoded_bytes())
+    ))?;
     client.work("close_board", &[Value::pairs(&client.place(board, Some(&id), None)?)])?;
     Ok(Report::fact("closed", id.into()))
 }
 
 pub fn delete(client: &Client, board: &OsStr, unpaid: Option<&OsStr>) -> Result<Report> {
     let name = client.board(board)?;
-    client.confirm(format!("Delete board {}, with all its periods and scopes?", quote(board.as_bytes())))?;
+    client.confirm(format!("Delete board {}, with all its periods and scopes?", quote(board.as_encoded_bytes())))?;
     client.work("delete_board", &[name, Value::pairs(&[option("unpaid", unpaid)])])?;
-    Ok(Report::fact("deleted", text(board.as_bytes())))
+    Ok(Report::fact("deleted", text(board.as_encoded_bytes())))
 }

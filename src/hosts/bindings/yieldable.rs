@@ -2,13 +2,13 @@
 
 use std::ffi::{c_int, c_void};
 
+use leaderboard::system;
 use mlua::ffi::{self, lua_State};
 use mlua::{Function, Lua};
 
 /// Nil on a Lua that cannot tell. The symbol is looked up, not linked, so that the module still loads there.
 pub fn function(lua: &Lua) -> mlua::Result<Option<Function>> {
-    // SAFETY: the name is a C string.
-    let symbol = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"lua_isyieldable".as_ptr()) };
+    let symbol = system::find_symbol(c"lua_isyieldable");
     if symbol.is_null() {
         return Ok(None);
     }

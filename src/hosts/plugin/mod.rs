@@ -12,14 +12,15 @@ use std::mem::MaybeUninit;
 use std::ptr::null;
 use std::sync::Mutex;
 
-use mlua::ffi::lua_State;
-
-use self::c::{Str, guard, required};
 use leaderboard::client::config::Config;
 use leaderboard::client::redis_driver;
 use leaderboard::client::registry::{self, Binding, User};
 use leaderboard::error::{Code, Error, Result};
+use leaderboard::system;
 use leaderboard::threads::lock;
+use mlua::ffi::lua_State;
+
+use self::c::{Str, guard, required};
 
 const PACKAGE: &CStr = c"leaderboard.redis";
 
@@ -103,6 +104,7 @@ pub extern "C" fn shield_plugin_get_v1() -> &'static Abi {
         package_version: c::VERSION,
         create,
     };
+    system::stay_loaded();
     &ABI
 }
 
