@@ -1,13 +1,14 @@
 schema_version: 1
 id: leaderboard.redis
 name: shield-leaderboard
-version: 0.1.0
+version: VERSION
 kind: leaderboard
 description: Leaderboards on Redis, with periods, payouts and shards
 entry: shield_plugin_get_v1
 library:
   linux: bin/libshield_leaderboard_redis.so
   macos: bin/libshield_leaderboard_redis.so
+  windows: bin/shield_leaderboard_redis.dll
 provides:
   - interface: shield.leaderboard.v1
     capabilities: [sorted-set, multi-field]

@@ -11,6 +11,15 @@ describe("the library #processes", function()
     lb, server = ...
   end)
 
+  it("has the version of Cargo.toml in the module, the command and the plugin", function()
+    local version = process.read_file("Cargo.toml"):match('\nversion = "(.-)"')
+    assert.equal(version, require("shield.leaderboard.redis").version)
+    assert.equal("shield-leaderboard " .. version, (process.shell(process.command_line() .. " --version")))
+    local manifest = process.read_file(process.built("plugin", "plugins/leaderboard.redis/manifest.yaml"))
+    assert.equal(version, manifest:match("\nversion: (%S+)"))
+    assert.equal(version, (process.shell(process.plugin_host() .. " --version")))
+  end)
+
   it("knows a time zone that the host's database lacks", function()
     local folder = process.shell("mktemp -d")
     finally(function() process.shell("rm -r " .. folder) end)

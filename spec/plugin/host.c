@@ -55,13 +55,15 @@ static void run_script(struct instance **instances, const char *path) {
 }
 
 int main(int argc, char **argv) {
-  CHECK(argc >= 3 && !dlsym(RTLD_DEFAULT, "lua_pcallk"));
+  CHECK(argc >= 2 && !dlsym(RTLD_DEFAULT, "lua_pcallk"));
   void *library = dlopen(PLUGIN, RTLD_NOW | RTLD_LOCAL);
   if (!library) fprintf(stderr, "%s\n", dlerror());
   CHECK(library && !dlsym(library, "lua_pcallk"));
   const struct abi *abi = ((const struct abi *(*)(void))dlsym(library, "shield_plugin_get_v1"))();
   CHECK(abi->abi_version == 1 && abi->struct_size == sizeof *abi && !strcmp(abi->package_id, "leaderboard.redis"));
+  if (!strcmp(argv[1], "--version")) return puts(abi->package_version) < 0;
 
+  CHECK(argc >= 3);
   int port = atoi(argv[1]);
   struct host_error error = {0};
   CHECK(!create(abi, "bad", ", \"db\": -1", port, &error) && strstr(error.message, "config.db"));

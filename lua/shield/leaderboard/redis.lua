@@ -5,7 +5,9 @@ local proxy = require("shield.leaderboard.proxy")
 
 ---@class shield.leaderboard.Redis
 ---@overload fun(binding?: shield.leaderboard.Binding): shield.leaderboard.Proxy, shield.leaderboard.Error?
-local redis = {}
+local redis = {
+  version = native.version --[[@as string]],
+}
 
 ---Sets the process's instances and bindings from a YAML or JSON file, or from a table of the same shape.
 ---@param source string|table

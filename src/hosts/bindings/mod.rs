@@ -13,9 +13,6 @@ mod state;
 mod userdata;
 mod yieldable;
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -31,6 +28,7 @@ use leaderboard::client::registry::{self, Binding};
 use leaderboard::client::start::{Manner, Started};
 use leaderboard::error::{Code, Error, Result};
 use leaderboard::exec::response::Response;
+use leaderboard::system;
 use mlua::{Lua, Table};
 
 use self::function::{Body, Frame, Returned, TARGET};
@@ -49,11 +47,13 @@ static FUNCTIONS: [(&str, Body); 9] = [
 ];
 
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
+    system::stay_loaded();
     registry::read_environment();
     let (module, state) = (lua.create_table()?, State::of(lua)?);
     let error_metatable = lua.create_table()?;
     lua.set_named_registry_value(&push::ERROR_METATABLE.to_string_lossy(), &error_metatable)?;
     module.set("error_metatable", error_metatable)?;
+    module.set("version", env!("CARGO_PKG_VERSION"))?;
     module.set("methods", describe_methods(lua)?)?;
     for (name, body) in &FUNCTIONS {
         module.set(*name, function::create(lua, &state, body)?)?;
@@ -100,7 +100,7 @@ fn wake_socket(lua: &Lua, state: &Rc<State>) -> mlua::Result<Table> {
 fn configure(frame: &Frame) -> Result<Returned> {
     let as_config_error = |error: Error| error.with_code(Code::InvalidConfig);
     match frame.arguments.get(1) {
-        Value::Text(path) => registry::configure_from_file(Path::new(OsStr::from_bytes(path)))?,
+        path @ Value::Text(_) => registry::configure_from_file(&check::path("the path", path)?)?,
         Value::Table(document) => registry::configure(&app_table::read(document).map_err(as_config_error)?)?,
         other => return Err(as_config_error(check::wrong("the configuration", "a file's path or a table", other))),
     }
