@@ -16,14 +16,15 @@ RUN = LUA_PATH='$(CURDIR)/lua/?.lua;$(CURDIR)/?.lua;$(CURDIR)/?/init.lua;;' LUA_
 	SPEC_LUA='$(LUA)' SPEC_BUILT='$(CURDIR)/$(OUT)'
 SPECS = scripts/specs $(LUA) $(BUSTED) --
 SPEC_SUPPORT = $(BUILD)/spec_system.so target/spec_preload.so
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 CLI = $(OUT)/bin/shield-leaderboard
 PLUGIN = $(OUT)/plugins/leaderboard.redis
-SOURCES = Cargo.toml Cargo.lock build.rs core/Cargo.toml $(wildcard core/build/*) $(shell find src -type f)
+SOURCES = Cargo.toml Cargo.lock build.rs core/Cargo.toml core/redis-5.lua $(wildcard core/build/*) $(shell find src -type f)
 
 # Where scripts/setup puts redis-server on a system that has none.
 export PATH := $(PATH):$(CURDIR)/target/tools/bin
 
-.PHONY: plugin plugin-host cli nginx-module fuzz demo test searches unit lint spec spec-yielding interruptions smoke scripts module bench rock install-rock
+.PHONY: plugin plugin-host cli nginx-module fuzz demo test searches unit lint spec spec-yielding interruptions smoke scripts module bench dist skynet rock install-rock
 .NOTPARALLEL:
 
 demo:
@@ -124,7 +125,7 @@ $(OUT)/plugin-%.so: $(SOURCES) $(wildcard lua/shield/leaderboard/*.lua)
 plugin: $(OUT)/plugin-$(LUA_VERSION).so
 	rm -rf $(PLUGIN) && mkdir -p $(PLUGIN)/bin $(PLUGIN)/include
 	cp $< $(PLUGIN)/bin/libshield_leaderboard_redis.so
-	cp plugin/manifest.yaml $(PLUGIN)/
+	sed 's/: VERSION/: $(VERSION)/' plugin/manifest.yaml >$(PLUGIN)/manifest.yaml
 	cp plugin/shield_leaderboard.h $(PLUGIN)/include/
 
 # Stands in for Shield: it loads the package, and has Lua linked statically and not exported. That Lua is built from
@@ -143,6 +144,17 @@ $(OUT)/plugin-host-$(LUA_VERSION): $(wildcard spec/plugin/*.[ch]) plugin/shield_
 target/other-lua-%: spec/support/other_lua.c spec/plugin/host.h Cargo.lock
 	$(CC) -Wall -Wextra -Werror -rdynamic -DLUA_USE_LINUX -Iplugin -I$(call LUA_SOURCES,$*) -o $@ $< \
 		$(call LUA_SOURCES,$*)/*.c -lm -ldl
+
+# A release in target/dist. `scripts/check-dist` runs it.
+DIST ?= source linux windows
+dist:
+	@scripts/setup dist
+	scripts/dist $(DIST)
+
+# Builds for the Lua in a skynet that has been built, and installs where its default paths look.
+skynet:
+	@test -x '$(SKYNET)/3rd/lua/lua' || { echo "Build skynet first, and then: make skynet SKYNET=its/folder" >&2; exit 1; }
+	$(MAKE) rock install-rock LUA='$(SKYNET)/3rd/lua/lua' LUADIR='$(SKYNET)/lualib' LIBDIR='$(SKYNET)/luaclib' BINDIR='$(SKYNET)'
 
 # LuaRocks calls these two, with its own LUA, LUADIR, LIBDIR and BINDIR.
 rock: $(CLI)
