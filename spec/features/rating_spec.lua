@@ -42,6 +42,47 @@ support.on_each_deployment("a rating", function(world)
     end)
   end
 
+  it("carries into a write that is one period late, and refuses one whose carry has expired", function()
+    must(lb:create_board("b", rated({}, { period = { every = "day", keep = 0 } })))
+    write(lb, "b", "a", 400)
+    next_day(2)
+    write(lb, { name = "b", period = "previous" }, "a", 10)
+    assert.equal(1105, starts_from("b", "a"))
+    fails("period_closed", "carry", lb:set_entry({ name = "b", at = NOON }, "new", { score = 1 }))
+  end)
+
+  it("refuses the operator best, which would replace a carry that is better", function()
+    must(lb:create_board("b", rated()))
+    fails("unsupported", "carry", lb:set_entry("b", "a", { score = 1100 }, { operator = "best" }))
+  end)
+
+  it("carries a huge number alike in a read, a correction and a write", function()
+    must(lb:create_board("b", rated({}, { fields = { { name = "score", rounds = true, carry = 0.75 }, "other" } })))
+    write(lb, "b", "a", 1e308, "b", 1e308)
+    next_day()
+    write(lb, "b", "b", 0)
+    assert.equal(score(lb, "b", "b"), starts_from("b", "a"))
+    must(lb:correct_entry("b", "a", { other = 1 }))
+    assert.equal(score(lb, "b", "b"), score(lb, "b", "a"))
+  end)
+
+  it("counts a span's start once in a correction, which a bound refuses if it may hide what came since", function()
+    for name, field in pairs({ start = { name = "score", start = 1000 }, floor = { name = "score", floor = 0 } }) do
+      must(lb:create_board(name, { operator = "add", period = { every = "day", span = 3 }, fields = { field } }))
+      write(lb, name, "a", 500, "b", 500)
+    end
+    next_day()
+    write(lb, "start", "a", 10)
+    must(lb:correct_entry({ name = "start", period = "previous" }, "a", { score = 1100 }))
+    assert.equal(1110, score(lb, "start", "a"))
+
+    local yesterday = { name = "floor", period = "previous" }
+    write(lb, "floor", "a", -50)
+    fails("unsupported", "floor", lb:correct_entry(yesterday, "a", { score = 100 }))
+    must(lb:correct_entry(yesterday, "b", { score = 100 }))
+    assert.same({ 500, 450, 100 }, { score(lb, yesterday, "a"), score(lb, "floor", "a"), score(lb, "floor", "b") })
+  end)
+
   it("carries exactly the share that was written", function()
     for name, case in pairs({
       a = { 0.29, 100, 29 },

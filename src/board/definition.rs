@@ -34,11 +34,11 @@ impl Definition {
             return Err(settings.refuse("closes_at", "must be after opens_at"));
         }
         definition.check_combinations()?;
-        // The carry needs the period before, and so bans, erasure and backups must reach it.
+        // The carry needs the period before, also for a write that is one period late.
         if definition.carries()
             && let Some(calendar) = &mut definition.calendar
         {
-            calendar.keep = calendar.keep.map(|keep| keep.max(1));
+            calendar.keep = calendar.keep.map(|keep| keep.max(2));
         }
         Ok(definition)
     }

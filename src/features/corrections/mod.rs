@@ -105,6 +105,12 @@ async fn set(
     let correct = async |old: Option<Values>| {
         wrong.clone_from(&old);
         corrected = with_fields(definition, old, &start, fields)?;
+        if has_ended
+            && !later.is_empty()
+            && wrong.as_ref().is_some_and(|wrong| is_better(definition, wrong, &corrected))
+        {
+            WonSince::check_can_be_told(ctx, ranking, player).await?;
+        }
         Ok(Some(corrected.clone()))
     };
     let mut status = replace(ctx, ranking, player, reached_at, correct).await?;

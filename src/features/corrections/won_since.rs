@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 
 use crate::board::definition::Definition;
 use crate::board::field::{Number, Operator, Order, Values};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
@@ -26,6 +26,18 @@ impl WonSince {
             found.map(|found| period.board.codec.decode(&found.key, player)).transpose()
         };
         Ok(WonSince { span, entries: try_join_all(later.iter().skip(span - 1).map(read)).await? })
+    }
+
+    /// A sum that a bound has stopped no longer tells what was added to it.
+    pub async fn check_can_be_told(ctx: &Context, corrected: &Ranking<'_>, player: &[u8]) -> Result<()> {
+        let definition = &corrected.board.definition;
+        let has_bounds = definition.fields.iter().any(|field| field.sum.floor.or(field.sum.ceiling).is_some());
+        if has_bounds && WonSince::read(ctx, corrected, player).await?.entries.iter().any(Option::is_some) {
+            return Err(Code::Unsupported.error(
+                "with a floor or a ceiling, a span cannot tell what was won since; correct the current period, or revert",
+            ));
+        }
+        Ok(())
     }
 
     /// What `old` becomes, which is the entry so many periods `after` the one that has gone from `wrong` to `right`.
@@ -50,7 +62,8 @@ impl WonSince {
         let (mut earlier, mut lowered) = (old.clone(), right.clone());
         for (at, operator) in operators.into_iter().enumerate() {
             if operator == Operator::Add {
-                let won = minus(self.sum_after(0, at), self.sum_after(after, at));
+                let start = definition.fields[at].sum.start();
+                let won = minus(self.sum_after(0, at, start), self.sum_after(after, at, start));
                 (earlier[at], lowered[at]) = (minus(old[at], won), plus(right[at], won));
             } else if old[at] != wrong[at] {
                 (earlier[at], lowered[at]) = (right[at], old[at]);
@@ -69,9 +82,9 @@ impl WonSince {
     }
 
     /// All that was added to a field after the first so many periods.
-    fn sum_after(&self, periods: usize, field: usize) -> Number {
+    fn sum_after(&self, periods: usize, field: usize, start: Number) -> Number {
         let whole_spans = self.entries.iter().skip(periods).step_by(self.span).flatten();
-        whole_spans.map(|values| values[field]).fold(Number::ZERO, plus)
+        whole_spans.map(|values| minus(values[field], start)).fold(Number::ZERO, plus)
     }
 }
 

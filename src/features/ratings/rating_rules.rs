@@ -95,8 +95,12 @@ impl SumRules {
                 Number::Int((i128::from(start) + gain.div_euclid(denominator.into())) as i64)
             }
             (start, _) => {
-                let gain = (previous.as_f64() - start.as_f64()) * f64::from(numerator) / f64::from(denominator);
-                Number::from_f64(start.as_f64() + gain)
+                let (start, previous, [numerator, denominator]) =
+                    (start.as_f64(), previous.as_f64(), [numerator, denominator].map(f64::from));
+                let (gain, is_whole) = (previous - start, start.fract() == 0.0 && previous.fract() == 0.0);
+                let rest = gain % denominator;
+                let of_whole = (gain - rest) / denominator * numerator + (rest * numerator / denominator).floor();
+                Number::from_f64(start + if is_whole { of_whole } else { gain * numerator / denominator })
             }
         }
     }

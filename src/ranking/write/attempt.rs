@@ -48,6 +48,8 @@ struct Target<'a> {
     later: Vec<Ranking<'a>>,
     untimely: Option<Untimely>,
     attempts_renewed_at: Option<i64>,
+    /// The period before has expired.
+    has_lost_its_carry: bool,
 }
 
 pub struct Attempt<'a> {
@@ -105,6 +107,8 @@ impl<'a> Attempt<'a> {
             if ranking.is_expired() {
                 return Err(ranking.closed());
             }
+            let has_lost_its_carry =
+                definition.carries() && ranking.before(self.ctx)?.is_some_and(|before| before.is_expired());
             let later = ranking.later_periods(self.ctx, selector.called_at_s, removes)?;
             let untimely = definition.untimely(selector, ranking.period.as_ref(), removes);
             let attempts_renewed_at = match &definition.max_attempts {
@@ -119,9 +123,14 @@ impl<'a> Attempt<'a> {
                 later,
                 untimely,
                 attempts_renewed_at,
+                has_lost_its_carry,
             });
         }
         let (target, mut row) = (self.targets.len() - 1, plan::row(self.board, write)?);
+        if self.targets[target].has_lost_its_carry && row.program.is_some() {
+            let period = &self.targets[target].ranking.id.period;
+            return Err(Code::PeriodClosed.error(format!("the carry into period {period} has expired; raise the keep")));
+        }
         row.conditions.renewed_at = self.targets[target].attempts_renewed_at;
         if definition.has_versions && self.job.is_none() {
             plan::check_has_version(self.board, &row)?;

@@ -219,6 +219,9 @@ fn operators(definition: &Definition, update: &Update, given: &[Option<Given>]) 
     if update.operator.is_some() {
         definition.check_operator(operator)?;
     }
+    if update.operator == Some(Operator::Best) && definition.carries() {
+        return Err(Code::Unsupported.error("a board with carry takes no \"best\"; use \"add\" or \"set\""));
+    }
     let step = |index: usize| match (own(index), operator, given[index]) {
         (None, Operator::Best, _) if competes => Some(FieldOperator::BestTogether),
         (None, Operator::Set, _) if !per_field => Some(FieldOperator::Set),
