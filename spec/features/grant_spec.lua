@@ -134,4 +134,16 @@ describe("a grant id", function()
     assert.are_not.equal(first, pay_final())
     assert.are_not.equal(RELEASED_ID, play_event())
   end)
+
+  it("is new for a snapshot's id that comes again after a change of the period", function()
+    local function play_final(definition)
+      must(lb:create_board("b", definition))
+      write(lb, "b", "ada", 1)
+      must(lb:take_snapshot("b", "final", { pay = true }))
+      local id = grant_ids("b", true)[1]
+      must(lb:clear_board("b"))
+      return assert(id)
+    end
+    assert.not_equal(play_final({ snapshots = { keep = 0 } }), play_final({ period = "day", snapshots = { keep = 0 } }))
+  end)
 end)

@@ -15,15 +15,18 @@ use crate::store::token::token;
 
 /// New ones, if an id that was paid could come again under this definition, and nothing would remember it.
 pub async fn after_change(ctx: &Context, board: &Board, new: &Definition) -> Result<Option<Grants>> {
-    if !board.definition.has_periods_of(new) {
-        let has_paid =
-            index::periods(ctx, board, Status::Settled).await?.values().any(|status| *status != Status::Open);
-        return Ok(has_paid.then(|| Grants { salt: token(), earlier: Vec::new() }));
-    }
-    if new.snapshots.is_some() {
+    let has_same_periods = board.definition.has_periods_of(new);
+    if has_same_periods && new.snapshots.is_some() {
         return Ok(None);
     }
     let list = read_list(ctx, board).await?;
+    if !has_same_periods {
+        let has_paid = !list.paid_ids.is_empty()
+            || list.last_paid_scheduled_id.is_some()
+            || list.whole.iter().any(|one| one.payout != Payout::None)
+            || index::periods(ctx, board, Status::Settled).await?.values().any(|status| *status != Status::Open);
+        return Ok(has_paid.then(|| Grants { salt: token(), earlier: Vec::new() }));
+    }
     if list.paid_ids.is_empty() && list.whole.iter().all(|one| one.payout == Payout::None || one.moment.is_scheduled())
     {
         return Ok(None);
