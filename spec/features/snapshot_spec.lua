@@ -20,6 +20,21 @@ end
 
 local function listed(lb) return support.column(must(lb:list_snapshots("b")), "id") end
 
+describe("a cursor in a snapshot with top", function()
+  local lb
+  support.with_redis(function(proxy) lb = proxy end)
+
+  it("keeps the last tie whole after another snapshot has become the latest", function()
+    local latest = { name = "b", snapshot = "latest" }
+    must(lb:create_board("b", { ranking = "competition", snapshots = { top = 3 } }))
+    support.write(lb, "b", "a", 9, "b", 5, "c", 5, "d", 5, "e", 5, "f", 5)
+    must(lb:take_snapshot("b", "first"))
+    local cursor = must(lb:page(latest, { limit = 2 })).next
+    must(lb:take_snapshot("b", "second"))
+    assert.equal(4, #must(lb:page(latest, { cursor = cursor })).entries)
+  end)
+end)
+
 describe("snapshots", function()
   local lb, server
   support.with_redis(function(...)

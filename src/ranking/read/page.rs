@@ -3,10 +3,10 @@
 use futures_util::future::try_join;
 
 use super::compare::{Listed, with_previous_ranks};
-use super::numberer;
 use super::tally::{self, ValueRange};
 use super::window::window;
 use super::window_script::{Anchor, Cut, Window};
+use super::{numberer, ties};
 use crate::board::selector::{RankingId, Selector, Subject, When};
 use crate::codec::position::Position;
 use crate::error::{Error, Result};
@@ -53,7 +53,7 @@ pub async fn page(
             Error::invalid("the cursor is not from this ranking as it is defined now; start again without one")
         })?;
         if id != ranking.id {
-            ranking = ranking.in_period(ctx, id.period)?;
+            ranking = Box::pin(ties::kept_whole(ctx, &ranking.in_period(ctx, id.period)?)).await?;
         }
         anchor = at;
     }

@@ -105,7 +105,8 @@ async fn read_singly(
                 }
                 Some(_) => {}
                 // The ranking has shrunk.
-                None => order.limit = order.limit.min(offset),
+                None if offset < order.limit => *order = RandomOrder::new(offset),
+                None => {}
             }
         }
         ctx.next_page();
@@ -134,15 +135,9 @@ impl Iterator for RandomOrder {
     type Item = u64;
 
     fn next(&mut self) -> Option<u64> {
-        while self.left > 0 && self.limit > 0 {
-            let chosen = self.random.u64(..self.left);
-            self.left -= 1;
-            let last = self.moved.get(&self.left).copied().unwrap_or(self.left);
-            let number = self.moved.insert(chosen, last).unwrap_or(chosen);
-            if number < self.limit {
-                return Some(number);
-            }
-        }
-        None
+        self.left = self.left.checked_sub(1)?;
+        let chosen = self.random.u64(..=self.left);
+        let last = self.moved.get(&self.left).copied().unwrap_or(self.left);
+        Some(self.moved.insert(chosen, last).unwrap_or(chosen))
     }
 }
