@@ -13,18 +13,17 @@ use super::records::{Records, at_line};
 use crate::admin::files::io_failed;
 use crate::board::name::check_length;
 use crate::error::{Error, Result, quote};
-use crate::limits::NAME_BYTES;
 
 /// By realm and old id. `None` leaves one out.
 pub type Renamings = BTreeMap<Vec<u8>, HashMap<Vec<u8>, Option<Vec<u8>>>>;
 
 /// `columns` name the realm, the old id and the new one.
-pub fn read(path: &Path, columns: [&str; 3], sources: &[&[u8]], target: &[u8]) -> Result<Renamings> {
+pub fn read(path: &Path, columns: [&str; 3], longest_id: usize, sources: &[&[u8]], target: &[u8]) -> Result<Renamings> {
     let read_with = |delimiter| {
         let file = File::open(path).map_err(|cause| io_failed(path, "read", cause))?;
         let mut records = Records::new(file, encoding_rs::UTF_8, delimiter);
         let read = |records: &mut Records<File>| match find_header(records, columns)? {
-            Some(places) => read_rows(records, places, delimiter != b',', sources, target).map(Some),
+            Some(places) => read_rows(records, places, delimiter != b',', longest_id, sources, target).map(Some),
             None => Ok(None),
         };
         read(&mut records).map_err(|error| error.at(format!("{path:?}")))
@@ -53,6 +52,7 @@ fn read_rows(
     records: &mut Records<File>,
     places: [usize; 3],
     may_have_decimal_comma: bool,
+    longest_id: usize,
     sources: &[&[u8]],
     target: &[u8],
 ) -> Result<Renamings> {
@@ -66,7 +66,7 @@ fn read_rows(
             };
             let read = |cell| {
                 let id = cells::read_id(cell, may_have_decimal_comma)?;
-                check_length("the id", &id, NAME_BYTES).map(|()| id)
+                check_length("the id", &id, longest_id).map(|()| id)
             };
             let (realm, old_id) = (realm.as_bytes(), read(old_id)?);
             let new_id = Some(new_id).filter(|cell| !cell.is_empty()).map(read).transpose()?;

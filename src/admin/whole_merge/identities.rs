@@ -73,7 +73,8 @@ impl Identities {
         let mut further_owners = self.further_owners.borrow_mut();
         if first != owner {
             let further = further_owners.entry(new_id).or_default();
-            if !further.contains(&owner) {
+            // Two of one side show every kind of clash, and more would make each claim slower.
+            if !further.contains(&owner) && further.iter().filter(|other| other.side == owner.side).count() < 2 {
                 further.push(owner);
             }
         }

@@ -43,6 +43,8 @@ pub struct Source {
     pub board: Arc<Board>,
     pub mark: String,
     pub taken_in: Option<TakenIn>,
+    /// An earlier run has checked it, and has stopped before it was in the target.
+    pub is_awaited: bool,
     pub shared_profiles: SharedUse,
 }
 
@@ -56,7 +58,7 @@ pub enum SharedUse {
 }
 
 impl Source {
-    /// Whether an earlier run of this merge has sealed it.
+    /// Whether an earlier run of this merge has sealed it, finished or not.
     pub fn is_resumed(&self) -> bool {
         self.board.seal.as_ref().is_some_and(|seal| seal.mark == self.mark)
     }
@@ -142,7 +144,8 @@ async fn pair(
         put_text(&mut hashed, request.merge_id.as_deref().unwrap_or(identity));
         let mark = hex::encode(&Sha256::digest(hashed)[..12]);
         let taken_in = root.record.merges.find(&mark).cloned();
-        Ok(Source { number: *number, board, mark, taken_in, shared_profiles: SharedUse::None })
+        let is_awaited = root.record.merges.awaits(name);
+        Ok(Source { number: *number, board, mark, taken_in, is_awaited, shared_profiles: SharedUse::None })
     };
     let sources = sources.iter().zip(found).map(source).collect::<Result<_>>()?;
     let is_new = !target.is_stored() || root.record.merges.is_new;

@@ -9,7 +9,7 @@ use super::fold::Folder;
 use super::pairing::{self, Pairing, SharedUse, Source};
 use super::party::Party;
 use super::periods::{self, Alignment};
-use super::run::{Counts, Run};
+use super::run::{Counts, EarlierRun, Run};
 use super::scanning::Scanner;
 use super::spool::Spool;
 use crate::admin::copy::item::redis_time_us;
@@ -172,7 +172,9 @@ pub async fn read(
         let (groups, definition) = (spool.finish(ctx, Spool::finish).await?, merged.clone());
         let precede_the_target = [false]
             .into_iter()
-            .chain(sources.iter().map(|source| run.are_resumed[source.number] && !run.request.has_same_players))
+            .chain(sources.iter().map(|source| {
+                run.earlier_runs[source.number] == EarlierRun::OfAllBoards && !run.request.has_same_players
+            }))
             .collect();
         folder = Some(Aside::new(Folder {
             groups,

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use futures_util::lock::Mutex;
 
 use super::identities::{Identities, Side};
-use super::pairing::Pairing;
+use super::pairing::{Pairing, Source};
 use super::request::WholeMerge;
 use crate::admin::copy::entries;
 use crate::admin::copy::sources::Holdings;
@@ -52,6 +52,28 @@ pub enum Subject {
     Team,
 }
 
+/// What another run of this merge has done with a source's boards.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EarlierRun {
+    None,
+    /// It had only some of them, so the ids of the others have never been checked.
+    OfSomeBoards,
+    /// It has found no clash. So an id that the target has now came with that run, or its player has played there since.
+    OfAllBoards,
+}
+
+impl EarlierRun {
+    fn of<'a>(mut boards: impl Iterator<Item = &'a Source> + Clone) -> EarlierRun {
+        if !boards.clone().any(Source::is_resumed) {
+            EarlierRun::None
+        } else if boards.all(|board| board.is_resumed() || board.is_awaited || board.taken_in.is_some()) {
+            EarlierRun::OfAllBoards
+        } else {
+            EarlierRun::OfSomeBoards
+        }
+    }
+}
+
 #[derive(Default)]
 struct Reasons {
     stated: BTreeSet<String>,
@@ -64,8 +86,8 @@ pub struct Run<'a> {
     pub request: &'a WholeMerge,
     pub players: Identities,
     pub scopes: Identities,
-    /// By source, whether an earlier run has begun with it. Its players may since have played on the target.
-    pub are_resumed: Vec<bool>,
+    /// By source.
+    pub earlier_runs: Vec<EarlierRun>,
     /// The new ids whose bans from a source's realm are now on the target's boards.
     pub carried_bans: RefCell<BTreeSet<Vec<u8>>>,
     /// By the board's label.
@@ -79,17 +101,14 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(ctx: &'a Context, request: &'a WholeMerge, pairings: &[Pairing]) -> Run<'a> {
-        let mut are_resumed = vec![false; request.source_labels.len()];
-        pairings
-            .iter()
-            .flat_map(|pairing| &pairing.sources)
-            .for_each(|source| are_resumed[source.number] |= source.is_resumed());
+        let mut by_source = vec![Vec::new(); request.source_labels.len()];
+        pairings.iter().flat_map(|pairing| &pairing.sources).for_each(|board| by_source[board.number].push(board));
         Run {
             ctx,
             request,
-            players: Identities::new(request.maps_ids.then_some(Callback::MapIds), are_resumed.len()),
-            scopes: Identities::new(request.maps_scopes.then_some(Callback::MapScopes), are_resumed.len()),
-            are_resumed,
+            players: Identities::new(request.maps_ids.then_some(Callback::MapIds), by_source.len()),
+            scopes: Identities::new(request.maps_scopes.then_some(Callback::MapScopes), by_source.len()),
+            earlier_runs: by_source.iter().map(|boards| EarlierRun::of(boards.iter().copied())).collect(),
             carried_bans: RefCell::default(),
             reasons: RefCell::default(),
             turn: Mutex::new(()),
@@ -100,7 +119,9 @@ impl<'a> Run<'a> {
 
     /// Whether two entries may become one.
     pub fn may_combine(&self) -> bool {
-        self.request.has_same_players || self.request.maps_scopes || self.are_resumed.contains(&true)
+        self.request.has_same_players
+            || self.request.maps_scopes
+            || self.earlier_runs.contains(&EarlierRun::OfAllBoards)
     }
 
     /// Makes sure that `rename` knows these.
@@ -125,11 +146,14 @@ impl<'a> Run<'a> {
             return Some(new_id);
         }
         for other in identities.claim(side, id, &new_id) {
-            let is_back =
-                matches!((side, other), (None, Some(source)) | (Some(source), None) if self.are_resumed[source]);
+            let earlier_run = side.xor(other).map_or(EarlierRun::None, |source| self.earlier_runs[source]);
             let advice = match subject {
                 Subject::Player if other == side => "map_id gives two players one id",
-                _ if has_same_players || is_back => continue,
+                _ if has_same_players || earlier_run == EarlierRun::OfAllBoards => continue,
+                _ if earlier_run == EarlierRun::OfSomeBoards => {
+                    "the target has these ids, perhaps from an earlier merge of fewer boards; skip the boards that it \
+                     did not have, or pass same_players = true if each id is one player"
+                }
                 Subject::Player => {
                     "players have the same id; tell them apart with map_id (--ids), or pass same_players = true"
                 }

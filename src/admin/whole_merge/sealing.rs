@@ -29,7 +29,7 @@ const PAIRINGS_AT_ONCE: usize = 32;
 /// Notes why a source cannot be sealed, or a target changed. It comes last, since a period may end at any moment.
 pub async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
     let ctx = run.ctx;
-    let check_source = async |pairing: &Pairing, Source { board, taken_in, .. }: &Source| {
+    let check_source = async |pairing: &Pairing, source @ Source { board, taken_in, .. }: &Source| {
         pairing.target.check_clock_may_change_it(ctx).and(board.check_clock_may_change_it(ctx))?;
         let (debts, name) = (owed::debts(ctx, board).await?, quote(&board.name));
         let other_target =
@@ -38,6 +38,8 @@ pub async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
             Err(error) if error.code == Code::BoardBusy => Some(error.message),
             other => other.map(|()| None)?,
         };
+        let has_another_id =
+            board.seal.is_some() && !source.is_resumed() && taken_in.is_none() && other_target.is_none();
         let reasons = [
             pairing
                 .target
@@ -45,6 +47,9 @@ pub async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
                 .as_ref()
                 .map(|_| "the target is merged into another board, and takes no more writes".into()),
             unfinished,
+            (run.request.merge_id.is_none() && has_another_id).then(|| {
+                format!("{name} was merged with a merge_id (--merge-id); give the same to finish, or a new one to merge again")
+            }),
             other_target.map(|target| format!("{name} is merged into {} already", quote(target))),
             (taken_in.is_some() && board.seal.is_none()).then(|| {
                 format!("{name} was merged before, and has been open since; to merge it again, give a new merge_id")
@@ -86,8 +91,15 @@ async fn lost_bookings(ctx: &Context, source: &Board, target: &Board) -> Result<
 /// Each source is then the sealed board.
 pub async fn seal(run: &Run<'_>, pairings: &mut [Pairing]) -> Result<()> {
     let (ctx, at) = (run.ctx, run.ctx.now_s());
-    let seal_sources = async |pairing: &mut Pairing| {
-        let pays_periods = prepare_target(ctx, pairing).await?;
+    // All before the first seal, so that a later run can tell which boards this one has checked.
+    let mut are_paying = Vec::new();
+    for pairings in pairings.chunks(PAIRINGS_AT_ONCE) {
+        ctx.next_page();
+        for pays_periods in join_all(pairings.iter().map(|pairing| prepare_target(ctx, pairing))).await {
+            are_paying.push(pays_periods?);
+        }
+    }
+    let seal_sources = async |(pairing, &pays_periods): (&mut Pairing, &bool)| {
         let Pairing { target, sources, .. } = pairing;
         let mut left: Vec<&mut Source> = sources.iter_mut().filter(|source| source.taken_in.is_none()).collect();
         let seals = left.iter_mut().map(|source| seal_one(ctx, source, &target.name, at, pays_periods));
@@ -100,9 +112,9 @@ pub async fn seal(run: &Run<'_>, pairings: &mut [Pairing]) -> Result<()> {
         }
         Ok(())
     };
-    for pairings in pairings.chunks_mut(PAIRINGS_AT_ONCE) {
+    for (pairings, are_paying) in pairings.chunks_mut(PAIRINGS_AT_ONCE).zip(are_paying.chunks(PAIRINGS_AT_ONCE)) {
         ctx.next_page();
-        join_all(pairings.iter_mut().map(&seal_sources)).await.into_iter().collect::<Result<()>>()?;
+        join_all(pairings.iter_mut().zip(are_paying).map(&seal_sources)).await.into_iter().collect::<Result<()>>()?;
     }
     check_seals(ctx, pairings).await
 }

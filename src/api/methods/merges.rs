@@ -59,10 +59,13 @@ fn merge_whole(ends: Ends, mut labels: Vec<Vec<u8>>, options: Value) -> Result<A
         )));
     }
     ends.check_are_apart()?;
-    let [map_id, map_scope, same_players, skip, preview, merge_id, on_progress, _] = check::options(
+    let [map_id, map_scope, same_players, skip, preview, merge_id, on_progress, whole] = check::options(
         options,
         ["map_id", "map_scope", "same_players", "skip", "preview", "merge_id", "on_progress", "whole"],
     )?;
+    if optional(whole, |whole| flag("whole", whole))? == Some(false) {
+        return Err(Error::invalid("whole cannot be false, since realms are always merged whole"));
+    }
     let skipped = optional(skip, |skip| {
         check::list("skip", skip, |_, name| check::text("a board name", name, limits::NAME_BYTES))
     })?;

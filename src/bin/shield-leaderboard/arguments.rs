@@ -127,7 +127,7 @@ pub struct CsvImport {
     /// Such as gbk [default: utf-8]
     #[arg(long)]
     pub encoding: Option<OsString>,
-    /// Imports with the same id count once [default: a hash of the file and the operator]
+    /// Imports with the same id count once [default: a hash of the file, its column names and the operator]
     #[arg(long, value_name = "ID")]
     pub import_id: Option<OsString>,
 }
@@ -150,6 +150,9 @@ pub struct Merge {
     /// A board to leave out
     #[arg(long, value_name = "BOARD")]
     pub skip: Vec<OsString>,
+    /// A new one merges the same realms again on purpose
+    #[arg(long, value_name = "ID")]
+    pub merge_id: Option<OsString>,
 }
 
 #[derive(Subcommand)]

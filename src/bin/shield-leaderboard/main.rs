@@ -42,6 +42,7 @@ fn main() -> ExitCode {
         }
         Err(Failure::Library(error)) => match error.code {
             Code::InvalidArgs | Code::InvalidConfig | Code::ModuleUnavailable => (2, error.to_string()),
+            Code::BoardNotFound => (3, error.to_string()),
             _ => (if error.retryable { 4 } else { 1 }, error.to_string()),
         },
     };

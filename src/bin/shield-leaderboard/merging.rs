@@ -9,9 +9,10 @@ use leaderboard::api::value::Value;
 use leaderboard::error::quote;
 use leaderboard::exec::callback::{Callback, Mapped};
 use leaderboard::exec::response::Response;
+use leaderboard::limits;
 
 use crate::arguments::{Format, Merge};
-use crate::client::Client;
+use crate::client::{Client, option};
 use crate::failure::Result;
 use crate::files::ON_PROGRESS;
 use crate::output::{Report, records, texts};
@@ -19,11 +20,11 @@ use crate::output::{Report, records, texts};
 pub fn merge(client: &Client, merge: &Merge) -> Result<Report> {
     let (sources, target) =
         (Vec::from_iter(merge.from.iter().map(|realm| realm.as_encoded_bytes())), merge.into.as_encoded_bytes());
-    let read = |file: &Option<PathBuf>, columns| {
-        file.as_ref().map(|file| renamings::read(file, columns, &sources, target)).transpose()
+    let read = |file: &Option<PathBuf>, columns, longest_id| {
+        file.as_ref().map(|file| renamings::read(file, columns, longest_id, &sources, target)).transpose()
     };
-    let ids = read(&merge.ids, ["realm", "player_id", "new_id"])?;
-    let scopes = read(&merge.scope_ids, ["realm", "scope", "new_scope"])?;
+    let ids = read(&merge.ids, ["realm", "player_id", "new_id"], limits::ID_BYTES)?;
+    let scopes = read(&merge.scope_ids, ["realm", "scope", "new_scope"], limits::NAME_BYTES)?;
     let run = |previews: bool| -> Result<Report> {
         let function = |file: &Option<Renamings>| if file.is_some() { Value::Function } else { Value::Nil };
         let skipped = list(&merge.skip);
@@ -33,6 +34,7 @@ pub fn merge(client: &Client, merge: &Merge) -> Result<Report> {
             (Value::text("same_players"), Value::Boolean(merge.same_players)),
             (Value::text("skip"), Value::list(&skipped)),
             (Value::text("preview"), Value::Boolean(previews)),
+            option("merge_id", merge.merge_id.as_deref()),
             ON_PROGRESS,
         ];
         let map = |function, arguments| rename(if function == Callback::MapIds { &ids } else { &scopes }, arguments);
