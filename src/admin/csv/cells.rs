@@ -106,7 +106,7 @@ pub fn write_id(id: &[u8]) -> Cow<'_, str> {
 
 /// A player's id or a scope. `may_have_decimal_comma` is for a file in which a point may part thousands.
 pub fn read_id(cell: &str, may_have_decimal_comma: bool) -> Result<Vec<u8>> {
-    match damage(cell, may_have_decimal_comma) {
+    match damage(cell, may_have_decimal_comma).filter(|_| Content::Id.unescaped(cell).is_none()) {
         None if cell.contains('\n') => {
             Err(Error::invalid(format!("{} has a line break; is a quote missing?", quote(cell))))
         }

@@ -58,7 +58,8 @@ pub fn export(client: &Client, ranking: &Ranking, file: &Path, has_scopes: bool)
             // Windows replaces no file that is open.
             let rows = rows.into_temp_path();
             let count = write("export_csv", &rows)?;
-            workbook::convert(&rows, file).map_err(|cause| io_failed(file, "write", cause))?;
+            workbook::convert(&rows, file, 1..=1 + u16::from(has_scopes))
+                .map_err(|cause| io_failed(file, "write", cause))?;
             count
         }
     };

@@ -73,7 +73,11 @@ pub fn correct(
         Number::Int(whole) => (Value::text(name), Value::Integer(whole)),
         Number::Float(float) => (Value::text(name), Value::Float(float)),
     };
-    let fields: Option<Vec<_>> = after.map(|pairs| pairs.iter().map(as_value).collect());
+    // The others may have been written while the question waited.
+    let is_given = |(name, _): &&(&str, Number)| {
+        values.into_iter().flatten().any(|pair| pair.rsplit_once('=').is_some_and(|(given, _)| given == *name))
+    };
+    let fields: Option<Vec<_>> = after.map(|pairs| pairs.iter().filter(is_given).map(as_value).collect());
     let selector = client.place(board, Some(&period), place.scope.as_deref())?;
     let fields = fields.as_deref().map_or(Value::Boolean(false), Value::pairs);
     Ok(Report::fact("changed", plain(client.call("correct_entry", &[Value::pairs(&selector), id(player)?, fields])?)))

@@ -1,6 +1,7 @@
 //! Turns an exported CSV file into an Excel workbook, so that the two have the same columns and cells.
 
 use std::io::{self, BufWriter};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use leaderboard::admin::csv::cells::Content;
@@ -11,7 +12,6 @@ use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
 /// With the header.
 pub const MOST_ROWS: u32 = 1 << 20;
-const ID_COLUMN: u16 = 1;
 /// A spreadsheet keeps 15 digits. Without a format it shows, and saves as CSV, only 11 characters.
 pub const LONGEST_WHOLE: usize = 15;
 const LONGEST_FRACTION: usize = 11;
@@ -23,7 +23,8 @@ struct Formats {
     whole: Format,
 }
 
-pub fn convert(csv_file: &Path, path: &Path) -> io::Result<()> {
+/// `id_columns` are those that hold players' ids or scopes.
+pub fn convert(csv_file: &Path, path: &Path, id_columns: RangeInclusive<u16>) -> io::Result<()> {
     let (path, unfinished) = create_unfinished(path)?;
     let mut workbook = Workbook::new();
     // The system's own folder for such files may be small, or in memory.
@@ -37,7 +38,7 @@ pub fn convert(csv_file: &Path, path: &Path) -> io::Result<()> {
             return Err(io::Error::other(format!("a sheet holds only {} entries; export to .csv", MOST_ROWS - 1)));
         }
         for (column, cell) in (0..).zip(&cells?).filter(|(_, cell)| !cell.is_empty()) {
-            write_cell(sheet, &formats, row, column, cell).map_err(io::Error::other)?;
+            write_cell(sheet, &formats, (row, column), cell, id_columns.contains(&column)).map_err(io::Error::other)?;
         }
     }
     let mut file = BufWriter::new(unfinished);
@@ -45,7 +46,13 @@ pub fn convert(csv_file: &Path, path: &Path) -> io::Result<()> {
     finish(file, &path)
 }
 
-fn write_cell(sheet: &mut Worksheet, formats: &Formats, row: u32, column: u16, cell: &str) -> Result<(), XlsxError> {
+fn write_cell(
+    sheet: &mut Worksheet,
+    formats: &Formats,
+    (row, column): (u32, u16),
+    cell: &str,
+    is_id: bool,
+) -> Result<(), XlsxError> {
     let is_spelt_so = |number: &f64| {
         number.to_string() == cell || numbers::write(Number::Float(*number)) == cell && number.fract() != 0.0
     };
@@ -60,7 +67,7 @@ fn write_cell(sheet: &mut Worksheet, formats: &Formats, row: u32, column: u16, c
                 &formats.header,
             )
         }
-        _ if column == ID_COLUMN => {
+        _ if is_id => {
             sheet.write_string_with_format(row, column, Content::Id.without_formula_guard(cell), &formats.text)
         }
         Some(whole) if whole.fract() == 0.0 && cell.len() <= LONGEST_WHOLE => {
