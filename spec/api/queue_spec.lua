@@ -205,6 +205,29 @@ describe("the background queue", function()
       assert.equal(20000, must(lb:count("b")))
     end)
   end
+
+  for change, case in pairs({
+    ["renames its instance"] = { db = 0, ending = "must(lb:flush()) die()" },
+    ["drops its instance"] = { db = 1, ending = "os.exit(0)" },
+  }) do
+    it("loses nothing when configure " .. change .. " #processes", function()
+      local code = [[
+        local redis = require("shield.leaderboard.redis")
+        local function configure(id, db)
+          local instance = { id = id, package = "leaderboard.redis", config = { port = given.port, db = db } }
+          must(redis.configure({ plugins = { instances = { instance }, bindings = { ["leaderboard.default"] = id } } }))
+        end
+        configure("old", 0)
+        local lb = redis()
+        os.execute("kill -STOP " .. given.pid)
+        for n = 1, 20000 do must(lb.async:set_entry("b", n, { score = n })) end
+        configure("new", given.db)
+        os.execute("kill -CONT " .. given.pid)
+      ]]
+      process.start(code .. case.ending, { port = server.port, pid = server.pid, db = case.db }):wait()
+      assert.equal(20000, must(lb:count("b")))
+    end)
+  end
 end)
 
 describe("a yielding proxy", function()

@@ -147,4 +147,17 @@ describe("a clock that set_time has moved", function()
       support.must(ok, err)
     end
   end)
+
+  it("changes no live board once configure has taken testing away", function()
+    local redis = require("shield.leaderboard.redis")
+    local function configure(is_testing)
+      local config = support.merged(server.config, { testing = is_testing })
+      local instances = { { id = "moved", package = "leaderboard.redis", config = config } }
+      support.must(redis.configure({ plugins = { instances = instances, bindings = { moved = "moved" } } }))
+    end
+    configure(true)
+    support.must(redis("moved"):set_time(LATER))
+    configure(false)
+    support.fails("unsupported", "testing = true", redis("moved"):close_board("b"))
+  end)
 end)

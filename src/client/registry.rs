@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex, Once};
 use std::time::Instant;
 
@@ -40,6 +40,8 @@ struct Registry {
     by_binding: HashMap<String, Arc<Instance>>,
     /// Those opened by URL or by table. Equal settings share one.
     unnamed: Vec<(Config, Arc<Instance>)>,
+    /// Those that a new configuration has dropped while they had writes. The exit still waits for them.
+    retired: Vec<Arc<Instance>>,
 }
 
 /// Calls read it without a lock, which a fork could leave held.
@@ -59,12 +61,16 @@ fn update<T>(change: impl FnOnce(&mut Registry) -> Result<T>) -> Result<T> {
 impl Registry {
     fn apply(&mut self, app: App) -> Result<()> {
         app.instances.values().try_for_each(|config| transport::check(&config.transport))?;
-        let mut previous = std::mem::take(&mut self.by_id);
+        self.retired.extend(self.by_id.extract_if(|id, _| !app.instances.contains_key(id)).map(|(_, gone)| gone));
         for (id, config) in app.instances {
-            let instance = previous.remove(&id).unwrap_or_else(|| Instance::new(config.clone()));
+            // One that has only another id keeps its queue, so that `flush` waits for it.
+            let is_renamed = |gone: &mut Arc<Instance>| *gone.runtime().resources.config() == config;
+            let instance = self.by_id.entry(id).or_insert_with(|| {
+                self.retired.extract_if(.., is_renamed).next().unwrap_or_else(|| Instance::new(config.clone()))
+            });
             instance.runtime().resources.reconfigure(config);
-            self.by_id.insert(id, instance);
         }
+        self.retired.retain(|gone| gone.runtime().queue.drain(Instant::now()) > 0);
         self.by_binding = app.bindings.into_iter().map(|(name, id)| (name, self.by_id[&id].clone())).collect();
         Ok(())
     }
@@ -120,6 +126,7 @@ fn runtimes() -> Vec<Arc<Runtime>> {
     registry
         .by_id
         .values()
+        .chain(&registry.retired)
         .chain(registry.unnamed.iter().map(|(_, instance)| instance))
         .map(|one| one.runtime())
         .collect()
@@ -127,11 +134,18 @@ fn runtimes() -> Vec<Arc<Runtime>> {
 
 /// `os.exit` and many hosts end the process without closing their Lua states.
 extern "C" fn drain_queues() {
-    if system::has_ended_other_threads() {
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    if HAS_RUN.swap(true, SeqCst) {
         return;
     }
     let started = Instant::now();
-    let drain = |runtime: &Arc<Runtime>| runtime.queue.drain(started + runtime.resources.config().flush_timeout());
+    let drain = |runtime: &Arc<Runtime>| {
+        if system::has_ended_other_threads() {
+            // One of them may have held a lock.
+            return runtime.queue.queued_writes();
+        }
+        runtime.queue.drain(started + runtime.resources.config().flush_timeout())
+    };
     let lost: usize = runtimes().iter().map(drain).sum();
     if lost > 0 {
         // Nobody is left to take an error. `eprintln!` would panic on a closed stream.

@@ -49,6 +49,7 @@ impl Resources {
     pub fn reconfigure(&self, config: Config) {
         let current = self.config();
         if *current != config || !current.transport.is_identical_to(&config.transport) {
+            self.memory.clock.set_testing(config.testing);
             self.config.store(config.into());
             self.close_transport();
             self.memory.cache.forget_if(|_| true);

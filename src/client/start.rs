@@ -120,7 +120,7 @@ impl Runtime {
         }
         let mut request = timed_request(place, method, call)?;
         let other_boards = self.other_boards_to_follow(&request, manner, &caller);
-        if manner != Manner::Queued && self.queue.has_writes() {
+        if manner != Manner::Queued && self.queue.queued_writes() > 0 {
             request = self.in_its_turn(request, method, call, Some(caller()));
         }
         if !other_boards.is_empty() {

@@ -27,6 +27,11 @@ impl Clock {
         self.is_set.store(now_ms.is_some(), Relaxed);
     }
 
+    /// For a change of the setting `testing`.
+    pub fn set_testing(&self, is_for_testing: bool) {
+        self.is_confined.store(self.is_set() && !is_for_testing, Relaxed);
+    }
+
     /// The time, if it overrides Redis's.
     pub fn set_time_ms(&self) -> Option<i64> {
         self.is_set().then(|| self.now_ms())

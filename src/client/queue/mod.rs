@@ -87,11 +87,11 @@ impl Queue {
         let last = lock(&self.accounts.ledger).next_id();
         wait_until(deadline, || self.is_done_before(last));
         let ledger = lock(&self.accounts.ledger);
-        ledger.unreported_lost_rows() + self.accounts.queued_writes.load(SeqCst)
+        ledger.unreported_lost_rows() + self.queued_writes()
     }
 
-    pub fn has_writes(&self) -> bool {
-        self.accounts.queued_writes.load(SeqCst) > 0
+    pub fn queued_writes(&self) -> usize {
+        self.accounts.queued_writes.load(SeqCst)
     }
 
     /// Makes the request wait for the writes that are queued now: those of one caller or of all, to these boards or to all.
