@@ -1,4 +1,8 @@
 -- Goes before each script on Redis 5.0 and 6.0, and stands in for what came with 6.2.
+
+-- Scripts write after TIME, which a server with `lua-replicate-commands no` would refuse halfway.
+if redis.replicate_commands then redis.replicate_commands() end
+
 local call = redis.call
 local stand_ins = {}
 

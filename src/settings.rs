@@ -172,6 +172,13 @@ pub fn quote_unless_secret(text: impl AsRef<str>) -> String {
     if may_hold_password(text) { HIDDEN.to_owned() } else { quote(text) }
 }
 
+/// A path as a message may show it. One with these marks may be a URL, a part of one, or a key's own text.
+pub fn unless_secret(text: &str) -> &str {
+    let has_drive = matches!(text.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic());
+    let rest = if has_drive { &text[2..] } else { text };
+    if rest.contains([':', '@', '=', '\n']) || rest.contains("-----") { HIDDEN } else { text }
+}
+
 fn unknown_unless_secret<'a>(what: &str, text: &str, valid: impl Iterator<Item = &'a str>) -> Error {
     let valid: Vec<_> = valid.collect();
     Error::invalid(format!("unknown {what} {}; use one of: {}", quote_unless_secret(text), valid.join(", ")))

@@ -218,6 +218,10 @@ plugins:
     end
     assert.falsy(fails("invalid_config", "read", redis.configure("redis://:hunter2@a")).message:find("hunter2"))
     fails("invalid_config", "/no/such/app.yaml", redis.configure("/no/such/app.yaml"))
+    fails("invalid_config", "app.yaml", redis.configure("C:\\game\\app.yaml"))
+    for _, realm in ipairs({ "s17 password:hunter2", "redis://:hunter2@h:" }) do
+      assert.falsy(fails("invalid_config", "realm", redis.configure(app({ realm = realm }))).message:find("hunter2"))
+    end
   end)
 
   it("never shows a password that is in the wrong place", function()

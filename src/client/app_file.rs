@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::config::Config;
 use super::{redis_driver, yaml};
 use crate::error::{Code, Error, Result};
-use crate::settings::{Settings, quote_unless_secret};
+use crate::settings::{Settings, quote_unless_secret, unless_secret};
 
 pub const DEFAULT_BINDING: &str = "leaderboard.default";
 pub const PACKAGE: &str = "leaderboard.redis";
@@ -32,8 +32,8 @@ impl App {
     /// Reads YAML, of which JSON is a part.
     pub fn load(path: &Path) -> Result<App> {
         // A URL or a file's text that was passed by mistake may hold a password.
-        let shown = Some(format!("{path:?}")).filter(|shown| !shown.contains([':', '@', '=']));
-        let refuse = |cause: String| Code::InvalidConfig.error(cause).at(shown.as_deref().unwrap_or("the file"));
+        let shown = format!("{:?}", unless_secret(&path.to_string_lossy()));
+        let refuse = |cause: String| Code::InvalidConfig.error(cause).at(&shown);
         let mut bytes = Vec::new();
         let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         if read.map_err(|cause| refuse(format!("cannot be read: {cause}")))? as u64 > LARGEST_FILE {

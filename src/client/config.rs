@@ -76,6 +76,10 @@ impl Config {
 fn read_realm(settings: &Settings) -> Result<Realm> {
     let name = match settings.get("realm") {
         None => return Ok(Realm::default()),
+        // It would be in every key and message.
+        Some(Value::String(name)) if name.contains(|c: char| c.is_whitespace() || "@=/".contains(c)) => {
+            return Err(settings.refuse("realm", "must have no space, @, = or /; is the next line indented too far?"));
+        }
         Some(Value::String(name)) => name.clone(),
         Some(number) if number.is_i64() => number.to_string(),
         Some(_) => return Err(settings.refuse("realm", "must be a name such as \"s17\", or a whole number")),

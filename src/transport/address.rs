@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use crate::settings::unless_secret;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Address {
     Tcp(String, u16),
@@ -32,12 +34,4 @@ impl fmt::Display for Address {
             Address::Unix(path) => f.write_str(unless_secret(&path.to_string_lossy())),
         }
     }
-}
-
-/// A name or a path as a message may show it. One with these marks may be a URL, a part of one, or a key's own text.
-pub fn unless_secret(text: &str) -> &str {
-    if text.contains([':', '@', '=', '\n']) || text.contains("-----") {
-        return "(not shown, as it may hold a password)";
-    }
-    text
 }

@@ -10,6 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::address::Address;
 use super::config::Login;
+use super::refusal::Refusal;
 use super::resp::read_reply;
 use super::socket::Socket;
 use super::tls::{TlsClient, explain};
@@ -89,31 +90,37 @@ impl Connection {
             }
             _ => unreachable(cause),
         };
-        for step in greeting(dialer) {
+        for step in login_steps(dialer) {
             match connection.ask(&step).map_err(unanswered)? {
-                Value::ServerError(refusal) => return Err(refused_login(address, &dialer.login, &refusal)),
+                Value::ServerError(refusal) => return Err(refused_connection(address, &dialer.login, &refusal)),
                 Value::Array(role) if role.first() != Some(&Value::BulkString(b"master".into())) => {
                     return Err(unreachable(io::Error::other("it is no longer the master")));
                 }
                 _ => {}
             }
         }
-        // A server turns down a client, or its certificate, at the first command. So that is never a write.
-        let facts = match connection.ask(cmd("HELLO").arg(2)).map_err(unanswered)? {
-            Value::ServerError(refusal) if without_arguments(&refusal).starts_with("unknown") => {
-                connection.ask(cmd("INFO").arg("server")).map_err(unanswered)?
+        // Asked even without a login, so that a server which turns the client away does not do so at a write.
+        connection.version = match connection.ask_for_version().map_err(unanswered)? {
+            Value::ServerError(refusal) if Refusal::of(&refusal).turns_client_away() => {
+                return Err(refused_connection(address, &dialer.login, &refusal));
             }
-            Value::ServerError(refusal) if is_full(&refusal) || refusal.code() == "DENIED" => {
-                return Err(refused_login(address, &dialer.login, &refusal));
-            }
-            facts => facts,
+            facts => Version::parse(facts),
         };
-        connection.version = Version::parse(facts);
         if let Some(version) = connection.version.filter(|version| *version < OLDEST) {
             let message = format!("Redis at {address} is version {version}; upgrade it to {OLDEST} or later");
             return Err(Code::ConnectionFailed.error(message).retryable(false));
         }
         Ok(connection)
+    }
+
+    /// Redis 5 has no `HELLO`, which needs no right.
+    fn ask_for_version(&mut self) -> io::Result<Value> {
+        match self.ask(cmd("HELLO").arg(2))? {
+            Value::ServerError(refusal) if without_arguments(&refusal).starts_with("unknown") => {
+                self.ask(cmd("INFO").arg("server"))
+            }
+            facts => Ok(facts),
+        }
     }
 
     pub fn is_alive(&self) -> bool {
@@ -220,7 +227,7 @@ fn cannot_connect(address: &Address, cause: &io::Error) -> Error {
         .retryable(tls_error.is_none())
 }
 
-fn greeting(dialer: &Dialer) -> Vec<Cmd> {
+fn login_steps(dialer: &Dialer) -> Vec<Cmd> {
     let Login { username, password, db } = &dialer.login;
     let mut steps = Vec::new();
     if username.is_some() || password.is_some() {
@@ -242,16 +249,18 @@ pub fn without_arguments(refusal: &ServerError) -> &str {
     refusal.details().unwrap_or_default().split(", with args").next().unwrap_or_default()
 }
 
-fn is_full(refusal: &ServerError) -> bool {
-    without_arguments(refusal).contains("max number of clients")
-}
-
-fn refused_login(address: &Address, login: &Login, refusal: &ServerError) -> Error {
+fn refused_connection(address: &Address, login: &Login, refusal: &ServerError) -> Error {
     let details = without_arguments(refusal);
     let details =
         login.password.as_ref().map_or_else(|| details.to_owned(), |password| details.replace(password, "***"));
-    let passing = is_full(refusal) || ["LOADING", "BUSY"].contains(&refusal.code());
-    let message =
-        format!("Redis at {address} refused the login: {} {details}; check username, password and db", refusal.code());
-    Code::ConnectionFailed.error(message).retryable(passing)
+    let refusal = Refusal::of(refusal);
+    let (what, advice) = if refusal.turns_client_away() || refusal.will_pass() {
+        ("connection", "")
+    } else if login.username.is_some() && details.contains("wrong number of arguments") {
+        ("login", "; a username needs Redis 6.0")
+    } else {
+        ("login", "; check username, password and db")
+    };
+    let message = format!("Redis at {address} refused the {what}: {} {details}{advice}", refusal.code);
+    Code::ConnectionFailed.error(message).retryable(refusal.will_pass())
 }

@@ -6,10 +6,12 @@ use std::time::Instant;
 
 use redis::{Value, cmd, from_redis_value_ref};
 
-use super::address::{Address, unless_secret};
+use super::address::Address;
 use super::config::Topology;
 use super::connection::{Connection, ConnectionRole, Dialer, describe, without_arguments};
+use super::refusal::Refusal;
 use crate::error::{Code, Result, quote};
+use crate::settings::unless_secret;
 use crate::slot::SLOTS;
 
 pub type Owners = Vec<(RangeInclusive<u16>, Address)>;
@@ -46,7 +48,7 @@ pub fn ask(source: &Address, topology: &Topology, dialer: &Dialer, deadline: Ins
     match (reply, topology) {
         (Value::ServerError(refusal), _) => {
             let cause = format!("{} {}", refusal.code(), without_arguments(&refusal));
-            Err(failed(cause).retryable(matches!(refusal.code(), "LOADING" | "BUSY")))
+            Err(failed(cause).retryable(Refusal::of(&refusal).will_pass()))
         }
         (reply, Topology::Sentinel { master, .. }) => {
             match address(&reply, source) {

@@ -23,7 +23,7 @@ impl<'a> Refusal<'a> {
     }
 
     fn read(code: &'a str, details: &'a str) -> Refusal<'a> {
-        let mut refusal = match unwrap_redis_6(details) {
+        let mut refusal = match unwrap_script_error(details) {
             Some((code, details)) => Refusal { code, details, is_from_script: true },
             None => Refusal { code, details, is_from_script: details.contains("@user_script:") },
         };
@@ -38,6 +38,20 @@ impl<'a> Refusal<'a> {
         matches!(self.code, "READONLY" | "MASTERDOWN")
     }
 
+    /// Whether the server takes no command at all from this client.
+    pub fn turns_client_away(&self) -> bool {
+        self.is_full() || self.code == "DENIED"
+    }
+
+    /// Whether a new connection may get further by itself.
+    pub fn will_pass(&self) -> bool {
+        self.is_full() || matches!(self.code, "LOADING" | "BUSY")
+    }
+
+    fn is_full(&self) -> bool {
+        self.details.contains("max number of clients")
+    }
+
     /// The node that a `MOVED` or an `ASK` names.
     pub fn target(&self) -> Option<Address> {
         // A node that should be known by its host name, and has none, is given as "?".
@@ -47,7 +61,7 @@ impl<'a> Refusal<'a> {
     pub fn failure(&self, command: &Command, address: &Address) -> Failure {
         let Refusal { code, details, .. } = *self;
         let needs_login = code == "NOAUTH" || details.contains("unauthenticated");
-        let is_full = details.contains("max number of clients");
+        let is_full = self.is_full();
         let may_have_written = command.writes && self.is_from_script && !BEFORE_ANY_WRITE.contains(&code);
         let cause = match code {
             _ if may_have_written => Cause::Refused,
@@ -74,8 +88,9 @@ impl<'a> Refusal<'a> {
     }
 }
 
-/// The code and the details inside `Error running script (call to f_...): @user_script:1: @user_script: 1: -CODE ...`.
-fn unwrap_redis_6(details: &str) -> Option<(&str, &str)> {
+/// Before Redis 7, the code and the details are inside
+/// `Error running script (call to f_...): @user_script:1: @user_script: 1: -CODE ...`.
+fn unwrap_script_error(details: &str) -> Option<(&str, &str)> {
     let (_, mut inner) = details.strip_prefix("Error running script")?.split_once("): ")?;
     while let Some((_line, rest)) = inner.strip_prefix("@user_script:").and_then(|rest| rest.split_once(": ")) {
         inner = rest;
@@ -91,7 +106,7 @@ fn unwrap_redis_6(details: &str) -> Option<(&str, &str)> {
 mod tests {
     use super::*;
 
-    const REDIS_6: &str = "ERR Error running script (call to f_7fff): @user_script:1: @user_script: 1: ";
+    const BEFORE_REDIS_7: &str = "ERR Error running script (call to f_7fff): @user_script:1: @user_script: 1: ";
 
     fn outcome(text: &str, command: Command) -> (Cause, bool) {
         let (code, details) = text.split_once(' ').unwrap();
@@ -102,9 +117,9 @@ mod tests {
     #[test]
     fn a_script_that_was_refused_its_first_write_did_not_run() {
         for text in [
-            format!("{REDIS_6}-READONLY You can't write against a read only replica.  "),
-            format!("{REDIS_6}-NOREPLICAS Not enough good replicas to write."),
-            format!("{REDIS_6}Lua script attempted to execute a command while the cluster is down"),
+            format!("{BEFORE_REDIS_7}-READONLY You can't write against a read only replica.  "),
+            format!("{BEFORE_REDIS_7}-NOREPLICAS Not enough good replicas to write."),
+            format!("{BEFORE_REDIS_7}Lua script attempted to execute a command while the cluster is down"),
             "READONLY You can't write against a read only replica. script: 7fff, on @user_script:1.".into(),
         ] {
             assert_eq!(outcome(&text, Command::write(0, "EVALSHA")), (Cause::Unreachable, false), "{text}");
@@ -114,7 +129,7 @@ mod tests {
     #[test]
     fn a_script_that_lost_its_slot_halfway_is_repeated_only_if_it_reads() {
         for text in [
-            format!("{REDIS_6}Lua script attempted to access a non local key in a cluster node"),
+            format!("{BEFORE_REDIS_7}Lua script attempted to access a non local key in a cluster node"),
             "ERR Script attempted to access a non local key in a cluster node script: 1dbc, on @user_script:1.".into(),
             "ERR Attempted to access a non local key in a cluster node script: on @user_script:1.".into(),
             "TRYAGAIN Multiple keys request during rehashing of slot script: 1dbc, on @user_script:1.".into(),

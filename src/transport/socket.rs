@@ -26,7 +26,7 @@ impl Socket {
         for (tried, target) in targets.iter().enumerate() {
             // One silent address must not use up the time of the others.
             match dial(target, time_left(deadline)? / (targets.len() - tried) as u32) {
-                Ok(inner) => return Ok(Socket { inner, deadline, timeout: Duration::ZERO }),
+                Ok(inner) => return Ok(Socket { inner, deadline, timeout: Duration::MAX }),
                 Err(error) => failure = error,
             }
         }

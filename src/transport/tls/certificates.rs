@@ -13,7 +13,7 @@ use rustls::{InconsistentKeys, RootCertStore};
 
 use super::explain;
 use crate::error::{Code, Error, Result};
-use crate::transport::address::unless_secret;
+use crate::settings::unless_secret;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Tls {
