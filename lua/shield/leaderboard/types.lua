@@ -142,6 +142,11 @@
 ---@field profiles? boolean|"realm" With "realm", all such boards of the proxy's realm share them.
 ---@field journal_s? integer How long changes are remembered.
 ---@field revision? integer A higher one lets `create_board` alter the board.
+---@field ladder? boolean
+---@field league? shield.leaderboard.LeagueRules
+---@field teams? boolean|{ top: integer }
+---@field bands? shield.leaderboard.Band[]
+---@field snapshots? shield.leaderboard.SnapshotRules|boolean
 
 ---@class shield.leaderboard.Alteration
 ---@field drop? string[] The fields and definition keys that are meant to go.
@@ -151,11 +156,6 @@
 
 ---@class shield.leaderboard.AlterOptions: shield.leaderboard.Alteration
 ---@field on_progress? shield.leaderboard.Progress
----@field ladder? boolean
----@field league? shield.leaderboard.LeagueRules
----@field teams? boolean|{ top: integer }
----@field bands? shield.leaderboard.Band[]
----@field snapshots? shield.leaderboard.SnapshotRules|boolean
 
 ---@class shield.leaderboard.FoundEntry
 ---@field board string
@@ -890,7 +890,7 @@ function Async:get_entry(board, player_id, options) end
 
 ---@param board shield.leaderboard.Board
 ---@param player_id shield.leaderboard.Id
----@param options? { cached?: boolean }
+---@param options? { cached?: boolean, tolerance?: number }
 ---@return boolean ok
 ---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
 function Async:get_rank(board, player_id, options) end
@@ -939,9 +939,10 @@ function Async:count(board, bounds) end
 
 ---@param board shield.leaderboard.Board
 ---@param player_id shield.leaderboard.Id
+---@param options? { tolerance?: number }
 ---@return boolean ok
 ---@return shield.leaderboard.Ticket|shield.leaderboard.Error result
-function Async:percentile(board, player_id) end
+function Async:percentile(board, player_id, options) end
 
 ---@param board shield.leaderboard.Board
 ---@param fields shield.leaderboard.Fields

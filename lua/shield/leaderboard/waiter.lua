@@ -17,6 +17,9 @@ local native = require("shield.leaderboard.native")
 
 local waiter = {}
 
+-- Nil on a Lua that cannot tell.
+local is_yieldable = native.is_yieldable or coroutine.isyieldable -- luacheck: ignore 143
+
 local RETRY_MS = 1000
 local MOST_SPARE_TOKENS = 1024
 local CANNOT_YIELD = "Lua cannot yield here, as in a sort or gsub callback; make the call outside it, or use lb.async"
@@ -67,7 +70,7 @@ function waiter.new(host)
 
   return function(call, is_silent)
     -- A host books the wake-up before it yields. If the yield failed, that would end the coroutine's next wait.
-    if not native.is_yieldable() then error(CANNOT_YIELD, 0) end
+    if is_yieldable and not is_yieldable() then error(CANNOT_YIELD, 0) end
     if not is_listening and native.elapsed_ms() >= next_try then
       next_try = native.elapsed_ms() + RETRY_MS
       is_starting = host.spawn(keep_listening) and true or false
