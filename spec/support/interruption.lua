@@ -149,7 +149,8 @@ function interruption.rehearse(group, kind, job, shards)
     counted = kind.spoils_cursors and faults.count_scans(group.servers) or counted
     if counted > before then scans[#scans + 1] = running.sent end
   end
-  support.must(running:finish())
+  local ok, result = running:finish()
+  assert(ok, type(result) == "table" and result.message or nil)
   local rehearsal =
     { requests = running.last_round_trip, scans = scans, footprint = kind.spoils_cursors and footprint(world) }
   process.shell("rm -r " .. world.dir)

@@ -62,15 +62,15 @@ impl Registry {
     fn apply(&mut self, app: App) -> Result<()> {
         app.instances.values().try_for_each(|config| transport::check(&config.transport))?;
         self.retired.extend(self.by_id.extract_if(|id, _| !app.instances.contains_key(id)).map(|(_, gone)| gone));
+        self.retired.retain(|gone| gone.runtime().queue.drain(Instant::now()) > 0);
         for (id, config) in app.instances {
-            // One that has only another id keeps its queue, so that `flush` waits for it.
+            // One that has only got another id is taken up again, so that `flush` waits for its writes.
             let is_renamed = |gone: &mut Arc<Instance>| *gone.runtime().resources.config() == config;
             let instance = self.by_id.entry(id).or_insert_with(|| {
                 self.retired.extract_if(.., is_renamed).next().unwrap_or_else(|| Instance::new(config.clone()))
             });
             instance.runtime().resources.reconfigure(config);
         }
-        self.retired.retain(|gone| gone.runtime().queue.drain(Instant::now()) > 0);
         self.by_binding = app.bindings.into_iter().map(|(name, id)| (name, self.by_id[&id].clone())).collect();
         Ok(())
     }
