@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-/// Lowest first. A file directly under `src/` is below them all.
+/// Lowest first. The files directly under `src/`, and `system`, are below them all.
 const LAYERS: &[&str] = &[
-    "system",
     "board",
     "codec",
     "transport",
