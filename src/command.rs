@@ -4,7 +4,7 @@ use redis::{Arg, Cmd, ToRedisArgs, Value};
 
 use crate::error::Error;
 
-/// What each script starts with on a server that is older than Redis 6.2.
+/// What each script starts with on a server that is older than Redis 6.2, or does not tell its version.
 pub const STAND_INS: &str = include_str!("../core/redis-5.lua");
 
 /// A Lua script that runs inside Redis.

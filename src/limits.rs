@@ -1,8 +1,9 @@
-//! The stated limits. Past one of them a call is refused before anything is sent.
+//! The stated limits: on what a call may ask for, and on how much the library keeps.
 
 pub const FIELDS: usize = 16;
 pub const FIELD_NAME_BYTES: usize = 128;
 pub const NAME_BYTES: usize = 512;
+/// `layout_wide.lua` and `teams.lua` go by this too.
 pub const ID_BYTES: usize = 256;
 pub const ROWS: usize = 10_000;
 pub const DATA_BYTES: usize = 16 * 1024;

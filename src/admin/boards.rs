@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::try_join;
 
-use super::copy::item::Progress;
+use super::copy::progress::Progress;
 use super::copy::rebuild::copy_board;
 use super::losses::LossCheck;
 use crate::board::alteration::Alteration;

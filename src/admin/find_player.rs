@@ -20,7 +20,7 @@ use crate::store::agreement::listed_names;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::bans;
-use crate::store::rankings::index::PAGE;
+use crate::store::rankings::index::RANKINGS_PER_PAGE;
 use crate::store::rankings::kept_periods::keep_unpaid_periods;
 use crate::store::rankings::ranking::Ranking;
 use crate::store::rankings::walk::Walk;
@@ -66,7 +66,7 @@ async fn search_board(ctx: &Context, realm: &Realm, board: &Board, player: &[u8]
     if board.definition.format.seats_players() {
         let mut groups = stored_league::rankings_of(ctx, board, player).await?;
         groups.retain(|group| !group.is_snapshot() && !group.scope.is_empty());
-        for page in groups.chunks(PAGE) {
+        for page in groups.chunks(RANKINGS_PER_PAGE) {
             search(page.to_vec()).await?;
         }
     } else {

@@ -5,6 +5,7 @@ pub(crate) mod boards;
 mod bulk_load;
 pub(crate) mod copy;
 pub mod csv;
+mod data_limits;
 pub(crate) mod deletion;
 pub mod files;
 pub(crate) mod find_player;

@@ -58,7 +58,8 @@ impl Fault {
 }
 
 struct Converter {
-    /// Never more than the text will take. It runs out early on a table that holds another many times over.
+    /// What is left of the limit. A value spends no more than its text takes, so a table that holds another many times over
+    /// is refused early.
     room: usize,
     ancestors: Vec<usize>,
 }

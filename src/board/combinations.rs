@@ -1,7 +1,7 @@
 //! The keys of a definition that do not go together. `docs/combinations.md` lists them too.
 
 use super::definition::{Definition, Numbering};
-use super::field::{Field, Order};
+use super::field::Order;
 use super::format::Format;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::bands::band_rules;
@@ -65,10 +65,10 @@ impl Definition {
                 .error("a band by percent does not work with ranking = \"dense\", whose ranks do not count players"));
         }
         let field = &self.fields[0];
-        let nearest = if field.order == Order::Descending { Field::at_least } else { Field::at_most };
+
         for (number, value) in (1..).zip(bands).filter_map(|(number, band)| Some((number, band.value?))) {
             self.check_has_scores("have a band by value")?;
-            if nearest(field, value).is_none() {
+            if field.worst_that_reaches(value).is_none() {
                 let name = quote(&field.name);
                 return Err(Error::invalid(format!(
                     "{path}.bands[{number}].value must be one that field {name} can reach"

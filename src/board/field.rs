@@ -152,9 +152,10 @@ impl Field {
         }
     }
 
-    /// Whether an accepted amount is also a value of this field.
-    pub fn holds(&self, amount: Number) -> bool {
-        self.kind.integer_range().is_none_or(|(min, max)| (min..=max).contains(&amount.as_i64()))
+    pub fn holds(&self, value: Number) -> bool {
+        self.kind
+            .integer_range()
+            .is_none_or(|(min, max)| matches!(value, Number::Int(whole) if (min..=max).contains(&whole)))
     }
 
     /// An amount to add, which may lie outside the field's range as long as the sum does not.
@@ -194,6 +195,11 @@ impl Field {
         };
         Code::OutOfRange
             .error(format!("{value} does not fit field {}, which holds {holds}; {remedy}", quote(&self.name)))
+    }
+
+    /// The worst value of this field that is as good as `bound`.
+    pub fn worst_that_reaches(&self, bound: Number) -> Option<Number> {
+        if self.order == Order::Descending { self.at_least(bound) } else { self.at_most(bound) }
     }
 
     /// The least value of this field that is at least `bound`.

@@ -165,7 +165,7 @@ fn show_bands(bands: &impl AsRef<[Band]>) -> Value {
 
 fn read_qualifying(given: &Settings, key: &str, board: &Definition) -> Result<Option<Option<Number>>> {
     let field = &board.fields[0];
-    let nearest = if field.order == Order::Descending { Field::at_least } else { Field::at_most };
+
     let refusal = || given.refuse(key, format!("must be a value that field {} can reach", quote(&field.name)));
-    some(Number::read(given, key)?.map(|value| nearest(field, value).ok_or_else(refusal)).transpose())
+    some(Number::read(given, key)?.map(|value| field.worst_that_reaches(value).ok_or_else(refusal)).transpose())
 }

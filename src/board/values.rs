@@ -20,7 +20,7 @@ pub fn by_index(definition: &Definition, named: &Named) -> Result<SmallVec<[Opti
 pub fn accepted(definition: &Definition, named: &Named) -> Result<Values> {
     let value = |(field, given): (&Field, Option<Given>)| match given {
         Some(given) => field.accept(given),
-        None if can_start_at_zero(definition, field, None) => Ok(field.sum.start()),
+        None if may_be_left_out(definition, field, None) => Ok(field.sum.start()),
         None => Err(missing(field)),
     };
     definition.fields.iter().zip(by_index(definition, named)?).map(value).collect()
@@ -43,8 +43,9 @@ pub fn take_off_starts(
     Ok(())
 }
 
-/// Whether a new entry may have 0 in a field that was not given. `chosen` is the call's own operator.
-pub fn can_start_at_zero(definition: &Definition, field: &Field, chosen: Option<Operator>) -> bool {
+/// Whether a new entry may take the start of a field that was not given, which by default is 0.
+/// `chosen` is the call's own operator.
+pub fn may_be_left_out(definition: &Definition, field: &Field, chosen: Option<Operator>) -> bool {
     let usual = field.operator.unwrap_or(definition.operator);
     field.order == Order::Descending
         || usual == Operator::Add

@@ -64,7 +64,7 @@ impl Codec {
 
     /// Whether an entry can have these values.
     pub fn holds(&self, values: &[Number]) -> bool {
-        self.fields.iter().zip(values).all(|(field, &value)| packed::holds(field, value))
+        self.fields.iter().zip(values).all(|(field, &value)| field.holds(value))
     }
 
     /// The key of these accepted values, less the time stamp that Redis adds.

@@ -61,16 +61,9 @@ pub fn decode(fields: &[Field], key: &[u8]) -> Option<Values> {
     (min..=max).contains(&rest).then_some(values)
 }
 
-pub fn holds(field: &Field, value: Number) -> bool {
-    field
-        .kind
-        .integer_range()
-        .is_none_or(|(min, max)| matches!(value, Number::Int(whole) if (min..=max).contains(&whole)))
-}
-
 /// For values from a wide board that no entry here can have: the lowest score that sorts above them.
 fn next_score(fields: &[Field], leading: &[Number]) -> Option<i64> {
-    let index = (0..leading.len()).find(|&index| !holds(&fields[index], leading[index]))?;
+    let index = (0..leading.len()).find(|&index| !fields[index].holds(leading[index]))?;
     let ((min, max), value) = (fields[index].kind.integer_range()?, leading[index].as_f64());
     let cell =
         (if is_inverted(fields, index) { max as f64 - value.floor() } else { value.ceil() } as i64).clamp(min, max + 1);

@@ -1,4 +1,4 @@
-//! The fields of a partition's `state` hash, apart from the counts of `steps.rs`.
+//! The fields of a partition's `state` that every board has. `STATE_FIELDS` in `schema.rs` lists all.
 
 use smallvec::SmallVec;
 

@@ -1,4 +1,4 @@
-//! Linux and macOS. `build.rs` has the library stay loaded there.
+//! Linux and macOS.
 
 use std::ffi::{CStr, OsString, c_int, c_void};
 use std::fs::{Metadata, Permissions};
@@ -20,6 +20,7 @@ pub const SOCKET_TIMEOUTS: RangeInclusive<u32> = 8..=14;
 /// A thread raises these at itself, and the host's crash handler must see them.
 const FAULTS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
 
+/// Looks for a byte without taking it. `WouldBlock` if there is none.
 pub fn peek_without_waiting(socket: &socket2::Socket) -> io::Result<usize> {
     socket.recv_with_flags(&mut [MaybeUninit::uninit()], libc::MSG_PEEK | libc::MSG_DONTWAIT)
 }
@@ -53,8 +54,10 @@ pub fn find_symbol(name: &CStr) -> *mut c_void {
     unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
 }
 
+/// Keeps `lua_close` from unloading the library. Here `build.rs` does that, with a flag for the linker.
 pub fn stay_loaded() {}
 
+/// The handler runs when the process exits, while the other threads still do.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the function outlives its registration.
     unsafe { libc::atexit(handler) };

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::entry_line::{EntryLine, checked_json};
+use super::entry_line::EntryLine;
 use super::text::Text;
 use crate::admin::copy::changes::CopiedLine;
+use crate::admin::data_limits::checked_json;
 use crate::board::calendar::LATEST_TIME_S;
 use crate::board::definition::Definition;
 use crate::board::selector::RankingId;

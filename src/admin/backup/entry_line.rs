@@ -12,9 +12,9 @@ use smallvec::SmallVec;
 
 use super::text::Text;
 use crate::admin::copy::stored::Stored;
+use crate::admin::data_limits::checked_json;
 use crate::board::definition::{Definition, Tiebreak};
 use crate::board::field::{Given, Kind, Number};
-use crate::board::name::check_length;
 use crate::board::values::accepted;
 use crate::error::{Error, Result, quote};
 use crate::features::leagues::league_rules::GroupResult;
@@ -99,26 +99,6 @@ impl EntryLine {
             attachments: self.attachments.into_iter().map(checked).collect::<Result<_>>()?,
         })
     }
-}
-
-pub fn checked_json(what: &str, text: &str) -> Result<Vec<u8>> {
-    checked_data(what, &serde_json::from_str(text).map_err(|cause| Error::invalid(format!("{what}: {cause}")))?)
-}
-
-/// Holds it to the limits of `data`, and gives it as it is stored.
-pub fn checked_data(what: &str, data: &Value) -> Result<Vec<u8>> {
-    fn depth(value: &Value) -> usize {
-        match value {
-            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-            Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
-            _ => 0,
-        }
-    }
-    if depth(data) > limits::DATA_DEPTH {
-        return Err(Error::invalid(format!("{what} is nested deeper than {} levels", limits::DATA_DEPTH)));
-    }
-    let text = serde_json::to_vec(data).expect("a JSON value always has a text");
-    check_length(what, &text, limits::DATA_BYTES).map(|()| text)
 }
 
 impl Serialize for EntryLine {

@@ -6,8 +6,10 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::reader::{BackupHeader, BackupReader};
-use crate::admin::copy::item::{self, Item, Progress};
+use crate::admin::copy::item::Item;
 use crate::admin::copy::load::load;
+use crate::admin::copy::progress::Progress;
+use crate::admin::copy::redis_time;
 use crate::admin::files::{Aside, io_failed};
 use crate::admin::losses::leaves_shared_profiles;
 use crate::board::definition::Definition;
@@ -136,7 +138,7 @@ async fn load_file(
     board.pays_periods.fetch_or(backup.header.past.pays_periods, Relaxed);
     board.consult_redis_clock(ctx).await?;
     ctx.stop_expiry_at(&board.name, backup.header.kept_as_at_ms.unwrap_or(i64::MAX));
-    let tie_stamp = item::tie_stamp(ctx, board).await?;
+    let tie_stamp = redis_time::tie_stamp(ctx, board).await?;
     let now_ms = board.upkeep_time_ms(ctx).await?;
     let exported_at_ms = match backup.header.exported_at_ms {
         None if board.definition.idle_s.is_some() => last_write_ms(ctx, transition, backup.path, tie_stamp).await?,

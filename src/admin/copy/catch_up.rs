@@ -55,12 +55,12 @@ impl Copier<'_, '_> {
     }
 
     async fn shorten_log_and_hold(&mut self) -> Result<()> {
-        let mut backlog = Pace::new(Instant::now());
+        let mut pace = Pace::new(Instant::now());
         loop {
             let (stale, left) = self.take_stale().await?;
             let copied = if stale.may_take_long() { usize::MAX } else { stale.count() };
             self.copy_again(stale).await?;
-            match backlog.after_round(copied, left, Instant::now()) {
+            match pace.after_round(copied, left, Instant::now()) {
                 NextStep::GoOn => {}
                 NextStep::Hold => return self.transition.hold_writes(self.ctx).await,
                 NextStep::GiveUp => {

@@ -1,11 +1,9 @@
 //! Entries as the records of a sorter: by id, so that each is there once, and then if need be by rank.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::sorter::{Sorted, Sorter};
 use super::stored::Pages;
-use crate::admin::files::io_failed;
 use crate::board::definition::Layout;
 use crate::board::selector::RankingId;
 use crate::codec::Codec;
@@ -14,14 +12,13 @@ use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::store::jobs::scan::PAGE;
 use crate::store::prefixed::{put_text, take_text};
-use crate::store::rankings::restore_script::Restored;
+use crate::store::rankings::restore_script::{Attachments, Restored};
 use crate::store::schema::Part;
 
-/// A record's key is the ranking, what orders it there, and the player's id. Its value is the sort key, and the name
-/// and the text of each attachment. All but the id come after their lengths. An empty value stands for no entry.
+/// A record's key is the ranking, what orders it there, and the player's id. Its value is the sort key, and the
+/// attachments. All texts but the id come after their lengths. An empty value stands for no entry.
 pub struct EntrySorter {
     sorter: Sorter,
-    folder: PathBuf,
     key: Vec<u8>,
     value: Vec<u8>,
 }
@@ -43,8 +40,7 @@ impl EntrySorter {
     }
 
     fn in_direction(folder: &Path, is_descending: bool) -> EntrySorter {
-        let (sorter, folder) = (Sorter::new(folder.into(), is_descending), folder.into());
-        EntrySorter { sorter, folder, key: Vec::new(), value: Vec::new() }
+        EntrySorter { sorter: Sorter::new(folder.into(), is_descending), key: Vec::new(), value: Vec::new() }
     }
 
     pub fn add(&mut self, pages: &Pages) -> Result<()> {
@@ -67,17 +63,13 @@ impl EntrySorter {
     }
 
     pub fn finish(self) -> Result<SortedEntries> {
-        let sorted = self.sorter.finish().map_err(|cause| failed(&self.folder, cause))?;
-        Ok(SortedEntries { sorted, folder: self.folder })
+        Ok(SortedEntries { sorted: self.sorter.finish()? })
     }
 
     fn add_one(&mut self, ranking: &[u8], order: &[u8], entry: &Restored) -> Result<()> {
         self.value.clear();
         put_text(&mut self.value, &entry.position.key);
-        for (part, text) in &entry.attachments {
-            put_text(&mut self.value, part.name.as_bytes());
-            put_text(&mut self.value, text);
-        }
+        put_attachments(&mut self.value, &entry.attachments);
         self.push(ranking, order, &entry.position.player)
     }
 
@@ -86,7 +78,7 @@ impl EntrySorter {
         put_text(&mut self.key, ranking);
         put_text(&mut self.key, order);
         self.key.extend_from_slice(player);
-        self.sorter.push(&self.key, &self.value).map_err(|cause| failed(&self.folder, cause))
+        self.sorter.push(&self.key, &self.value)
     }
 }
 
@@ -99,14 +91,13 @@ pub enum Direction {
 /// The entries of each ranking come together.
 pub struct SortedEntries {
     sorted: Sorted,
-    folder: PathBuf,
 }
 
 impl SortedEntries {
     pub fn next_page(&mut self) -> Result<Option<Pages>> {
         let (mut pages, mut last_ranking, mut count) = (Pages::new(), Vec::new(), 0);
         while count < PAGE
-            && let Some((key, value)) = self.sorted.next_record().map_err(|cause| failed(&self.folder, cause))?
+            && let Some((key, value)) = self.sorted.next_record()?
         {
             if value.is_empty() {
                 continue;
@@ -127,7 +118,7 @@ impl SortedEntries {
     /// Also returns how many there are.
     pub fn by_rank(mut self, codec: &Codec, direction: Direction) -> Result<(SortedEntries, u64)> {
         let is_descending = codec.descending == (direction == Direction::BestFirst);
-        let (mut sorter, mut count) = (EntrySorter::in_direction(&self.folder, is_descending), 0);
+        let (mut sorter, mut count) = (EntrySorter::in_direction(&self.sorted.folder, is_descending), 0);
         while let Some(pages) = self.next_page()? {
             for (id, page) in pages {
                 let ranking = id.to_bytes();
@@ -150,20 +141,26 @@ impl SortedEntries {
 fn parse<'a>(mut key: &'a [u8], mut value: &[u8]) -> Option<(&'a [u8], Restored)> {
     let (ranking, _order) = (take_text(&mut key)?, take_text(&mut key)?);
     let position = Position { key: take_text(&mut value)?.into(), player: key.into() };
-    let mut attachments = Vec::new();
-    while !value.is_empty() {
-        let part = Part::named(str::from_utf8(take_text(&mut value)?).ok()?)?;
-        attachments.push((part, take_text(&mut value)?.into()));
+    Some((ranking, Restored { position, attachments: parse_attachments(value)? }))
+}
+
+pub fn put_attachments(value: &mut Vec<u8>, attachments: &Attachments) {
+    for (part, text) in attachments {
+        value.push(part.number());
+        put_text(value, text);
     }
-    Some((ranking, Restored { position, attachments }))
+}
+
+pub fn parse_attachments(mut rest: &[u8]) -> Option<Attachments> {
+    let mut attachments = Vec::new();
+    while let Some(&part) = rest.split_off_first() {
+        attachments.push((*Part::ALL.get(usize::from(part))?, take_text(&mut rest)?.into()));
+    }
+    Some(attachments)
 }
 
 /// Bytes that sort as the score does. Adding 0 makes -0 the same as 0.
 fn sortable(score: f64) -> [u8; 8] {
     let bits = (score + 0.0).to_bits();
     (if score < 0.0 { !bits } else { bits | 1 << 63 }).to_be_bytes()
-}
-
-fn failed(folder: &Path, cause: io::Error) -> Error {
-    io_failed(folder, "use a temporary file in", cause)
 }

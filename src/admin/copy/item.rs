@@ -2,14 +2,9 @@
 
 use super::stored::Stored;
 use crate::board::selector::RankingId;
-use crate::command::Command;
-use crate::error::Result;
-use crate::exec::callback::Callback;
 use crate::exec::reply;
-use crate::exec::response::Response;
 use crate::features::snapshots::stored_list::SnapshotList;
 use crate::store::board::Board;
-use crate::store::context::Context;
 use crate::store::jobs::scan::Pair;
 use crate::store::keys::RedisKey;
 use crate::store::rankings::index::Status;
@@ -58,38 +53,4 @@ impl Item {
     pub fn entries(&self) -> usize {
         if let Item::Entries(pages) = self { pages.iter().map(|(_, page)| page.len()).sum() } else { 0 }
     }
-}
-
-pub struct Progress {
-    pub reports: bool,
-    pub done: u64,
-    pub total: u64,
-}
-
-impl Progress {
-    pub fn new(reports: bool) -> Progress {
-        Progress { reports, done: 0, total: 0 }
-    }
-
-    pub fn silent() -> Progress {
-        Progress::new(false)
-    }
-
-    pub async fn advance(&mut self, ctx: &Context, entries: usize) -> Result<()> {
-        self.done += entries as u64;
-        if self.reports && entries > 0 {
-            ctx.ask(Callback::OnProgress, [self.done, self.total.max(self.done)].map(Response::count).into()).await?;
-        }
-        Ok(())
-    }
-}
-
-/// The time now by the board's first node, in microseconds.
-pub async fn redis_time_us(ctx: &Context, board: &Board) -> Result<u64> {
-    ctx.one(Command::read(board.partitions[0].slot, "TIME")).await.and_then(reply::microseconds)
-}
-
-/// The same as `set_time` has moved it, for entries that come with no time of their own.
-pub async fn tie_stamp(ctx: &Context, board: &Board) -> Result<u64> {
-    Ok(redis_time_us(ctx, board).await?.saturating_add_signed(ctx.memory.clock.stamp_offset_us()))
 }

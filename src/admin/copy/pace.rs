@@ -56,10 +56,10 @@ mod tests {
     /// After how many rounds, of a second each, it stops going on.
     fn outcome(left_in_round: impl Fn(u64) -> u64) -> (u64, NextStep) {
         let start = Instant::now();
-        let mut backlog = Pace::new(start);
+        let mut pace = Pace::new(start);
         let judge = |round: u64| {
             let copied = left_in_round(round.max(1) - 1).min(2048) as usize;
-            (round, backlog.after_round(copied, left_in_round(round), start + Duration::from_secs(round)))
+            (round, pace.after_round(copied, left_in_round(round), start + Duration::from_secs(round)))
         };
         (0..).map(judge).find(|(_, verdict)| *verdict != NextStep::GoOn).unwrap()
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::conversion::Conversion;
 use super::copier::Copier;
-use super::item::{Item, Progress, tie_stamp};
+use super::item::Item;
+use super::progress::Progress;
+use super::redis_time::tie_stamp;
 use super::{changes, entries, members, sources, stored};
 use crate::admin::copy::sources::Holdings;
 use crate::board::alteration::Alteration;

@@ -5,8 +5,11 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Cursor, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use crate::admin::files::io_failed;
+use crate::error::{Error, Result};
 
 const RUN_BYTES: usize = 8 << 20;
 const BUFFER_BYTES: usize = 32 << 10;
@@ -32,9 +35,9 @@ impl Sorter {
     }
 
     /// It takes the place of any earlier record with this key.
-    pub fn push(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
+    pub fn push(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         if self.records.len() >= self.run_bytes {
-            self.write_run()?;
+            self.write_run().map_err(|cause| failed(&self.folder, cause))?;
         }
         self.starts.push(self.records.len());
         for part in [&(key.len() as u32).to_ne_bytes(), &(value.len() as u32).to_ne_bytes(), key, value] {
@@ -43,8 +46,14 @@ impl Sorter {
         Ok(())
     }
 
-    /// The last run stays in memory, so that few records need no file.
-    pub fn finish(mut self) -> io::Result<Sorted> {
+    pub fn finish(self) -> Result<Sorted> {
+        let folder = self.folder.clone();
+        let runs = self.into_runs().map_err(|cause| failed(&folder, cause))?;
+        Ok(Sorted { folder, runs, record: Vec::new() })
+    }
+
+    /// The last one stays in memory, so that few records need no file.
+    fn into_runs(mut self) -> io::Result<BinaryHeap<Run>> {
         let mut last_run = Vec::with_capacity(self.records.len());
         self.sort_into(&mut last_run)?;
         let (mut readers, mut start): (Vec<Box<dyn Read + Send>>, u64) = (Vec::new(), 0);
@@ -61,7 +70,7 @@ impl Sorter {
             let mut run = Run { reader, number, is_descending: self.is_descending, record: Vec::new() };
             runs.extend(run.advance()?.then_some(run));
         }
-        Ok(Sorted { runs, record: Vec::new() })
+        Ok(runs)
     }
 
     fn write_run(&mut self) -> io::Result<()> {
@@ -96,6 +105,10 @@ impl Sorter {
     }
 }
 
+fn failed(folder: &Path, cause: io::Error) -> Error {
+    io_failed(folder, "use a temporary file in", cause)
+}
+
 fn in_direction(order: Ordering, is_descending: bool) -> Ordering {
     if is_descending { order.reverse() } else { order }
 }
@@ -119,17 +132,18 @@ fn split(record: &[u8]) -> (&[u8], &[u8]) {
 }
 
 pub struct Sorted {
+    pub folder: PathBuf,
     runs: BinaryHeap<Run>,
     /// The one that was given last.
     record: Vec<u8>,
 }
 
 impl Sorted {
-    pub fn next_record(&mut self) -> io::Result<Option<(&[u8], &[u8])>> {
+    pub fn next_record(&mut self) -> Result<Option<(&[u8], &[u8])>> {
         while let Some(mut run) = self.runs.peek_mut() {
             let is_replaced = !self.record.is_empty() && split(&self.record).0 == split(&run.record).0;
             std::mem::swap(&mut self.record, &mut run.record);
-            if !run.advance()? {
+            if !run.advance().map_err(|cause| failed(&self.folder, cause))? {
                 PeekMut::pop(run);
             }
             if !is_replaced {

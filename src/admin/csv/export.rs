@@ -8,7 +8,7 @@ use super::columns::SCOPE;
 use super::writer::CsvWriter;
 use crate::admin::copy::entry_sorter::{Direction, EntrySorter, SortedEntries};
 use crate::admin::copy::gather::{Extent, gather};
-use crate::admin::copy::item::Progress;
+use crate::admin::copy::progress::Progress;
 use crate::admin::copy::stored::Pages;
 use crate::admin::files::Aside;
 use crate::board::selector::{Scope, Selector};

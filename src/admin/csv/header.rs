@@ -37,7 +37,7 @@ pub struct Header {
     pub columns: Vec<Column>,
 }
 
-/// Why a delimiter gave no header. A later variant tells more.
+/// Why a delimiter gave no header.
 enum Miss {
     NoId(Error),
     Unreadable(Error),
@@ -56,6 +56,7 @@ impl Header {
             }
         }
         let Some((header, cells)) = found.into_iter().min_by_key(|(header, _)| header.line) else {
+            // The one that got furthest tells most.
             let by_use = misses.into_iter().map(|miss| match miss {
                 Miss::NoField(error) => (0, error),
                 Miss::Unreadable(error) => (1, error),

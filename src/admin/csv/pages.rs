@@ -1,7 +1,6 @@
 //! The second reading of a file: its rows in pages, each of one scope.
 
 use std::fs::File;
-use std::io;
 
 use csv::StringRecord;
 use foldhash::HashSet;
@@ -9,7 +8,6 @@ use foldhash::HashSet;
 use super::records::Records;
 use super::rows::{CsvRow, RowParser};
 use crate::admin::copy::sorter::{Sorted, Sorter};
-use crate::admin::files::io_failed;
 use crate::error::{Code, Error, Result};
 use crate::store::jobs::scan::PAGE;
 use crate::store::prefixed::put_text;
@@ -27,10 +25,6 @@ fn changed() -> Error {
     Code::IoFailed.error("the file has changed during the import")
 }
 
-fn temporary_file_failed(cause: io::Error) -> Error {
-    io_failed(&std::env::temp_dir(), "use a temporary file in", cause)
-}
-
 impl RowPages {
     pub fn new(records: Records<File>, parser: RowParser, rows: u64, has_scopes: bool) -> Result<RowPages> {
         let mut pages = RowPages { records, parser, sorted: None, rows_left: rows, next: None };
@@ -42,9 +36,9 @@ impl RowPages {
                 key.extend(row.line.to_be_bytes());
                 // No cell has a NUL.
                 let cells = Vec::from_iter(&pages.records.record).join("\0");
-                sorter.push(&key, cells.as_bytes()).map_err(temporary_file_failed)?;
+                sorter.push(&key, cells.as_bytes())?;
             }
-            pages.sorted = Some(sorter.finish().map_err(temporary_file_failed)?);
+            pages.sorted = Some(sorter.finish()?);
         }
         Ok(pages)
     }
@@ -71,7 +65,7 @@ impl RowPages {
     fn read_row(&mut self) -> Result<CsvRow> {
         let row = match &mut self.sorted {
             Some(sorted) => {
-                let (key, cells) = sorted.next_record().map_err(temporary_file_failed)?.ok_or_else(changed)?;
+                let (key, cells) = sorted.next_record()?.ok_or_else(changed)?;
                 let line = key.last_chunk().copied().map_or(0, u64::from_be_bytes);
                 self.parser.parse(&StringRecord::from_iter(String::from_utf8_lossy(cells).split('\0')), line)?
             }

@@ -10,7 +10,7 @@ use super::columns::Column;
 use super::header::Header;
 use super::numbers::{Decimal, NumberColumn, is_digits};
 use super::records::at_line;
-use crate::admin::backup::entry_line::checked_data;
+use crate::admin::data_limits::checked_data;
 use crate::board::field::Field;
 use crate::board::name::check_length;
 use crate::board::selector::Scope;

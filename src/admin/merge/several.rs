@@ -4,7 +4,7 @@ use super::plan::Merge;
 use crate::admin::copy::entry_sorter::SortedEntries;
 use crate::admin::copy::gather::{Extent, gather};
 use crate::admin::copy::sorter::Sorter;
-use crate::admin::files::{Aside, io_failed};
+use crate::admin::files::Aside;
 use crate::board::definition::Tiebreak;
 use crate::board::selector::{Selector, When};
 use crate::codec::STAMPS_WITHOUT_TIME;
@@ -105,7 +105,6 @@ fn check_order(merge: &Merge, group: &Ranking, to: &Ranking) -> Result<()> {
 
 /// An id that two sources have, and those two.
 async fn find_clash(ctx: &Context, ranking: &Ranking<'_>) -> Result<Option<(Vec<u8>, usize, usize)>> {
-    let failed = |cause| io_failed(&std::env::temp_dir(), "use a temporary file in", cause);
     let mut ids = Aside::new(Sorter::new(std::env::temp_dir(), false));
     for (source, own) in ranking.of_sources.iter().enumerate().filter(|(_, own)| own.board.is_stored()) {
         let mut entries =
@@ -116,7 +115,7 @@ async fn find_clash(ctx: &Context, ranking: &Ranking<'_>) -> Result<Option<(Vec<
                     let mut key = Vec::new();
                     put_text(&mut key, &entry.position.player);
                     key.extend((source as u16).to_be_bytes());
-                    sorter.push(&key, b"").map_err(failed)?;
+                    sorter.push(&key, b"")?;
                 }
             }
             Ok(())
@@ -124,8 +123,8 @@ async fn find_clash(ctx: &Context, ranking: &Ranking<'_>) -> Result<Option<(Vec<
         ids.with(ctx, add).await?;
     }
     ids.finish(ctx, move |sorter| {
-        let (mut sorted, mut last) = (sorter.finish().map_err(failed)?, (Vec::new(), 0));
-        while let Some((mut key, _)) = sorted.next_record().map_err(failed)? {
+        let (mut sorted, mut last) = (sorter.finish()?, (Vec::new(), 0));
+        while let Some((mut key, _)) = sorted.next_record()? {
             let player = take_text(&mut key).unwrap_or_default();
             let source = usize::from(u16::from_be_bytes(key.try_into().unwrap_or_default()));
             if last.0 == player {

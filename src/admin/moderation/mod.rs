@@ -1,4 +1,4 @@
-//! Bans and renames: changes to one player across every ranking of a board.
+//! Bans and `set_data`: changes to one player across every ranking of a board.
 
 mod amend_script;
 pub mod ban_list;
@@ -17,7 +17,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::steps::{self, StepCounter};
 use crate::store::rankings::bans;
-use crate::store::rankings::index::PAGE;
+use crate::store::rankings::index::RANKINGS_PER_PAGE;
 use crate::store::rankings::walk::Walk;
 use crate::store::state::{BANNED, ban_field};
 use crate::store::token::token;
@@ -119,10 +119,10 @@ async fn amend(
     amendment: Amendment<'_>,
 ) -> Result<Option<u64>> {
     board.check_is_stored()?;
-    let (shard, is_rename) = (board.shard_of(player), matches!(amendment, Amendment::SetData(_)));
+    let (shard, sets_data) = (board.shard_of(player), matches!(amendment, Amendment::SetData(_)));
     let amend_page = async |rankings: &[RankingId], is_last: bool| {
         // A job of one script has no earlier step to lose.
-        let is_whole_job = is_rename && steps.is_empty() && is_last;
+        let is_whole_job = sets_data && steps.is_empty() && is_last;
         amendment.apply(ctx, board, player, rankings, (!is_whole_job).then_some(steps)).await
     };
     let amend_all = async |in_snapshots: bool| {
@@ -130,8 +130,8 @@ async fn amend(
         if board.definition.format.seats_players() {
             let mut groups = stored_league::rankings_of(ctx, board, player).await?;
             groups.retain(|group| group.is_snapshot() == in_snapshots);
-            for page in groups.chunks(PAGE) {
-                let Some(found) = amend_page(page, groups.len() <= PAGE).await? else { return Ok(None) };
+            for page in groups.chunks(RANKINGS_PER_PAGE) {
+                let Some(found) = amend_page(page, groups.len() <= RANKINGS_PER_PAGE).await? else { return Ok(None) };
                 met += found;
             }
             return Ok(Some(met));
@@ -150,7 +150,7 @@ async fn amend(
     };
     let met = amend_all(false).await?;
     // They are listed only now, when a snapshot that is being built can copy the player no more.
-    if board.definition.snapshots.is_some() && !is_rename {
+    if board.definition.snapshots.is_some() && !sets_data {
         return Ok(amend_all(true).await?.and(met));
     }
     Ok(met)

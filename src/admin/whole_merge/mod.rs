@@ -38,7 +38,7 @@ pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
     let pairings = pairing::find(ctx, request).await?;
     let run = &Run::new(ctx, request, &pairings);
     run.count_work(&pairings).await?;
-    let checked = on_each(&pairings, async |pairing| reading::check(run, pairing).await).await?;
+    let checked = until_one_fails(&pairings, async |pairing| reading::check(run, pairing).await).await?;
     realm_bans::read(run, &pairings).await?;
     sealing::check(run, &pairings).await?;
     run.refuse_if_any_reason()?;
@@ -58,12 +58,12 @@ async fn carry_out(run: &Run<'_>, mut pairings: Vec<Pairing>) -> Result<Vec<Coun
     let bans = realm_bans::read(run, &pairings).await?;
     run.refuse_if_any_reason()?;
     realm_bans::store(run, &pairings, &bans).await?;
-    on_each(&pairings, async |pairing| writing::write(run, pairing).await).await?;
+    until_one_fails(&pairings, async |pairing| writing::write(run, pairing).await).await?;
     sealing::confirm(run.ctx, &pairings).await
 }
 
 /// After a failure it begins no other board, and lets those that are under way end tidily.
-async fn on_each<T>(pairings: &[Pairing], work: impl AsyncFn(&Pairing) -> Result<T>) -> Result<Vec<T>> {
+async fn until_one_fails<T>(pairings: &[Pairing], work: impl AsyncFn(&Pairing) -> Result<T>) -> Result<Vec<T>> {
     let has_failed = Cell::new(false);
     let attempt = async |(at, pairing): (usize, &Pairing)| {
         let outcome = if has_failed.get() { None } else { Some(Box::pin(work(pairing)).await) };

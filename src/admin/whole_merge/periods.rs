@@ -9,7 +9,7 @@ use crate::board::calendar::TOTAL;
 use crate::board::definition::Definition;
 use crate::board::selector::{RankingId, Scope, is_snapshot};
 use crate::error::{Result, quote};
-use crate::features::corrections::has_payout_records;
+use crate::features::payouts::stored_progress::has_payout_records;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::rankings::index;
@@ -133,21 +133,22 @@ impl JoinedPeriods {
         let shares = shares.into_iter().zip(holding).filter_map(|(share, holds)| holds.then_some(share));
         let (paid, unpaid): (Vec<Share>, Vec<Share>) = shares.partition(|share| share.status == Status::Settled);
 
-        let (mut is_final, mut may_become_paid) = (status == Status::Settled, unpaid.is_empty());
-        if target.is_stored() && !is_final {
+        let (mut has_begun_paying, mut may_become_paid) = (status == Status::Settled, unpaid.is_empty());
+        if target.is_stored() && !has_begun_paying {
             let own = Ranking::named(ctx, target, &RankingId { period: period.clone(), scope: Scope::new() })?;
             let has_ended =
                 is_new || status == Status::Closed || own.bounds().ends_at.is_some_and(|time| time <= ctx.now_s());
-            is_final = status == Status::Closed && has_payout_records(ctx, &own).await?;
+            has_begun_paying = status == Status::Closed && has_payout_records(ctx, &own).await?;
             may_become_paid &= has_ended && !paid.is_empty() && !has_entries(ctx, target, &period).await?;
         }
         for share in &unpaid {
-            if is_final || status == Status::Closed && share.status == Status::Open && !is_resumed {
+            if has_begun_paying || status == Status::Closed && share.status == Status::Open && !is_resumed {
                 let source = quote(&share.source.board.name);
                 self.refusals.push(format!("period {period} is closed in the target, and is not paid in {source}"));
             }
         }
         if status == Status::Settled || paid.is_empty() {
+            // Nothing that is paid joins an unpaid period. A new target takes the status that all its sources have reached.
             self.statuses.extend((is_new && least_status > status).then_some((period, least_status)));
         } else if may_become_paid {
             self.statuses.push((period, Status::Settled));

@@ -12,7 +12,7 @@ use super::periods::{self, Alignment};
 use super::run::{Counts, EarlierRun, Run};
 use super::scanning::Scanner;
 use super::spool::Spool;
-use crate::admin::copy::item::redis_time_us;
+use crate::admin::copy::redis_time::redis_time_us;
 use crate::admin::copy::sources::Holdings;
 use crate::admin::files::Aside;
 use crate::error::{Result, quote};
@@ -160,9 +160,9 @@ pub async fn read(
         .then(|| Aside::new(Spool::new(merged.format.seats_players() && run.may_combine())));
     let (mut banned, now_ms) = (BTreeSet::new(), redis_time_us(ctx, target).await? / 1000);
     for party in &parties {
-        let (spool, banned, parties, between_pages) = (&mut spool, &mut banned, sources.len() + 1, &mut between_pages);
+        let (spool, banned, boards, between_pages) = (&mut spool, &mut banned, sources.len() + 1, &mut between_pages);
         Box::pin(
-            Scanner { party, parties, spool, banned, banned_from_outside: BTreeSet::new(), now_ms, between_pages }
+            Scanner { party, boards, spool, banned, banned_from_outside: BTreeSet::new(), now_ms, between_pages }
                 .scan(),
         )
         .await?;

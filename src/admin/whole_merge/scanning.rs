@@ -26,8 +26,8 @@ use crate::store::schema::{Merging, Part, Shape, Worth};
 
 pub struct Scanner<'a, F> {
     pub party: &'a Party<'a>,
-    /// How many parties there are.
-    pub parties: usize,
+    /// How many boards take turns on a ladder: the target and its sources.
+    pub boards: usize,
     /// `None` if only the ids are to be checked.
     pub spool: &'a mut Option<Aside<Spool>>,
     /// By their new ids.
@@ -91,18 +91,18 @@ impl<F: AsyncFnMut() -> Result<()>> Scanner<'_, F> {
     }
 
     async fn scan_ladder(&mut self) -> Result<()> {
-        let (party @ Party { board, holdings, .. }, ctx, parties) = (self.party, self.party.run.ctx, self.parties);
+        let (party @ Party { board, holdings, .. }, ctx, boards) = (self.party, self.party.run.ctx, self.boards);
         let folder = std::env::temp_dir();
         let by_id =
             gather(ctx, board, Extent::Board(holdings), &folder, async |_| (self.between_pages)().await).await?;
         let codec = board.codec.clone();
         let mut by_rank = Aside::new(ctx.aside(move || by_id.by_rank(&codec, Direction::BestFirst)).await?.0);
-        let (mut ladder, mut places) = (RankingId::default(), Interleaving::new(parties, party.number));
+        let (mut ladder, mut places) = (RankingId::default(), Interleaving::new(boards, party.number));
         while let Some(mut pages) = by_rank.with(ctx, SortedEntries::next_page).await? {
             pages.retain(|(id, _)| party.carries(&id.period));
             let key = |id: &RankingId, _: Position, is_hidden: bool| {
                 if *id != ladder {
-                    (ladder, places) = (id.clone(), Interleaving::new(parties, party.number));
+                    (ladder, places) = (id.clone(), Interleaving::new(boards, party.number));
                 }
                 Ok(board.codec.encode(&[Number::Int(places.next_place(is_hidden))]))
             };

@@ -1,7 +1,7 @@
 //! All that the boards of one pairing store, under its new names, and sorted so that what belongs together comes together.
 
+use crate::admin::copy::entry_sorter::{parse_attachments, put_attachments};
 use crate::admin::copy::sorter::{Sorted, Sorter};
-use crate::admin::files::io_failed;
 use crate::board::selector::{RankingId, Scope};
 use crate::error::{Error, Result};
 use crate::store::prefixed::{put_text, take_text};
@@ -59,17 +59,14 @@ impl Spool {
             value.clear();
             put_text(value, scope);
             put_text(value, &record.value);
-            for (part, text) in &record.attachments {
-                value.push(part.number());
-                put_text(value, text);
-            }
-            self.sorter.push(key, value).map_err(failed)?;
+            put_attachments(value, &record.attachments);
+            self.sorter.push(key, value)?;
         }
         Ok(())
     }
 
     pub fn finish(self) -> Result<Groups> {
-        Ok(Groups { sorted: self.sorter.finish().map_err(failed)?, name: Vec::new(), waiting: None })
+        Ok(Groups { sorted: self.sorter.finish()?, name: Vec::new(), waiting: None })
     }
 }
 
@@ -86,7 +83,7 @@ impl Groups {
     pub fn next(&mut self, group: &mut Vec<Record>) -> Result<bool> {
         group.clear();
         group.extend(self.waiting.take());
-        while let Some((key, value)) = self.sorted.next_record().map_err(failed)? {
+        while let Some((key, value)) = self.sorted.next_record()? {
             let (name, record) = parse(key, value).ok_or_else(|| Error::damaged("a member is past the limits"))?;
             if name != self.name {
                 name.clone_into(&mut self.name);
@@ -105,21 +102,14 @@ fn parse<'a>(key: &'a [u8], mut value: &[u8]) -> Option<(&'a [u8], Record)> {
     let mut rest = key;
     let (period, _, member) = (take_text(&mut rest)?, take_text(&mut rest)?, take_text(&mut rest)?);
     let &[part, _, shard_high, shard_low, party_high, party_low] = rest.first_chunk()?;
-    let mut record = Record {
+    let record = Record {
         part: Part::ALL.get(usize::from(part))?,
         ranking: RankingId { period: str::from_utf8(period).ok()?.into(), scope: take_text(&mut value)?.into() },
         shard: u16::from_be_bytes([shard_high, shard_low]).into(),
         member: member.into(),
         party: u16::from_be_bytes([party_high, party_low]).into(),
         value: take_text(&mut value)?.into(),
-        attachments: Vec::new(),
+        attachments: parse_attachments(value)?,
     };
-    while let Some(&part) = value.split_off_first() {
-        record.attachments.push((Part::ALL.get(usize::from(part))?, take_text(&mut value)?.into()));
-    }
     Some((&key[..key.len() - rest.len()], record))
-}
-
-fn failed(cause: std::io::Error) -> Error {
-    io_failed(&std::env::temp_dir(), "use a temporary file in", cause)
 }

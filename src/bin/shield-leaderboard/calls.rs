@@ -18,7 +18,7 @@ use super::json;
 use super::output::json_text;
 
 const LONGEST_LINE: usize = 16 << 20;
-/// So many lines ask for no more than one batch may, and take far less than its timeout.
+/// So many lines list no more entries than one batch may, and take far less than its timeout.
 const LINES_TOGETHER: usize = 100;
 
 pub fn serve(client: &Client) -> super::failure::Result<()> {

@@ -140,13 +140,13 @@ impl Client {
     pub fn selector<'a>(&self, ranking: &'a Ranking) -> Result<Pairs<'a>> {
         let Ranking { board, place, snapshot, group_of, teams } = ranking;
         let mut selector = self.place(board, place.period.as_deref(), place.scope.as_deref())?;
-        selector.extend([option("snapshot", snapshot.as_deref()), option("player", group_of.as_deref())]);
-        selector.push((Value::text("teams"), Value::Boolean(*teams)));
+        selector.push(option("snapshot", snapshot.as_deref()));
         if let Some(snapshot) = snapshot
-            && matches!(self.call("get_period", &[Value::pairs(&selector[..4])])?, Response::Nil)
+            && matches!(self.call("get_period", &[Value::pairs(&selector)])?, Response::Nil)
         {
             return Err(Failure::NotFound(format!("there is no snapshot {}", quote(snapshot.as_encoded_bytes()))));
         }
+        selector.extend([option("player", group_of.as_deref()), (Value::text("teams"), Value::Boolean(*teams))]);
         Ok(selector)
     }
 

@@ -7,7 +7,7 @@ use leaderboard::admin::csv::numbers::{Decimal, NumberColumn};
 use leaderboard::api::value::Value;
 use leaderboard::board::definition::Definition;
 use leaderboard::board::field::{Field, Number};
-use leaderboard::board::values::{can_start_at_zero, missing};
+use leaderboard::board::values::{may_be_left_out, missing};
 use leaderboard::error::{Error, quote};
 use leaderboard::features::teams::team_rules;
 use serde_json::{Value as Json, json};
@@ -110,11 +110,11 @@ fn new_fields<'d>(definition: &'d Definition, before: &Json, given: &[String]) -
         let number = NumberColumn::new(Some(Decimal::Point)).read(field, value, 1)?.filter(|_| !value.contains(','));
         values[index] = Some(field.accept(number.ok_or_else(example)?)?);
     }
-    let or_zero = |(field, value): (&'d Field, Option<Number>)| {
-        let zero = can_start_at_zero(definition, field, None).then_some(field.sum.start());
-        Ok((field.name.as_str(), value.or(zero).ok_or_else(|| missing(field))?))
+    let or_start = |(field, value): (&'d Field, Option<Number>)| {
+        let start = may_be_left_out(definition, field, None).then_some(field.sum.start());
+        Ok((field.name.as_str(), value.or(start).ok_or_else(|| missing(field))?))
     };
-    definition.fields.iter().zip(values).map(or_zero).collect()
+    definition.fields.iter().zip(values).map(or_start).collect()
 }
 
 fn show_change(change: &Json) {

@@ -1,6 +1,6 @@
 //! A player's band.
 
-use crate::api::check::{self};
+use crate::api::check;
 use crate::api::method::Call;
 use crate::api::request::{Action, ReadCost};
 use crate::error::Result;

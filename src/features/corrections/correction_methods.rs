@@ -1,6 +1,6 @@
 //! Putting an entry right.
 
-use crate::api::check::{self};
+use crate::api::check;
 use crate::api::method::Call;
 use crate::api::request::Action;
 use crate::api::value::Value;

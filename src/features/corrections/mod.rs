@@ -7,6 +7,7 @@ mod won_since;
 use self::correct_script::Correction;
 use self::won_since::{WonSince, is_better};
 use super::leagues::stored_seats;
+use super::payouts::stored_progress::has_payout_records;
 use super::snapshots::stored_list::Payout;
 use super::teams::team_rules;
 use crate::board::definition::Definition;
@@ -14,9 +15,7 @@ use crate::board::field::{Field, Given, Number, Values};
 use crate::board::format::Format;
 use crate::board::selector::{RankingId, Selector};
 use crate::board::values::{Named, accepted, by_index};
-use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
-use crate::exec::reply;
 use crate::ranking::read::lookup::{self, Hidden};
 use crate::ranking::read::unranked;
 use crate::ranking::write::write_reply::RowStatus;
@@ -24,7 +23,6 @@ use crate::store::agreement::current_ranking::with_ranking;
 use crate::store::agreement::from_root::Intent;
 use crate::store::context::Context;
 use crate::store::rankings::ranking::Ranking;
-use crate::store::schema::Part;
 
 /// `None` removes it. Returns whether anything has changed.
 pub async fn correct(
@@ -187,12 +185,4 @@ async fn own_ranking<'a>(ctx: &Context, selected: &Ranking<'a>, player: &[u8]) -
     let RankingId { scope, .. } = &stored_seats::of_player(ctx, selected, player).await?.id;
     let is_meant = !scope.is_empty() && (selected.id.scope.is_empty() || selected.id.scope == *scope);
     Ok(is_meant.then(|| Ranking { board: selected.board, ..selected.of_scope(scope.clone()) }))
-}
-
-/// The script goes by a mark, which a payout that was begun in format 1 lacks.
-pub async fn has_payout_records(ctx: &Context, ranking: &Ranking<'_>) -> Result<bool> {
-    let (partition, period) = (&ranking.board.partitions[0], &ranking.id.period);
-    let read = Command::read(partition.slot, "EXISTS")
-        .args([partition.of_period(Part::SETTLEMENT, period), partition.of_period(Part::TEAM_RESULTS, period)]);
-    Ok(reply::count(&ranking.board.read_one(ctx, 0, read).await?)? > 0)
 }

@@ -9,7 +9,7 @@ use crate::exec::reply;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::keys::{Partition, RedisKey};
-use crate::store::rankings::index::{self, PAGE};
+use crate::store::rankings::index::{self, RANKINGS_PER_PAGE};
 use crate::store::schema::Part;
 
 /// The field of the state that counts the groups which were fixed.
@@ -51,20 +51,12 @@ pub fn tiers(partition: &Partition) -> RedisKey {
     partition.own(Part::LEAGUE_TIERS)
 }
 
-pub fn unfixed(partition: &Partition) -> RedisKey {
-    partition.own(Part::LEAGUE_UNFIXED)
-}
-
-pub fn seats(partition: &Partition, period: &str) -> RedisKey {
-    partition.of_period(Part::SEATS, period)
-}
-
 pub fn groups(partition: &Partition, period: &str) -> RedisKey {
     partition.of_period(Part::GROUPS, period)
 }
 
 pub fn read_unfixed(partition: &Partition) -> Command {
-    Command::read(partition.slot, "HGETALL").arg(unfixed(partition))
+    Command::read(partition.slot, "HGETALL").arg(partition.own(Part::LEAGUE_UNFIXED))
 }
 
 /// The periods that have groups still to be fixed, each with the end that it had when its last group was opened.
@@ -80,7 +72,7 @@ pub fn read_mark(partition: &Partition, group: &RankingId) -> Command {
 }
 
 pub fn read_seat(partition: &Partition, period: &str, player: &[u8]) -> Command {
-    Command::read(partition.slot, "HGET").arg(seats(partition, period)).arg(player)
+    Command::read(partition.slot, "HGET").arg(partition.of_period(Part::SEATS, period)).arg(player)
 }
 
 /// The scope of the seat's group.
@@ -94,7 +86,7 @@ pub async fn rankings_of(ctx: &Context, board: &Board, player: &[u8]) -> Result<
     let (shard, mut groups) = (board.shard_of(player), vec![RankingId::total()]);
     let has_counters = board.definition.max_attempts.is_some() || board.definition.has_versions;
     let partition = &board.partitions[shard];
-    for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(PAGE) {
+    for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(RANKINGS_PER_PAGE) {
         let reads = periods.iter().map(|period| (shard, read_seat(partition, period, player)));
         for (period, seat) in periods.iter().zip(board.read(ctx, reads.collect()).await?) {
             groups.extend(

@@ -79,7 +79,7 @@ async fn lift_expiries(ctx: &Context, board: &Board, steps: &StepCounter) -> Res
             persist(shard, page.iter().flat_map(|(_, id)| parts().map(|part| partition.key(part, id))).collect())
                 .await?;
         }
-        for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(index::PAGE) {
+        for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(index::RANKINGS_PER_PAGE) {
             persist(shard, periods.iter().flat_map(|period| partition.keys_of_period(period)).collect()).await?;
         }
     }

@@ -7,7 +7,7 @@ use crate::board::selector::is_snapshot;
 use crate::command::Command;
 use crate::error::{Code, Result, quote};
 use crate::exec::reply;
-use crate::features::corrections::has_payout_records;
+use crate::features::payouts::stored_progress::has_payout_records;
 use crate::features::payouts::unsettled::Debt;
 use crate::store::agreement::root::Root;
 use crate::store::board::Board;

@@ -1,10 +1,15 @@
 //! How far one ranking's payout has come, as its record in the period's settlement holds it.
 
 use crate::codec::position::Position;
+use crate::command::Command;
 use crate::error::{Error, Result};
+use crate::exec::reply;
 use crate::limits::NAME_BYTES;
+use crate::store::context::Context;
 use crate::store::jobs::job::JobCursor;
 use crate::store::prefixed::{put_text, take_text};
+use crate::store::rankings::ranking::Ranking;
+use crate::store::schema::Part;
 
 /// The field of a period's settlement that notes which rankings are unpaid. It is one byte longer than any scope, since
 /// the other fields are scopes.
@@ -112,4 +117,12 @@ fn take_cursor(bytes: &mut &[u8]) -> Option<Option<Cursor>> {
     let (place, rank, key_length) = (take_number(&mut text)?, take_number(&mut text)?, *text.split_off_first()?);
     let (key, player) = text.split_at_checked(key_length.into())?;
     Some(Some(Cursor { place, rank, position: Position { key: key.into(), player: player.into() } }))
+}
+
+/// Whether the period's payout has stored anything. One that was begun in format 1 has no `paying` mark, so only this tells.
+pub async fn has_payout_records(ctx: &Context, ranking: &Ranking<'_>) -> Result<bool> {
+    let (partition, period) = (&ranking.board.partitions[0], &ranking.id.period);
+    let read = Command::read(partition.slot, "EXISTS")
+        .args([partition.of_period(Part::SETTLEMENT, period), partition.of_period(Part::TEAM_RESULTS, period)]);
+    Ok(reply::count(&ranking.board.read_one(ctx, 0, read).await?)? > 0)
 }

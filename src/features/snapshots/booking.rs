@@ -5,8 +5,8 @@
 use super::overview::{Overview, Urgency};
 use super::stored_list::{Snapshot, SnapshotList};
 use super::stored_snapshots::store_list;
-use super::take::Wanted;
 use super::upkeep::{catch_up, tell};
+use super::wanted::Wanted;
 use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::limits;

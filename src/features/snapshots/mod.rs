@@ -38,3 +38,4 @@ pub async fn list(ctx: &Context, name: &Name, is_pending: bool) -> Result<Respon
     })
     .await
 }
+mod wanted;

@@ -1,8 +1,8 @@
 //! Taking and listing snapshots.
 
-use super::booking;
 use super::snapshot_rules::SnapshotChoice;
-use super::take::{self, Wanted};
+use super::wanted::Wanted;
+use super::{booking, take};
 use crate::api::check::{self, optional};
 use crate::api::json;
 use crate::api::method::Call;

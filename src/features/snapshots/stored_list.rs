@@ -101,7 +101,7 @@ pub struct SnapshotList {
     pub unfinished: Vec<Snapshot>,
     /// Those whose keys are still to be removed.
     pub dropped: Vec<Moment>,
-    /// Of snapshots that were paid and are gone, so that none is taken and paid again. Oldest first.
+    /// Of the last snapshots that were paid and are gone, so that none of those is taken and paid again. Oldest first.
     pub paid_ids: Vec<String>,
     /// The same for the schedule, of which only the last id could come again.
     pub last_paid_scheduled_id: Option<String>,
@@ -156,7 +156,7 @@ impl SnapshotList {
         (has_paid || copy.moments().next().is_some()).then_some(copy)
     }
 
-    /// Those that are not whole yet.
+    /// Those that were booked, and are not whole yet.
     pub fn booked(&self) -> impl Iterator<Item = &Snapshot> {
         self.unfinished.iter().filter(|snapshot| snapshot.is_booked)
     }

@@ -20,7 +20,7 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
 use crate::store::keys::Partition;
-use crate::store::rankings::index::PAGE;
+use crate::store::rankings::index::RANKINGS_PER_PAGE;
 use crate::store::rankings::removal;
 use crate::store::schema::Part;
 use crate::store::token::token;
@@ -174,7 +174,7 @@ impl Upkeep<'_> {
     }
 
     async fn forget_saved(&self, shards: &[usize]) -> Result<Outcome> {
-        let (board, limit) = (self.overview.board, (PAGE / shards.len()).max(8));
+        let (board, limit) = (self.overview.board, (RANKINGS_PER_PAGE / shards.len()).max(8));
         let read = |&shard: &usize| {
             let partition = &board.partitions[shard];
             (shard, Command::read(partition.slot, "SRANDMEMBER").arg(partition.own(Part::SAVING)).arg(limit))

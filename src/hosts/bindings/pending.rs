@@ -32,8 +32,8 @@ pub fn step(frame: &Frame) -> Result<Returned> {
     })
 }
 
-/// Takes the message of a failure, or else perhaps a list of ids, or after that a list of fields with their times.
-/// The function's name comes last.
+/// After the call come four arguments: the message of a failure, the new ids, the new fields with their times, and the
+/// function's name. Each of the first three is nil unless it applies.
 pub fn answer(frame: &Frame) -> Result<Returned> {
     let answer = match frame.arguments.get(2).as_text() {
         Some(message) => Err(Code::HandlerFailed.error(String::from_utf8_lossy(message))),

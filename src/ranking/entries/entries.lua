@@ -1,4 +1,4 @@
--- Every change of an entry is made here.
+-- Every change of an entry is made here, except by `row.overwrite` and `rows.overwrite` on boards that track none.
 local journal = require("journal")
 local keys = require("keys")
 local kind = require("kind")
@@ -12,7 +12,7 @@ local teams = require("teams")
 local entries = {}
 
 ---Each change passes here once it is in the ranks. `old` is false for an arrival, and `new` for a departure.
----A feature that must follow the entries adds its line, and its flag to `tracks_changes` in `kind.rs`.
+---A feature that must follow the entries adds its line, and its flag under `TracksChanges` in `script/kind.rs`.
 function entries.changed(ranking, id, old, new)
   if kind.dense then levels.follow(ranking, old, new) end
   if kind.teams then teams.follow(ranking, id, old, new) end

@@ -21,9 +21,7 @@ for at, id in ipairs(args.ids) do
     local before, extra = standing.index(ranking, id, key), data[at] or false
     if kind.counts_below then
       local not_below = before + 1
-      if kind.shares_ranks then
-        not_below = standing.count_better(ranking.ranks, key) + standing.count_equal(ranking, key)
-      end
+      if kind.shares_ranks then not_below = standing.count_no_worse(ranking, key) end
       extra = redis.call("ZCARD", ranking.ranks) - not_below
     end
     reply[count + 2] = before

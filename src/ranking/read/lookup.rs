@@ -13,7 +13,7 @@ const PLAYERS_PER_COMMAND: usize = 256;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hidden {
     LeftOut,
-    /// And so are those that are short of `qualifying`.
+    /// This also includes the entries that are short of `qualifying`.
     Included,
 }
 

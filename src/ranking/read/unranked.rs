@@ -8,7 +8,7 @@ use super::window_script::Row;
 use super::{data, locate, numberer};
 use crate::board::field::{Field, Number, Values};
 use crate::board::selector::{RankingId, Scope, Selector};
-use crate::board::values::can_start_at_zero;
+use crate::board::values::may_be_left_out;
 use crate::codec::position::Position;
 use crate::error::{Code, Result};
 use crate::exec::reply;
@@ -59,7 +59,7 @@ pub async fn entry(
         return Ok(Response::Nil);
     };
     // A 0 in a field such as a lap's time would look like a record.
-    let is_known = |(field, _): &(&Field, Number)| !is_newcomer || can_start_at_zero(&board.definition, field, None);
+    let is_known = |(field, _): &(&Field, Number)| !is_newcomer || may_be_left_out(&board.definition, field, None);
     let known = board.definition.fields.iter().zip(entry.values).filter(is_known);
     let (fields, values): (Vec<Field>, Values) = known.map(|(field, value)| (field.clone(), value)).unzip();
     entry.values = values;

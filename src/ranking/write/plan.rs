@@ -5,7 +5,7 @@ use super::write_row::{RowAction, RowConditions, WriteRow};
 use crate::board::definition::Definition;
 use crate::board::field::{Field, Given, Operator, Order, Values};
 use crate::board::selector::Subject;
-use crate::board::values::{by_index, can_start_at_zero, missing};
+use crate::board::values::{by_index, may_be_left_out, missing};
 use crate::error::{Code, Error, Result, quote};
 use crate::features::events::opening_rules::Bounds;
 use crate::features::leagues::league_rules::League;
@@ -192,7 +192,7 @@ fn check_left_out(
                 )));
             }
             Some(_) => {}
-            None => suits_a_newcomer &= can_start_at_zero(definition, field, update.operator),
+            None => suits_a_newcomer &= may_be_left_out(definition, field, update.operator),
         }
     }
     Ok(suits_a_newcomer)
@@ -205,7 +205,7 @@ pub fn refusal_for_newcomer(definition: &Definition, update: &Update) -> Option<
             field.add(field.sum.start(), given.number()).err()
         }
         Some(given) => field.accept(given).err(),
-        None => (!can_start_at_zero(definition, field, update.operator)).then(|| missing(field)),
+        None => (!may_be_left_out(definition, field, update.operator)).then(|| missing(field)),
     };
     definition.fields.iter().zip(by_index(definition, &update.values).ok()?).find_map(refusal)
 }

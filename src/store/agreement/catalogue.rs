@@ -10,7 +10,7 @@ use crate::exec::reply;
 use crate::slot::slot_of;
 use crate::store::context::Context;
 use crate::store::jobs::scan::PAGE;
-use crate::store::keys::{self};
+use crate::store::keys;
 
 /// Takes the name off the list, if it has no board. It holds a lease meanwhile, so that nobody stores the board again
 /// between the look and the removal.

@@ -79,10 +79,10 @@ impl CurrentBoard {
             return Err(error);
         }
         // Whatever goes unanswered from here on is not the caller's write.
-        Box::pin(self.catch_up(ctx, error, intent)).await.map_err(|error| Error { maybe_applied: false, ..error })
+        Box::pin(self.reload_after(ctx, error, intent)).await.map_err(|error| Error { maybe_applied: false, ..error })
     }
 
-    async fn catch_up(&mut self, ctx: &Context, error: Error, intent: Intent) -> Result<()> {
+    async fn reload_after(&mut self, ctx: &Context, error: Error, intent: Intent) -> Result<()> {
         let mut root = Root::load(ctx, &self.board.name).await?;
         let name = quote(&self.board.name);
         let busy = || Code::BoardBusy.error(format!("board {name} is being rebuilt; retry"));
@@ -112,6 +112,12 @@ impl CurrentBoard {
         if can_go_on || lease.is_some() {
             return Ok(());
         }
+        self.mend(ctx, root, intent).await
+    }
+
+    /// Nobody is changing the board, and it still turns the call away. So this undoes a dead change, stores or upgrades the
+    /// definition, and opens the partitions.
+    async fn mend(&mut self, ctx: &Context, mut root: Root, intent: Intent) -> Result<()> {
         if root.record.lease.is_some() && !recovery::abort(ctx, &mut root).await? {
             return Ok(());
         }

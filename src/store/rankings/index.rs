@@ -14,7 +14,7 @@ use crate::store::keys::Partition;
 use crate::store::schema::Part;
 use crate::store::state::{PAYING, closed_field};
 
-pub const PAGE: usize = 256;
+pub const RANKINGS_PER_PAGE: usize = 256;
 /// Over all shards, so that it bounds the memory.
 const PERIODS_PER_READ: usize = 16_384;
 /// Fewer, since a change names every key that each period may have.
@@ -41,7 +41,7 @@ impl Status {
 
 /// How many periods one round may handle in every shard.
 pub fn periods_per_round(shards: usize) -> usize {
-    (PERIODS_PER_CHANGE / shards).min(PAGE)
+    (PERIODS_PER_CHANGE / shards).min(RANKINGS_PER_PAGE)
 }
 
 pub fn list_rankings(partition: &Partition, from: &[u8], to: &[u8], limit: usize) -> Command {

@@ -7,7 +7,7 @@ use futures_util::future::{join_all, try_join_all};
 use sha2::{Digest, Sha256};
 
 use super::clearings;
-use super::index::{self, PAGE};
+use super::index::{self, RANKINGS_PER_PAGE};
 use super::ranking::Ranking;
 use super::request_ids::request_member;
 use crate::board::name::Name;
@@ -281,7 +281,7 @@ pub async fn forget_players(
     players: &[&[u8]],
     steps: &StepCounter,
 ) -> Result<()> {
-    for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(PAGE) {
+    for periods in index::periods_of_shard(ctx, board, shard).await?.chunks(RANKINGS_PER_PAGE) {
         ctx.next_page();
         let first_rows = periods.iter().map(|period| (shard, list(board, shard, period, &[ROW], 1)));
         for (period, first_row) in periods.iter().zip(board.read(ctx, first_rows.collect()).await?) {

@@ -1,7 +1,7 @@
 //! Removes what a partition's index lists: all of a retired generation, or what `keep` has let go.
 //! The index shrinks as it goes, so anyone can carry on.
 
-use super::index::{self, PAGE, Status, list_rankings};
+use super::index::{self, RANKINGS_PER_PAGE, Status, list_rankings};
 use crate::board::selector::RankingId;
 use crate::command::Command;
 use crate::error::Result;
@@ -115,7 +115,7 @@ async fn drop_rankings(
     pages: usize,
     change: impl Fn(&Partition) -> Guarded,
 ) -> Result<bool> {
-    let limit = (PAGE / partitions.len()).max(8);
+    let limit = (RANKINGS_PER_PAGE / partitions.len()).max(8);
     for _ in 0..pages {
         let listed = ctx
             .all(partitions.iter().map(|p| list_rankings(p, start.as_bytes(), end.as_bytes(), limit)).collect())

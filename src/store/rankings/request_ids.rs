@@ -2,6 +2,7 @@
 
 use crate::board::definition::Definition;
 use crate::board::format::Format;
+use crate::store::prefixed::take_text;
 
 /// The player comes first, so that a rebuild can tell which shard the request goes to.
 ///
@@ -23,21 +24,14 @@ fn is_of_bulk_load(id: &[u8]) -> bool {
 }
 
 /// The member as a board of this definition stores it.
-pub fn convert_request(definition: &Definition, member: &[u8]) -> Option<Vec<u8>> {
-    let player = player_of_request(member)?;
-    let after_player = &member[2 + player.len()..];
-    let scope = player_of_request(after_player)?;
-    Some(request_member(definition, player, scope, &after_player[2 + scope.len()..]))
+pub fn convert_request(definition: &Definition, mut member: &[u8]) -> Option<Vec<u8>> {
+    let (player, scope) = (take_text(&mut member)?, take_text(&mut member)?);
+    Some(request_member(definition, player, scope, member))
 }
 
 /// A move may share its id with a write.
 pub fn move_request_id(callers_id: &[u8]) -> Vec<u8> {
     [b"v", callers_id].concat()
-}
-
-fn player_of_request(member: &[u8]) -> Option<&[u8]> {
-    let (length, rest) = member.split_first_chunk()?;
-    rest.get(..u16::from_be_bytes(*length).into())
 }
 
 /// `repeat` tells apart the rows for one player that share a call's id.

@@ -1,6 +1,6 @@
 //! Paging through the rankings that a board's partitions list.
 
-use super::index::{PAGE, list_rankings};
+use super::index::{RANKINGS_PER_PAGE, list_rankings};
 use crate::board::calendar::TOTAL;
 use crate::board::selector::{RankingId, SNAPSHOT_MARK};
 use crate::command::Command;
@@ -68,7 +68,7 @@ impl<'a> Walk<'a> {
         if self.cursors.is_empty() {
             return Ok(None);
         }
-        let limit = (PAGE / self.cursors.len()).max(8);
+        let limit = (RANKINGS_PER_PAGE / self.cursors.len()).max(8);
         let read = |(shard, cursor): &(usize, Vec<u8>)| {
             (*shard, list_rankings(&self.board.partitions[*shard], cursor, &self.end, limit))
         };
