@@ -190,6 +190,12 @@ impl Io {
                 let (command, reply) = answer;
                 let was_unanswered = results[place].as_ref().is_err_and(|error| error.maybe_applied);
                 results[place] = reply.map_err(|Failure { cause, error }| Error {
+                    // `connection_failed` says that nothing was sent.
+                    code: if was_unanswered && error.code == Code::ConnectionFailed {
+                        Code::QueryFailed
+                    } else {
+                        error.code
+                    },
                     maybe_applied: error.maybe_applied
                         || was_unanswered
                         || command.writes && cause == Cause::Unanswered,

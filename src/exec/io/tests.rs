@@ -27,7 +27,10 @@ impl Executor for Scripted {
         self.sent.borrow_mut().push(round.commands.iter().map(|command| command.slot).collect());
         self.deadlines.borrow_mut().push((round.deadline, round.is_last_chance));
         let answer = |command| match self.causes.borrow_mut().pop().flatten() {
-            Some(cause) => (command, Err(Failure { cause, error: Code::QueryFailed.error("failed").retryable(true) })),
+            Some(cause) => {
+                let code = if cause == Cause::Unreachable { Code::ConnectionFailed } else { Code::QueryFailed };
+                (command, Err(Failure { cause, error: code.error("failed").retryable(true) }))
+            }
             None => (command, Ok(Value::Nil)),
         };
         round.answers.send(round.commands.into_iter().map(answer).collect()).ok();
@@ -137,4 +140,13 @@ fn a_script_that_failed_halfway_may_have_been_applied() {
     let error = Error { maybe_applied: true, ..Code::QueryFailed.error("failed halfway") };
     let answers = vec![(Command::write(0, "EVALSHA"), Err(Failure { cause: Cause::Refused, error }))];
     assert!(io.retry(answers).now_or_never().unwrap().remove(0).unwrap_err().maybe_applied);
+}
+
+#[test]
+fn a_write_that_went_out_once_does_not_end_as_one_that_was_never_sent() {
+    let (io, _) = failing_with(&[Some(Cause::Unreachable)]);
+    let error = Error { maybe_applied: true, ..Code::QueryFailed.error("no answer") };
+    let answers = vec![(Command::write(0, "EVALSHA"), Err(Failure { cause: Cause::Unready, error }))];
+    let error = io.retry(answers).now_or_never().unwrap().remove(0).unwrap_err();
+    assert_eq!((error.code, error.maybe_applied), (Code::QueryFailed, true));
 }
