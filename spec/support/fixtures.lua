@@ -22,8 +22,9 @@ function sources.backups(folder, _, lb)
 end
 
 -- Runs `body(source, open)` as a block for the dump, and as another for the backups. `open` takes a function that
--- is given the proxy and the server.
-return function(format, recorded_at, body)
+-- is given the proxy and the server. `wind_up` finishes what would else keep a board from being paid.
+return function(format, recorded_at, body, wind_up)
+  wind_up = wind_up or function() end
   for source, restore in pairs(sources) do
     busted.describe(("format %d, opened from its %s,"):format(format, source), function()
       local lb, server
@@ -35,10 +36,11 @@ return function(format, recorded_at, body)
         return proxy, started
       end
 
-      -- The file has what commit 10f61a8 delivered from the dump.
+      -- The file has what a release delivered from the dump: commit 10f61a8, or for format 3 version 0.3.0.
       busted.it("pays everything under the grant ids that the release gave", function()
         local own, own_server = open()
         faults.expire_leases({ own_server })
+        wind_up(own)
         local paid, released = pay_everything(own), {}
         own_server:stop()
         for line in io.lines(("spec/fixtures/grant-ids-of-format-%d.txt"):format(format)) do
@@ -60,14 +62,16 @@ return function(format, recorded_at, body)
         busted.lazy_teardown(function() server:stop() end)
       end)
 
-      busted.it("is in format 3 once it is written, which earlier releases refuse", function()
-        for _, name in ipairs(support.must(lb:list_boards())) do
-          support.must(lb:ban_player(name, "nobody"))
-        end
-        for _, root in ipairs(support.raw(server, "KEYS", "*:root")) do
-          assert.matches('"format":3', support.raw(server, "GET", root))
-        end
-      end)
+      if format < 3 then
+        busted.it("is in format 3 once it is written, which earlier releases refuse", function()
+          for _, name in ipairs(support.must(lb:list_boards())) do
+            support.must(lb:ban_player(name, "nobody"))
+          end
+          for _, root in ipairs(support.raw(server, "KEYS", "*:root")) do
+            assert.matches('"format":3', support.raw(server, "GET", root))
+          end
+        end)
+      end
 
       busted.it("leaves no key when its boards are deleted", function()
         for _, name in ipairs(support.must(lb:list_boards())) do

@@ -5,7 +5,8 @@ return function(lb)
   local ids = {}
   for _, name in ipairs(must(lb:list_boards())) do
     local has_snapshots = must(lb:describe_board(name)).definition.snapshots
-    must(lb:close_board(name))
+    local is_closed, refusal = lb:close_board(name)
+    assert(is_closed or refusal.message:find("is merged into"), refusal)
     for _, kind in ipairs({ "period", has_snapshots and "snapshot" }) do
       must(lb:settle(name, function(entries, about)
         for _, entry in ipairs(entries) do
