@@ -109,6 +109,22 @@ support.on_each_deployment("a realm", function(world)
     assert.same({ 300, { "stays" } }, { must(s1:erase_player(players)), (ids(s1:top_n("b", 5))) })
   end)
 
+  it("counts every erased entry, however much work a board is", function()
+    for _, size in ipairs({ 40, 100, 600 }) do
+      local players = {}
+      must(s1:create_board("b", { snapshots = {} }))
+      for n = 1, size do
+        players[n] = "p" .. n
+        support.write(s1, { name = "b", scope = n }, "everywhere", 1)
+      end
+      assert.equal(size, must(s1:erase_player("everywhere")))
+      must(s1:delete_board("b"))
+      must(s1:create_board("b", { snapshots = {} }))
+      support.fill(s1, "b", size)
+      assert.equal(size, must(s1:erase_player(players)))
+    end
+  end)
+
   it("erases the bans of all the players in a list", function()
     write(s1, "b", "stays", 1)
     for _, player in ipairs({ "p1", "p2", "p3" }) do

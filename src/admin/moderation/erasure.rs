@@ -124,9 +124,8 @@ impl Eraser<'_> {
         players: &[&[u8]],
     ) -> Result<()> {
         let erase_entries = async |player: &&[u8]| {
-            let met = amend(ctx, board, steps, player, Amendment::Erase).await?;
-            self.erased.set(self.erased.get() + met.unwrap_or(0));
-            Ok(())
+            let count = |met| self.erased.set(self.erased.get() + met);
+            amend(ctx, board, steps, player, Amendment::Erase, count).await.map(drop)
         };
         // An entry that is moved meanwhile may get past the walk.
         loop {

@@ -40,7 +40,7 @@ pub async fn unban(ctx: &Context, name: &Name, player: &[u8]) -> Result<()> {
 /// False if an unban has come in between, so that some entries may not be hidden.
 async fn impose_ban(ctx: &Context, board: &Board, steps: &StepCounter, player: &[u8]) -> Result<bool> {
     steps.send(ctx, vec![board.change(board.shard_of(player))?.mark_banned([player])]).await?;
-    Ok(amend(ctx, board, steps, player, Amendment::Hide(BANNED)).await?.is_some())
+    amend(ctx, board, steps, player, Amendment::Hide(BANNED), drop).await
 }
 
 /// What lifting a board's ban makes of a ban from its realm.
@@ -67,7 +67,7 @@ async fn lift_ban(ctx: &Context, board: &Board, steps: &StepCounter, player: &[u
     if realm_ban == RealmBan::Prevails && realm_bans::read(ctx, player).await?.bans_from_board(&board.name) {
         return Ok(());
     }
-    amend(ctx, board, steps, player, Amendment::Unhide(&mark)).await?;
+    amend(ctx, board, steps, player, Amendment::Unhide(&mark), drop).await?;
     // Without the ban, nothing would ever bring back an entry whose return Redis has lost.
     let lift = steps.require_earlier_steps(board.change(shard)?.expect(&field, &mark));
     steps.send(ctx, vec![lift.run("HDEL", state, &[&field])]).await.map(drop)
@@ -81,7 +81,7 @@ pub async fn is_banned(ctx: &Context, name: &Name, player: &[u8]) -> Result<bool
 pub async fn set_data(ctx: &Context, name: &Name, player: &[u8], data: Option<&[u8]>) -> Result<()> {
     moderate(ctx, name, async |board, steps| {
         if !board.is_absent() {
-            amend(ctx, board, steps, player, Amendment::SetData(data)).await?;
+            amend(ctx, board, steps, player, Amendment::SetData(data), drop).await?;
         }
         Ok(())
     })
@@ -109,32 +109,36 @@ async fn as_job(ctx: &Context, job: impl AsyncFnOnce(&StepCounter) -> Result<()>
     .await
 }
 
-/// Amends each ranking of the player's partition, and returns how many live entries it met. `None` if the ban that
-/// it expects has changed.
+/// Amends each ranking of the player's partition. False if the ban that it expects has changed.
+///
+/// `on_met` hears of the live entries page by page, since the work may be cut short after any.
 async fn amend(
     ctx: &Context,
     board: &Board,
     steps: &StepCounter,
     player: &[u8],
     amendment: Amendment<'_>,
-) -> Result<Option<u64>> {
+    on_met: impl Fn(u64),
+) -> Result<bool> {
     board.check_is_stored()?;
     let (shard, sets_data) = (board.shard_of(player), matches!(amendment, Amendment::SetData(_)));
     let amend_page = async |rankings: &[RankingId], is_last: bool| {
         // A job of one script has no earlier step to lose.
         let is_whole_job = sets_data && steps.is_empty() && is_last;
-        amendment.apply(ctx, board, player, rankings, (!is_whole_job).then_some(steps)).await
+        let met = amendment.apply(ctx, board, player, rankings, (!is_whole_job).then_some(steps)).await?;
+        on_met(met.filter(|_| !rankings.iter().any(RankingId::is_snapshot)).unwrap_or(0));
+        Ok::<_, Error>(met.is_some())
     };
     let amend_all = async |in_snapshots: bool| {
-        let mut met = 0;
         if board.definition.format.seats_players() {
             let mut groups = stored_league::rankings_of(ctx, board, player).await?;
             groups.retain(|group| group.is_snapshot() == in_snapshots);
             for page in groups.chunks(RANKINGS_PER_PAGE) {
-                let Some(found) = amend_page(page, groups.len() <= RANKINGS_PER_PAGE).await? else { return Ok(None) };
-                met += found;
+                if !amend_page(page, groups.len() <= RANKINGS_PER_PAGE).await? {
+                    return Ok(false);
+                }
             }
-            return Ok(Some(met));
+            return Ok(true);
         }
         let mut walk = if in_snapshots {
             Walk::snapshots_of_shard(board, shard)
@@ -143,15 +147,16 @@ async fn amend(
         };
         while let Some(page) = walk.next(ctx).await? {
             let rankings: Vec<RankingId> = page.into_iter().map(|(_, id)| id).collect();
-            let Some(found) = amend_page(&rankings, walk.is_finished()).await? else { return Ok(None) };
-            met += found;
+            if !amend_page(&rankings, walk.is_finished()).await? {
+                return Ok(false);
+            }
         }
-        Ok::<_, Error>(Some(met))
+        Ok::<_, Error>(true)
     };
-    let met = amend_all(false).await?;
+    let is_done = amend_all(false).await?;
     // They are listed only now, when a snapshot that is being built can copy the player no more.
     if board.definition.snapshots.is_some() && !sets_data {
-        return Ok(amend_all(true).await?.and(met));
+        return Ok(amend_all(true).await? && is_done);
     }
-    Ok(met)
+    Ok(is_done)
 }
