@@ -148,7 +148,10 @@ function Server:resume() os.execute("kill -CONT " .. self.pid) end
 ---@param ... string|number
 ---@return string output
 function Server:cli(...)
-  local words = { quote((binary(self.options):gsub("server$", "cli"))), "-s", quote(self.socket) }
+  -- The one beside the server, or else on the PATH.
+  local folder, client = binary(self.options):gsub("server$", "cli"):match("^(.-)([^/]*)$")
+  local words =
+    { folder == "" and "" or ("PATH=%s:$PATH"):format(quote(folder)), quote(client), "-s", quote(self.socket) }
   for _, word in ipairs({ ... }) do
     words[#words + 1] = quote(word)
   end
