@@ -35,7 +35,7 @@ describe("the library #processes", function()
     it("names both versions when it is loaded into Lua 5.5", function()
       local path = package.searchpath("shield.leaderboard.native", package.cpath)
       assert.same(
-        { "shield-leaderboard was built for Lua 5.4, and this is Lua 5.5; build it for this Lua", 0 },
+        { "shield-leaderboard was built for Lua 5.4, and this is Lua 5.5; take its build for this Lua", 0 },
         { process.load_into_lua("5.5", "module", path) }
       )
     end)

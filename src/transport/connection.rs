@@ -113,7 +113,7 @@ impl Connection {
         Ok(connection)
     }
 
-    /// Redis 5 has no `HELLO`, which needs no right.
+    /// `HELLO` needs no right from 6.2 on, unlike `INFO`. Redis 5 lacks it.
     fn ask_for_version(&mut self) -> io::Result<Value> {
         match self.ask(cmd("HELLO").arg(2))? {
             Value::ServerError(refusal) if without_arguments(&refusal).starts_with("unknown") => {

@@ -20,7 +20,7 @@ static NEWER_READ: LazyLock<Script> =
 pub struct Version([u32; 3]);
 
 impl Version {
-    /// Takes the reply to `HELLO`, which needs no right, or to `INFO`, which is all that Redis 5 has.
+    /// Takes the reply to `HELLO`, or to `INFO`, which is all that Redis 5 has.
     pub fn parse(reply: Value) -> Option<Version> {
         let text = match reply {
             Value::BulkString(info) => {

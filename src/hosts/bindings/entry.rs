@@ -31,7 +31,8 @@ unsafe fn raise_in_another_lua(state: *mut lua_State) {
     unsafe {
         let running = ffi::lua_version(state) as c_int;
         if running != BUILT_FOR {
-            let message = c"shield-leaderboard was built for Lua %d.%d, and this is Lua %d.%d; build it for this Lua";
+            let message =
+                c"shield-leaderboard was built for Lua %d.%d, and this is Lua %d.%d; take its build for this Lua";
             ffi::lua_pushfstring(
                 state,
                 message.as_ptr(),
