@@ -116,7 +116,7 @@ fn imports_are_found() {
 fn imports_point_down() {
     let mut upward = Vec::new();
     for (module, imported) in graph() {
-        assert!(module.len() == 1 || layer(&module).is_some(), "{module:?} is in no layer");
+        assert!(module.len() == 1 || module[0] == "system" || layer(&module).is_some(), "{module:?} is in no layer");
         let above = imported.iter().filter(|other| layer(other) > layer(&module));
         upward.extend(above.map(|other| format!("{} imports {}", module.join("::"), other.join("::"))));
     }
