@@ -42,6 +42,16 @@ support.on_each_deployment("a rating", function(world)
     end)
   end
 
+  it("stops a later field of a packed board at its bounds", function()
+    for _, order in ipairs({ "desc", "asc" }) do
+      local lives = { name = "lives", order = order, start = 2, floor = 0, ceiling = 4 }
+      must(lb:create_board(order, { operator = "add", fields = { "score", lives } }))
+      for _, step in ipairs({ { 1, 3 }, { 5, 4 }, { 1, 4 }, { -1, 3 }, { -9, 0 }, { -1, 0 }, { 2, 2 } }) do
+        assert.same({ score = 0, lives = step[2] }, must(lb:set_entry(order, "a", { lives = step[1] })).fields)
+      end
+    end
+  end)
+
   it("carries into a write that is one period late, and refuses one whose carry has expired", function()
     must(lb:create_board("b", rated({}, { period = { every = "day", keep = 0 } })))
     write(lb, "b", "a", 400)

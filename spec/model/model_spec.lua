@@ -16,6 +16,11 @@ describe("a random board under random calls answers as a sorted list would", fun
   for seed = 1, SEEDS do
     it("with seed " .. seed, function() model_run(lb, seed, 150) end)
   end
+  for seed = 1, SEEDS do
+    -- Even seeds give the sums a start, bounds and a carry.
+    local fixed = { operator = "add", period = "week", tiebreak = seed % 2 == 0 and "player_id" or nil }
+    it("with ratings, with seed " .. seed, function() model_run(lb, 3000 + 2 * seed, 150, fixed) end)
+  end
   for seed = 1, math.ceil(SEEDS / 4) do
     it("in 7 shards, with seed " .. seed, function() model_run(lb, 1000 + seed, 120, { shards = 7 }) end)
   end

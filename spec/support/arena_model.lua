@@ -143,7 +143,11 @@ function Arena.first_unpaid_week() return -math.huge end
 
 function Arena:has_expired(week)
   local period = self.definition.period
-  return type(period) == "table" and period.keep and week < self.week - period.keep and not self:awaits_payout(week)
+  local keep = type(period) == "table" and period.keep
+  for _, field in ipairs(self.definition.fields) do
+    keep = keep and field.carry and math.max(keep, 2) or keep
+  end
+  return keep and week < self.week - keep and not self:awaits_payout(week)
 end
 
 function Arena:expire()

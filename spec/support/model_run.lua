@@ -14,15 +14,23 @@ local OPERATORS = { "set", "update", "best", "add" }
 local WEDNESDAY = 1798027200
 
 local function random_definition(random, fixed)
-  local capped = random(1, 5) == 1
-  local function operator() return OPERATORS[random(1, capped and 3 or 4)] end
+  local capped = random(1, 5) == 1 and fixed.operator ~= "add"
+  local definition
+  -- A board with a carry refuses a call's "best".
+  local function operator()
+    local chosen = OPERATORS[random(1, capped and 3 or 4)]
+    for _, field in ipairs(definition and chosen == "best" and definition.fields or {}) do
+      if field.carry then return "update" end
+    end
+    return chosen
+  end
   local fields, typed, per_field = {}, random(1, 2) == 1, random(1, 3) == 1
   for index = 1, random({ 1, 1, 2, 2, 3, 4 }) do
     local kind = typed and random({ {}, { type = "number" }, { type = "int64" }, { bits = 3 }, { bits = 40 } }) or {}
     fields[index] = support.merged(kind, { name = "f" .. index, order = random({ "asc", "desc" }) })
     fields[index].operator = per_field and random(1, 2) == 1 and operator() or nil
   end
-  local definition = support.merged({
+  definition = support.merged({
     fields = fields,
     operator = operator(),
     tiebreak = random({ "player_id", "player_id", "earliest", "latest" }),

@@ -48,7 +48,7 @@ local function lowered(model, board, id, later, old, right)
     local name, operator = field.name, field.operator or model.definition.operator or "set"
     operators[operator] = true
     if operator == "add" then
-      local won = since and since.fields[name] or 0
+      local won = since and since.fields[name] - (field.start or 0) or 0
       earlier[name], kept[name] = later[name] - won, (right[name] or 0) + won
     elseif later[name] ~= old.fields[name] then
       earlier[name], kept[name] = right[name], later[name]
@@ -60,6 +60,16 @@ local function lowered(model, board, id, later, old, right)
   end
   if since and not model:is_better(later, since.fields) then return nil end
   return since and model:is_better(since.fields, right) and since.fields or right
+end
+
+-- Whether the player has written since this period of a span, to a field that a bound may have stopped.
+local function hides_what_was_won(model, board, id)
+  local span = board.period == "previous" and model:period_rule("span")
+  local since = span and model:ranking({ week = model.week + span - 1, scope = board.scope })[id]
+  for _, field in ipairs(since and model.definition.fields or {}) do
+    if field.floor or field.ceiling then return true end
+  end
+  return false
 end
 
 function steps.correct(run)
@@ -76,6 +86,9 @@ function steps.correct(run)
   end
   local has_changed, old = false, model:ranking(board)[id]
   fields = fields and support.merged(old and old.fields or model:start(board, id), fields)
+  if fields and old and model:is_better(old.fields, fields) and hides_what_was_won(model, board, id) then
+    return support.fails("unsupported", "floor", ok, result)
+  end
   for at, reached in ipairs(model:reached(board, not fields)) do
     local entry = model:ranking(reached)[id]
     local wanted = fields

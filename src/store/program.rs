@@ -97,7 +97,10 @@ impl Program {
                 }
             }
             match (stop, codec.layout) {
-                (Some(stop), Layout::Packed) => bytes.extend_from_slice([codec.cell(index, stop); 2].as_flattened()),
+                (Some(stop), Layout::Packed) => {
+                    bytes.extend_from_slice(&codec.cell(index, stop));
+                    put_numbers(&mut bytes, [limit(&fields[index])]);
+                }
                 _ => put_numbers(&mut bytes, [min(&fields[index]), limit(&fields[index])]),
             }
             if let (Some(stop), Layout::Wide) = (stop, codec.layout) {

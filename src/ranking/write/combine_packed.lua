@@ -1,6 +1,6 @@
 -- Runs a write's program on a packed entry. A step is the operator, the field's number, the value as it would be
 -- stored or the amount, what one unit of the field is worth in the score, and the field's range. For a sum that
--- stops, both ends of that are its bound.
+-- stops, its bound takes the place of the lower end.
 local kind = require("kind")
 local operators = require("operators")
 
@@ -28,10 +28,10 @@ function combine.apply(old, program, is_first)
       if value < min or value >= limit then return nil, field end
       if kind.exact_number and operators.is_rounded(stored, operand, value) then return nil, field end
     elseif kind.stops and operator >= operators.ADD_UP_TO then
-      local sign = operator == operators.ADD_UP_TO and 1 or -1
+      local sign, bound = operator == operators.ADD_UP_TO and 1 or -1, min
       value, has_prevailed = stored + operand, true
-      if sign * value > sign * limit then
-        value = sign * stored > sign * limit and stored or limit
+      if sign * value > sign * bound then
+        value = sign * stored > sign * bound and stored or bound
       elseif kind.exact_number and operators.is_rounded(stored, operand, value) then
         return nil, field
       end
