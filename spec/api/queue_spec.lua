@@ -98,7 +98,7 @@ describe("the background queue", function()
         end
         assert.is_true(ok or fails("queue_full", "500", ok, ticket).retryable)
       end
-      assert.is_false(tickets[1]:ready())
+      assert.same({}, { tickets[1]:ready() and tostring(select(2, tickets[1]:wait())) or nil })
       support.sleep(1 / 60)
     end
     assert.same({ 100, 500 }, { refused, must(small:stats()).queue_depth })

@@ -30,6 +30,8 @@ local function go_on(run, job, rare_steps)
   local made, rare = 0, 0
   while made < MOST_STEPS and job:run_to(job.sent + run.random(1, 5)) do
     if is_logging(run) then
+      -- So the process learns of the log. A batch that was sent again for that could show a read its later writes.
+      if made == 0 then must(run.lb:set_data(run.name, "nobody", nil)) end
       local is_rare = rare < MOST_RARE_STEPS and run.random(1, 8) == 1
       local step = run.random(is_rare and rare_steps or STEPS)
       run.steps[step](run)
