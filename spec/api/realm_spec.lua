@@ -161,7 +161,8 @@ support.on_each_deployment("a realm", function(world)
       end
     end
     local function costs()
-      local counts, proxy = {}, support.open(world.config):realm("s1")
+      -- Never a yielding one: the queue sends to each node when that is free, so its count varies.
+      local counts, proxy = {}, require("shield.leaderboard.redis")(world.config):realm("s1")
       must(proxy:find_player("nobody"))
       for index, call in ipairs({
         { "list_boards" },
@@ -182,7 +183,7 @@ support.on_each_deployment("a realm", function(world)
       create(lb:realm("s" .. n))
     end
     assert.same(alone, costs())
-    assert.is_true(math.max(support.unpack(alone)) <= 12 or os.getenv("SPEC_YIELDING") ~= nil, table.concat(alone, " "))
+    assert.is_true(math.max(support.unpack(alone)) <= 12, table.concat(alone, " "))
   end)
 
   it("takes over the list of boards that formats 1 and 2 kept", function()

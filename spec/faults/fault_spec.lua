@@ -30,9 +30,10 @@ describe("faults", function()
     server:pause()
     finally(function() server:resume() end)
     assert.is_true(fails("lb_query_failed", "timed out", hasty:set_entry("b", "third", { score = 0 })).maybe_applied)
-    -- A new connection hangs at its greeting, so this one is never sent.
+    -- A new connection hangs at its greeting, so this one is never sent. Only a plain call is sure to know that.
+    local plain = require("shield.leaderboard.redis")(support.merged(server.config, { command_timeout_ms = 300 }))
     assert.is_false(
-      fails("connection_failed", "timed out", hasty:set_entry("b", "fourth", { score = 9 })).maybe_applied
+      fails("connection_failed", "timed out", plain:set_entry("b", "fourth", { score = 9 })).maybe_applied
     )
     server:resume()
     assert.equal(2, must(support.despite_stalls(hasty, "get_rank", "b", "second")))
