@@ -257,8 +257,14 @@ describe("a listed replica beside a sound one", function()
 
   it("is passed over if it is far away", function()
     started[3] = start_replica(master.port)
-    read_for_checks(process.relay(started[3], { delay = 0.15 }).port, 4)
-    assert.same({ true, 0 }, { calls_of(started[3], "role") > 0, calls_of(started[3], "zrevrank") })
+    local port, checks = process.relay(started[3], { delay = 0.12 }).port, 0
+    -- A check may run out of time in the greeting.
+    eventually(function()
+      checks = checks + 4
+      read_for_checks(port, checks)
+      return calls_of(started[3], "role") > 0
+    end)
+    assert.equal(0, calls_of(started[3], "zrevrank"))
   end)
 
   it("is passed over if it follows another master, which has a copy of the board", function()
