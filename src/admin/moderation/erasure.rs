@@ -1,6 +1,6 @@
 //! Removes all that the boards of a realm have of some players.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use futures_util::future::{join, join_all, try_join, try_join_all};
 
@@ -27,6 +27,7 @@ use crate::store::schema::{Erasure, Part};
 use crate::store::state::ban_field;
 
 const PLAYERS_AT_ONCE: usize = 128;
+const BOARDS_CONFIRMED_AT_ONCE: usize = 1024;
 
 /// The players are sorted. Returns how many entries there were.
 pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Option<&[Name]>) -> Result<u64> {
@@ -36,7 +37,7 @@ pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Op
     };
     names.sort_unstable();
     names.dedup();
-    let eraser = Eraser { players, erased: Cell::new(0) };
+    let eraser = Eraser { players, erased: Cell::new(0), unconfirmed: RefCell::default() };
     let erase_in = async |ctx: &Context, name: &Name| {
         let erasing = async {
             if boards.is_none() {
@@ -61,7 +62,7 @@ pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Op
     let shared = if boards.is_none() { SharedProfiles::all_around(realm, &names) } else { Vec::new() };
     let profiles = erase_shared_profiles(ctx, &shared, players).await;
     ctx.memory.cache.forget_if(|name| realm.holds(name));
-    outcome.and(profiles).map(|()| eraser.erased.get())
+    outcome.and(profiles).and(eraser.confirm(ctx).await).map(|()| eraser.erased.get())
 }
 
 async fn erase_verdicts(ctx: &Context, realm: &Realm, players: &[Vec<u8>]) -> Result<()> {
@@ -97,6 +98,8 @@ struct Eraser<'a> {
     players: &'a [Vec<u8>],
     /// It goes on counting when a board is begun again.
     erased: Cell<u64>,
+    /// Of each board that is done. Its node may still go back while the others are worked on.
+    unconfirmed: RefCell<Vec<StepCounter>>,
 }
 
 impl Eraser<'_> {
@@ -109,10 +112,24 @@ impl Eraser<'_> {
                     ctx.next_page();
                 }
             }
-            // A board that was rebuilt or deleted since has not got the players back.
-            steps.finish(ctx).await.map(drop)
+            self.unconfirmed.borrow_mut().push(steps.hand_over());
+            Ok(())
         })
         .await
+    }
+
+    async fn confirm(&self, ctx: &Context) -> Result<()> {
+        for counters in self.unconfirmed.take().chunks(BOARDS_CONFIRMED_AT_ONCE) {
+            ctx.next_page();
+            let confirm = async |steps: &StepCounter| {
+                // A board that was rebuilt or deleted since has not got the players back.
+                let outcome = steps.finish(ctx).await.map(drop);
+                steps.discard(ctx).await;
+                outcome
+            };
+            join_all(counters.iter().map(confirm)).await.into_iter().collect::<Result<()>>()?;
+        }
+        Ok(())
     }
 
     async fn erase_in_shard(

@@ -73,6 +73,11 @@ impl StepCounter {
         Ok(!failed_checks.contains(&GONE))
     }
 
+    /// Moves the counts to a counter that outlives the job, to be finished later.
+    pub fn hand_over(&self) -> StepCounter {
+        StepCounter { field: self.field.clone(), counts: self.counts.take().into() }
+    }
+
     /// Removes the counts of a job that failed. One that is left behind does no harm, and goes with its board.
     pub async fn discard(&self, ctx: &Context) {
         let remove = |(slot, state): (u16, RedisKey)| Command::write(slot, "HDEL").arg(state).arg(&self.field);
