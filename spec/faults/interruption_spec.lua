@@ -1,4 +1,5 @@
 -- Every job, with every fault, at a seeded sample of its requests. `make interruptions` tries all of them.
+local faults = require("spec.support.faults")
 local interruption = require("spec.support.interruption")
 local jobs = require("spec.support.jobs")
 local support = require("spec.support")
@@ -28,6 +29,12 @@ local function plans(kind, rehearsal, shards)
   return ALL and all or { random(after_scans[1] and after_scans or all) }
 end
 
+local function try(group, kind, job, plan, rehearsal)
+  local ok, failure = pcall(interruption.run, group, kind, job, plan, rehearsal)
+  local text = tostring(type(failure) == "table" and failure.message or failure):sub(1, 2000)
+  assert(ok, ("with %s: %s"):format(require("dkjson").encode(plan), text))
+end
+
 for _, fault in ipairs(sorted_keys(interruption.kinds)) do
   describe("when " .. fault .. " #processes", function()
     local kind, group = interruption.kinds[fault], nil
@@ -39,9 +46,7 @@ for _, fault in ipairs(sorted_keys(interruption.kinds)) do
         for _, shards in ipairs(ALL and { 1, 4 } or { random({ 1, 4 }) }) do
           local rehearsal = interruption.rehearse(group, kind, jobs[name], shards)
           for _, plan in ipairs(plans(kind, rehearsal, shards)) do
-            local ok, failure = pcall(interruption.run, group, kind, jobs[name], plan, rehearsal)
-            local text = tostring(type(failure) == "table" and failure.message or failure):sub(1, 2000)
-            assert(ok, ("with %s: %s"):format(require("dkjson").encode(plan), text))
+            try(group, kind, jobs[name], plan, rehearsal)
           end
         end
       end)
@@ -49,18 +54,35 @@ for _, fault in ipairs(sorted_keys(interruption.kinds)) do
   end)
 end
 
-describe("when Redis goes back to before the job, at up to fifty of its requests #processes", function()
-  local kind, group = interruption.kinds["Redis restarts from an earlier snapshot"], nil
-  lazy_setup(function() group = kind.start() end)
-  lazy_teardown(function() group:stop() end)
+-- These go on after a step that the rest depends on, which the sample would seldom meet. `lost` is how many requests
+-- Redis forgets, if not all, and `tries` at how many of the job's requests that happens.
+for fault, sweeps in pairs({
+  ["Redis restarts from an earlier snapshot"] = {
+    { job = "maintain a league", tries = 50 },
+    { job = "restore shared profiles", tries = 50 },
+    { job = "merge realms", tries = 50 },
+    { job = "merge realms under new ids", tries = 50, lost = 8 },
+  },
+  ["a replica that lags takes over"] = {
+    { job = "merge realms under new ids", tries = 8 },
+    { job = "ban from a realm", tries = 10, lost = 4 },
+  },
+}) do
+  describe("when " .. fault .. ", all through a job #processes", function()
+    local kind, group = interruption.kinds[fault], nil
+    lazy_setup(function() group = kind.start() end)
+    lazy_teardown(function() group:stop() end)
 
-  -- These go on after a step that the rest depends on.
-  for _, name in ipairs({ "maintain a league", "restore shared profiles", "merge realms" }) do
-    it(name .. " loses nothing", function()
-      local rehearsal = interruption.rehearse(group, kind, jobs[name], 1)
-      for at = 1, rehearsal.requests - 1, math.ceil(rehearsal.requests / 50) do
-        interruption.run(group, kind, jobs[name], { at = at, since = 0, shards = 1 }, rehearsal)
-      end
-    end)
-  end
-end)
+    for _, sweep in ipairs(sweeps) do
+      it(sweep.job .. " loses nothing", function()
+        local rehearsal = interruption.rehearse(group, kind, jobs[sweep.job], 1)
+        for at = rehearsal.requests - 1, 1, -math.ceil(rehearsal.requests / sweep.tries) do
+          for variant = 1, #faults.masters(group.servers) do
+            local plan = { at = at, since = math.max(0, at - (sweep.lost or at)), variant = variant, shards = 1 }
+            try(group, kind, jobs[sweep.job], plan, rehearsal)
+          end
+        end
+      end)
+    end
+  end)
+end

@@ -25,16 +25,11 @@ local function ranked_in(world)
   return count
 end
 
--- Each board is finished by itself. A node that goes back alone after that is one that goes back after the job.
-local function is_sure(world, ok, is_complete)
-  return is_complete or ok and not (world.may_have_lost_writes and #world.servers > 1)
-end
-
 jobs["ban from a realm"] = {
   prepare = put_on_boards,
   call = "lb:ban_player({ all = true }, 'p')",
-  check = function(world, ok, is_complete)
-    if is_sure(world, ok, is_complete) then assert.equal(0, ranked_in(world)) end
+  check = function(world, ok)
+    if ok then assert.equal(0, ranked_in(world)) end
     must(world.open():unban_player(ALL, "p"))
     assert.equal(5, ranked_in(world))
   end,
@@ -46,8 +41,8 @@ jobs["unban from a realm"] = {
     must(world.lb:ban_player(ALL, "p"))
   end,
   call = "lb:unban_player({ all = true }, 'p')",
-  check = function(world, ok, is_complete)
-    if is_sure(world, ok, is_complete) then assert.equal(5, ranked_in(world)) end
+  check = function(world, ok)
+    if ok then assert.equal(5, ranked_in(world)) end
   end,
 }
 
@@ -153,6 +148,33 @@ jobs["merge realms"] = {
     assert.same({ 1, true }, { must(lb:count("s1:new")), (must(lb:realm("s1"):is_banned(ALL, "p2"))) })
     assert.equal("duplicate", must(lb:set_entry("s1:b", "p1", { score = 1 }, { request_id = "s2" })).status)
     if is_complete then must(lb:unban_player(ALL, "p2")) end
+  end,
+}
+
+-- On a Cluster of two, each "a" and "level" is on one master, and each "b" is on the other with the realms' bans.
+jobs["merge realms under new ids"] = {
+  boards = { "s1:a", "s2:a", "s1:b", "s2:b", "s1:level" },
+  prepare = function(world)
+    for _, name in ipairs({ "s1:a", "s2:a", "s1:b", "s2:b", "s1:level" }) do
+      must(world.lb:create_board(name, { shards = world.shards, operator = "add" }))
+      support.write(world.lb, name, "p", 1, "cheat", 2)
+    end
+    must(world.lb:realm("s2"):ban_player(ALL, "cheat"))
+  end,
+  call = "lb:merge_realms({ 's2' }, 's1', { map_id = function(id) return 's2/' .. id end })",
+  check = function(world, ok, is_complete)
+    if not ok then return end
+    local lb = world.open()
+    for _, name in ipairs({ "s1:a", "s1:b" }) do
+      assert.same({ "cheat", "s2/p", "p" }, support.ids(lb:top_n(name, 9)))
+      assert.equal(1, support.score(lb, name, "s2/p"))
+    end
+    for _, name in ipairs({ "a", "b", "level", ALL }) do
+      assert.is_true(must(lb:realm("s1"):is_banned(name, "s2/cheat")))
+    end
+    for _, id in ipairs(is_complete and { "cheat", "s2/cheat" } or {}) do
+      must(lb:unban_player(ALL, id))
+    end
   end,
 }
 

@@ -1,12 +1,13 @@
 //! Removes all that the boards of a realm have of some players.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
+use std::sync::Arc;
 
 use futures_util::future::{join, join_all, try_join, try_join_all};
 
 use super::amend_script::Amendment;
 use super::{RealmBan, amend, lift_ban};
-use crate::admin::side_by_side::{SMALL_CHANGE, on_each};
+use crate::admin::side_by_side::{SMALL_CHANGE, Unconfirmed, on_each};
 use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::command::Command;
@@ -27,7 +28,6 @@ use crate::store::schema::{Erasure, Part};
 use crate::store::state::ban_field;
 
 const PLAYERS_AT_ONCE: usize = 128;
-const BOARDS_CONFIRMED_AT_ONCE: usize = 1024;
 
 /// The players are sorted. Returns how many entries there were.
 pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Option<&[Name]>) -> Result<u64> {
@@ -37,7 +37,7 @@ pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Op
     };
     names.sort_unstable();
     names.dedup();
-    let eraser = Eraser { players, erased: Cell::new(0), unconfirmed: RefCell::default() };
+    let eraser = Eraser { players, erased: Cell::new(0), unconfirmed: Unconfirmed::default() };
     let erase_in = async |ctx: &Context, name: &Name| {
         let erasing = async {
             if boards.is_none() {
@@ -62,7 +62,8 @@ pub async fn erase(ctx: &Context, realm: &Realm, players: &[Vec<u8>], boards: Op
     let shared = if boards.is_none() { SharedProfiles::all_around(realm, &names) } else { Vec::new() };
     let profiles = erase_shared_profiles(ctx, &shared, players).await;
     ctx.memory.cache.forget_if(|name| realm.holds(name));
-    outcome.and(profiles).and(eraser.confirm(ctx).await).map(|()| eraser.erased.get())
+    // A board that was rebuilt or deleted since has not got the players back.
+    outcome.and(profiles).and(eraser.unconfirmed.confirm(ctx).await).map(|_| eraser.erased.get())
 }
 
 async fn erase_verdicts(ctx: &Context, realm: &Realm, players: &[Vec<u8>]) -> Result<()> {
@@ -98,13 +99,12 @@ struct Eraser<'a> {
     players: &'a [Vec<u8>],
     /// It goes on counting when a board is begun again.
     erased: Cell<u64>,
-    /// Of each board that is done. Its node may still go back while the others are worked on.
-    unconfirmed: RefCell<Vec<StepCounter>>,
+    unconfirmed: Unconfirmed,
 }
 
 impl Eraser<'_> {
-    async fn erase(&self, ctx: &Context, board: &Board) -> Result<()> {
-        steps::counting(ctx, async |steps| {
+    async fn erase(&self, ctx: &Context, board: &Arc<Board>) -> Result<()> {
+        let erase = async |steps: &StepCounter| {
             for (shard, places) in board.places_by_shard(self.players.iter().map(Vec::as_slice)) {
                 let players: Vec<&[u8]> = places.iter().map(|&at| &self.players[at][..]).collect();
                 for players in players.chunks(PLAYERS_AT_ONCE) {
@@ -112,24 +112,9 @@ impl Eraser<'_> {
                     ctx.next_page();
                 }
             }
-            self.unconfirmed.borrow_mut().push(steps.hand_over());
             Ok(())
-        })
-        .await
-    }
-
-    async fn confirm(&self, ctx: &Context) -> Result<()> {
-        for counters in self.unconfirmed.take().chunks(BOARDS_CONFIRMED_AT_ONCE) {
-            ctx.next_page();
-            let confirm = async |steps: &StepCounter| {
-                // A board that was rebuilt or deleted since has not got the players back.
-                let outcome = steps.finish(ctx).await.map(drop);
-                steps.discard(ctx).await;
-                outcome
-            };
-            join_all(counters.iter().map(confirm)).await.into_iter().collect::<Result<()>>()?;
-        }
-        Ok(())
+        };
+        self.unconfirmed.counting(ctx, board, erase).await
     }
 
     async fn erase_in_shard(

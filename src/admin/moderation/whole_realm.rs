@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use futures_util::future::try_join;
+use futures_util::future::join3;
 
-use super::{RealmBan, as_job, impose_ban, lift_ban};
+use super::{RealmBan, impose_ban, lift_ban};
 use crate::admin::find_player;
-use crate::admin::side_by_side::{SMALL_CHANGE, on_each};
+use crate::admin::side_by_side::{SMALL_CHANGE, Unconfirmed, on_each};
 use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::error::{Code, Error, Result, quote};
@@ -19,7 +19,7 @@ use crate::store::agreement::root::Root;
 use crate::store::agreement::{listed_names, recovery};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::jobs::steps::{self, lost_writes};
+use crate::store::jobs::steps::{self, StepCounter, lost_writes};
 
 /// Stores the verdict, and brings each board in line with it. If another verdict has come meanwhile, this call's last steps
 /// may have undone some of that one, so it brings them in line again.
@@ -28,16 +28,21 @@ pub async fn set_ban(ctx: &Context, realm: &Realm, player: &[u8], is_banned: boo
         let mut verdicts = realm_bans::update(ctx, steps, player, |verdicts| verdicts.decide(realm, is_banned)).await?;
         let mut names = listed_names::in_realm(ctx, realm).await?;
         loop {
-            let enforce =
-                async |ctx: &Context, name: &Name| enforce(ctx, name, player, verdicts.bans_from_board(name)).await;
+            let unconfirmed = Unconfirmed::default();
+            let enforce = async |ctx: &Context, name: &Name| {
+                enforce(ctx, &unconfirmed, name, player, verdicts.bans_from_board(name)).await
+            };
             let enforced = on_each(ctx, &names, SMALL_CHANGE, enforce).await;
             ctx.memory.cache.forget_if(|name| realm.holds(name));
-            enforced?;
-            let (latest, is_there) = try_join(realm_bans::read(ctx, player), steps.finish(ctx)).await?;
+            let (replaced, latest, is_there) =
+                join3(unconfirmed.confirm(ctx), realm_bans::read(ctx, player), steps.finish(ctx)).await;
+            let (replaced, latest, is_there) = (enforced.and(replaced)?, latest?, is_there?);
             if !is_there {
                 return Err(lost_writes());
             }
-            names.retain(|name| latest.bans_from_board(name) != verdicts.bans_from_board(name));
+            names.retain(|name| {
+                replaced.contains(name) || latest.bans_from_board(name) != verdicts.bans_from_board(name)
+            });
             if names.is_empty() {
                 return Ok(());
             }
@@ -47,16 +52,22 @@ pub async fn set_ban(ctx: &Context, realm: &Realm, player: &[u8], is_banned: boo
     .await
 }
 
-pub async fn enforce(ctx: &Context, name: &Name, player: &[u8], is_banned: bool) -> Result<()> {
+pub async fn enforce(
+    ctx: &Context,
+    unconfirmed: &Unconfirmed,
+    name: &Name,
+    player: &[u8],
+    is_banned: bool,
+) -> Result<()> {
     let change = async |board: &Arc<Board>| {
-        as_job(ctx, async |steps| {
+        let job = async |steps: &StepCounter| {
             if !is_banned {
                 return lift_ban(ctx, board, steps, player, RealmBan::Prevails).await;
             }
             // The unban that has come in between may be one that gives way to this ban.
             if impose_ban(ctx, board, steps, player).await? { Ok(()) } else { Err(Error::outdated()) }
-        })
-        .await
+        };
+        unconfirmed.counting(ctx, board, job).await
     };
     for attempt in 0.. {
         if with_stored_board(ctx, name, Intent::WriteEvenSealed, change).await?.is_some() {

@@ -23,6 +23,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use futures_util::StreamExt;
+use futures_util::future::try_join;
 
 use self::pairing::Pairing;
 use self::request::WholeMerge;
@@ -30,6 +31,7 @@ use self::run::{Counts, Run};
 use crate::error::Result;
 use crate::exec::response::Response;
 use crate::store::context::Context;
+use crate::store::jobs::steps::{self, lost_writes};
 
 /// Each takes the memory of a sorter.
 const BOARDS_AT_ONCE: usize = 4;
@@ -55,11 +57,15 @@ pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
 
 async fn carry_out(run: &Run<'_>, mut pairings: Vec<Pairing>) -> Result<Vec<Counts>> {
     sealing::seal(run, &mut pairings).await?;
+    until_one_fails(&pairings, async |pairing| writing::write(run, pairing).await).await?;
     let bans = realm_bans::read(run, &pairings).await?;
     run.refuse_if_any_reason()?;
-    realm_bans::store(run, &pairings, &bans).await?;
-    until_one_fails(&pairings, async |pairing| writing::write(run, pairing).await).await?;
-    sealing::confirm(run.ctx, &pairings).await
+    steps::counting(run.ctx, async |steps| {
+        realm_bans::store(run, &pairings, steps, bans).await?;
+        let (counts, has_bans) = try_join(sealing::confirm(run.ctx, &pairings), steps.finish(run.ctx)).await?;
+        if has_bans { Ok(counts) } else { Err(lost_writes()) }
+    })
+    .await
 }
 
 /// After a failure it begins no other board, and lets those that are under way end tidily.

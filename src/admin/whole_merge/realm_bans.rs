@@ -1,23 +1,30 @@
-//! Carries the bans from whole realms. Each board's own go with the board.
+//! Carries the bans from whole realms, once every board is merged. Each board's own go with the board.
+//!
+//! The last step stores a **receipt** for each source beside the bans, so that Redis cannot lose those and keep that. A later run
+//! that finds it leaves the bans alone, since they may have been lifted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::{join_all, try_join_all};
 
-use super::pairing::Pairing;
+use super::pairing::{Pairing, Source};
 use super::request::Ends;
 use super::run::{Run, Subject};
 use crate::admin::moderation::whole_realm;
+use crate::admin::side_by_side::Unconfirmed;
 use crate::board::name::Name;
 use crate::board::realm::Realm;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::agreement::realm_bans::{self as stored, BannedFrom};
 use crate::store::agreement::verdicts::Verdicts;
 use crate::store::agreement::{catalogue, replication};
-use crate::store::jobs::steps;
-use crate::store::jobs::steps::lost_writes;
+use crate::store::context::Context;
+use crate::store::jobs::steps::{StepCounter, lost_writes};
+use crate::store::keys::Partition;
 
 const PLAYERS_AT_ONCE: usize = 128;
+/// Each has a count in its board's state until then.
+const BANS_CONFIRMED_AT_ONCE: usize = 1024;
 
 pub struct CarriedBan {
     source: usize,
@@ -50,7 +57,7 @@ pub async fn read(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<CarriedBan>
         }
         for players in Vec::from_iter(players).chunks(PLAYERS_AT_ONCE) {
             let mut own = players.to_vec();
-            run.take_banned_from_outside(Some(source), &mut own).await?;
+            run.take_banned_from_outside(&mut own).await?;
             run.look_up(&run.players, Some(source), own.iter().map(Vec::as_slice)).await?;
             for (id, verdicts) in players.iter().zip(stored::read_many(ctx, players).await?) {
                 // A ban from outside goes along only to a player who has got another id.
@@ -76,53 +83,91 @@ pub async fn read(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<CarriedBan>
     Ok(carried)
 }
 
-/// It comes before any board is merged. So once one is, a source's bans are not stored again, as they may have been lifted since.
-pub async fn store(run: &Run<'_>, pairings: &[Pairing], bans: &[CarriedBan]) -> Result<()> {
-    let Ends::Realms { target, .. } = &run.request.ends else { return Ok(()) };
-    let done: BTreeSet<usize> = pairings
-        .iter()
-        .flat_map(|pairing| &pairing.sources)
-        .filter(|one| one.taken_in.is_some())
-        .map(|one| one.number)
-        .collect();
-    let (ctx, bans) = (run.ctx, Vec::from_iter(bans.iter().filter(|ban| !done.contains(&ban.source))));
-    let Some(first) = pairings.first().filter(|_| !bans.is_empty()) else { return Ok(()) };
-    run.carried_bans.borrow_mut().extend(bans.iter().map(|ban| ban.player.clone()));
-    steps::counting(ctx, async |steps| {
-        for bans in bans.chunks(PLAYERS_AT_ONCE) {
-            try_join_all(
-                bans.iter().map(|ban| stored::update(ctx, steps, &ban.player, |verdicts| ban.apply(verdicts))),
-            )
-            .await?;
-            ctx.next_page();
-        }
-        let partition = stored::partition();
-        if replication::spans_nodes(
-            ctx,
-            pairings.iter().map(|pairing| &pairing.target.partitions[0]).chain([&partition]),
-        ) {
-            replication::await_replicas(ctx, &first.target.name, &[&partition], async || Ok(())).await?;
-        }
-        if steps.finish(ctx).await? { Ok(()) } else { Err(lost_writes()) }
-    })
-    .await?;
+/// Its steps are left for the merge's last round trip to finish.
+pub async fn store(run: &Run<'_>, pairings: &[Pairing], steps: &StepCounter, mut bans: Vec<CarriedBan>) -> Result<()> {
+    let Ends::Realms { sources, target } = &run.request.ends else { return Ok(()) };
+    if bans.is_empty() {
+        return Ok(());
+    }
+    let (ctx, boards) = (run.ctx, || pairings.iter().flat_map(|pairing| &pairing.sources));
+    let found = stored::read_receipts(ctx, sources).await?;
+    let is_done = |one: &&Source| one.taken_in.is_some() && found[one.number] == receipt(run, one);
+    let done: BTreeSet<usize> = boards().filter(is_done).map(|one| one.number).collect();
+    bans.retain(|ban| !done.contains(&ban.source));
+    if bans.is_empty() {
+        return Ok(());
+    }
+    for bans in bans.chunks(PLAYERS_AT_ONCE) {
+        let update =
+            async |ban: &CarriedBan| stored::update(ctx, steps, &ban.player, |verdicts| ban.apply(verdicts)).await;
+        try_join_all(bans.iter().map(update)).await?;
+        ctx.next_page();
+    }
+    let enforced = enforce(ctx, steps, lacking_boards(ctx, target, pairings, &bans).await?).await;
+    ctx.memory.cache.forget_if(|name| target.holds(name));
+    enforced?;
 
-    // A board that takes in the player's own gets what that has: the ban, or its lifting.
-    let mut others = Vec::new();
-    let (names, with_source) = (catalogue::boards(ctx, target).await?, merged_boards(pairings));
-    for ban in &bans {
+    let carried: BTreeSet<usize> = bans.iter().map(|ban| ban.source).collect();
+    let receipts: BTreeMap<_, _> =
+        boards().filter(|one| carried.contains(&one.number)).map(|one| (one.number, one)).collect();
+    let write =
+        |change, (number, one): (usize, &Source)| stored::set_receipt(change, &sources[number], receipt(run, one));
+    let change = receipts.into_iter().fold(steps.require_earlier_steps(stored::change()), write);
+    if steps.send(ctx, vec![change]).await? { Ok(()) } else { Err(lost_writes()) }
+}
+
+/// It tells this merge from one that was undone, and from one under another `merge_id`.
+fn receipt(run: &Run<'_>, source: &Source) -> Option<Vec<u8>> {
+    let merge_id = run.request.merge_id.as_deref().unwrap_or_default();
+    source.board.seal.as_ref().map(|seal| [format!("{}:", seal.at).as_bytes(), merge_id].concat())
+}
+
+/// Each board that a ban is still to be put on, with the player. One that has taken in the player's own has got what that had:
+/// the ban, or its lifting.
+async fn lacking_boards<'b>(
+    ctx: &Context,
+    target: &Realm,
+    pairings: &[Pairing],
+    bans: &'b [CarriedBan],
+) -> Result<Vec<(Name, &'b [u8])>> {
+    let (names, with_source, mut lacking) =
+        (catalogue::boards(ctx, target).await?, merged_boards(pairings), Vec::new());
+    for ban in bans {
         let mut verdicts = Verdicts::default();
         ban.apply(&mut verdicts);
         let lacks_it = |name: &&Name| verdicts.bans_from_board(name) && !with_source.contains(&(*name, ban.source));
-        others.extend(names.iter().filter(lacks_it).map(|name| (name, &ban.player)));
+        lacking.extend(names.iter().filter(lacks_it).map(|name| (name.clone(), &ban.player[..])));
     }
-    for others in others.chunks(PLAYERS_AT_ONCE) {
-        let enforced =
-            join_all(others.iter().map(|(name, player)| whole_realm::enforce(ctx, name, player, true))).await;
-        enforced.into_iter().collect::<Result<()>>()?;
-        ctx.next_page();
+    Ok(lacking)
+}
+
+/// Afterwards no failover can lose these bans unless it also loses one of `steps`.
+async fn enforce(ctx: &Context, steps: &StepCounter, mut bans: Vec<(Name, &[u8])>) -> Result<()> {
+    let verdicts = stored::partition();
+    while !bans.is_empty() {
+        let mut again = Vec::new();
+        for bans in bans.chunks(BANS_CONFIRMED_AT_ONCE) {
+            let unconfirmed = Unconfirmed::default();
+            let enforced = async {
+                for bans in bans.chunks(PLAYERS_AT_ONCE) {
+                    let each =
+                        bans.iter().map(|(name, player)| whole_realm::enforce(ctx, &unconfirmed, name, player, true));
+                    join_all(each).await.into_iter().collect::<Result<()>>()?;
+                    ctx.next_page();
+                }
+                steps.send(ctx, vec![stored::change()]).await?;
+                let boards = unconfirmed.boards();
+                let partitions: Vec<&Partition> = boards.iter().flat_map(|board| &board.partitions).collect();
+                if replication::spans_nodes(ctx, partitions.iter().copied().chain([&verdicts])) {
+                    replication::await_replicas(ctx, &bans[0].0, &partitions, async || Ok(())).await?;
+                }
+                Ok::<_, Error>(())
+            };
+            let replaced = enforced.await.and(unconfirmed.confirm(ctx).await)?;
+            again.extend(bans.iter().filter(|(name, _)| replaced.contains(name)).cloned());
+        }
+        bans = again;
     }
-    ctx.memory.cache.forget_if(|name| target.holds(name));
     Ok(())
 }
 

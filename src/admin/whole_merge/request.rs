@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::board::name::Name;
 use crate::board::realm::Realm;
 use crate::error::{Error, Result, quote};
+
 pub struct WholeMerge {
     pub ends: Ends,
     /// What the caller has called each source, and the target.

@@ -88,8 +88,6 @@ pub struct Run<'a> {
     pub scopes: Identities,
     /// By source.
     pub earlier_runs: Vec<EarlierRun>,
-    /// The new ids whose bans from a source's realm are now on the target's boards.
-    pub carried_bans: RefCell<BTreeSet<Vec<u8>>>,
     /// By the board's label.
     reasons: RefCell<BTreeMap<Vec<u8>, Reasons>>,
     /// The caller answers one question at a time.
@@ -109,7 +107,6 @@ impl<'a> Run<'a> {
             players: Identities::new(request.maps_ids.then_some(Callback::MapIds), by_source.len()),
             scopes: Identities::new(request.maps_scopes.then_some(Callback::MapScopes), by_source.len()),
             earlier_runs: by_source.iter().map(|boards| EarlierRun::of(boards.iter().copied())).collect(),
-            carried_bans: RefCell::default(),
             reasons: RefCell::default(),
             turn: Mutex::new(()),
             entries: Cell::new(0),
@@ -173,16 +170,11 @@ impl<'a> Run<'a> {
         Some(new_id)
     }
 
-    /// Takes out those whose ban comes from around both ends, or has just been carried to the target, and returns them. Such a ban
-    /// does not say that its player is on this side.
-    pub async fn take_banned_from_outside(&self, side: Side, players: &mut Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+    /// Takes out those whose ban comes from around both ends, and returns them. Such a ban does not say on which side its player is.
+    pub async fn take_banned_from_outside(&self, players: &mut Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let around = self.request.ends.realm_around();
         let mut verdicts = realm_bans::read_many(self.ctx, players).await?.into_iter();
-        let is_from_outside = |id: &mut Vec<u8>| {
-            verdicts.next().is_some_and(|one| one.bans_from(&around))
-                || side.is_none() && self.carried_bans.borrow().contains(id)
-        };
-        Ok(players.extract_if(.., is_from_outside).collect())
+        Ok(players.extract_if(.., |_| verdicts.next().is_some_and(|one| one.bans_from(&around))).collect())
     }
 
     pub fn name_of(&self, side: Side) -> String {

@@ -43,7 +43,7 @@ impl<F: AsyncFnMut() -> Result<()>> Scanner<'_, F> {
     pub async fn scan(&mut self) -> Result<()> {
         let (party @ Party { board, holdings, .. }, ctx) = (self.party, self.party.run.ctx);
         bans::each_page(ctx, board, async |mut players| {
-            self.banned_from_outside.extend(party.run.take_banned_from_outside(party.side, &mut players).await?);
+            self.banned_from_outside.extend(party.run.take_banned_from_outside(&mut players).await?);
             party.look_up(players.iter().map(Vec::as_slice), [].into_iter()).await?;
             self.banned.extend(players.iter().filter_map(|id| party.player(id)));
             (self.between_pages)().await

@@ -3,9 +3,8 @@
 use futures_util::future::{join_all, try_join, try_join_all};
 
 use super::pairing::{self, Pairing, Source};
-use super::run::Run;
+use super::run::{Counts, Run};
 use crate::admin::boards;
-use crate::admin::whole_merge::run::Counts;
 use crate::board::name::Name;
 use crate::error::{Code, Error, Result, quote};
 use crate::features::leagues::fixing;
@@ -21,6 +20,7 @@ use crate::store::agreement::root::{Root, Zset};
 use crate::store::agreement::transition::{self, Goal};
 use crate::store::board::Board;
 use crate::store::context::Context;
+use crate::store::jobs::scan::PAGE;
 use crate::store::jobs::steps::lost_writes;
 use crate::store::keys::Partition;
 
@@ -101,22 +101,45 @@ pub async fn seal(run: &Run<'_>, pairings: &mut [Pairing]) -> Result<()> {
     }
     let seal_sources = async |(pairing, &pays_periods): (&mut Pairing, &bool)| {
         let Pairing { target, sources, .. } = pairing;
-        let mut left: Vec<&mut Source> = sources.iter_mut().filter(|source| source.taken_in.is_none()).collect();
-        let seals = left.iter_mut().map(|source| seal_one(ctx, source, &target.name, at, pays_periods));
-        join_all(seals).await.into_iter().collect::<Result<()>>()?;
-        // One node of a Cluster can go back alone, and would then take writes that never reach the target.
-        let partitions: Vec<&Partition> = left.iter().flat_map(|source| &source.board.partitions).collect();
-        if replication::spans_nodes(ctx, partitions.iter().copied().chain(&target.partitions)) && !partitions.is_empty()
-        {
-            replication::await_replicas(ctx, &target.name, &partitions, async || Ok(())).await?;
-        }
-        Ok(())
+        let left = sources.iter_mut().filter(|source| source.taken_in.is_none());
+        join_all(left.map(|source| seal_one(ctx, source, &target.name, at, pays_periods)))
+            .await
+            .into_iter()
+            .collect::<Result<()>>()
     };
     for (pairings, are_paying) in pairings.chunks_mut(PAIRINGS_AT_ONCE).zip(are_paying.chunks(PAIRINGS_AT_ONCE)) {
         ctx.next_page();
         join_all(pairings.iter_mut().zip(are_paying).map(&seal_sources)).await.into_iter().collect::<Result<()>>()?;
     }
-    check_seals(ctx, pairings).await
+    await_replicas(ctx, pairings).await?;
+    try_join(check_are_awaited(ctx, pairings), check_seals(ctx, pairings)).await.map(drop)
+}
+
+/// One node of a Cluster can go back alone. Its sources would then take writes that never reach the target, and a later run
+/// could not tell that they had been checked together with the boards that are merged.
+async fn await_replicas(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
+    let unmerged = pairings.iter().filter(|pairing| pairing.left().next().is_some());
+    let boards: Vec<&Board> =
+        unmerged.flat_map(|pairing| pairing.left().map(|source| &*source.board).chain([&*pairing.target])).collect();
+    let partitions: Vec<&Partition> = boards.iter().flat_map(|board| &board.partitions).collect();
+    if replication::spans_nodes(ctx, partitions.iter().copied()) {
+        replication::await_replicas(ctx, &boards[0].name, &partitions, async || Ok(())).await?;
+    }
+    Ok(())
+}
+
+async fn check_are_awaited(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
+    let check = async |pairing: &Pairing| {
+        let merges = Root::load(ctx, &pairing.target.name).await?.record.merges;
+        // Another run may have got further.
+        let is_known = |source: &Source| merges.awaits(&source.board.name) || merges.find(&source.mark).is_some();
+        if pairing.left().all(is_known) { Ok(()) } else { Err(lost_writes()) }
+    };
+    for pairings in pairings.chunks(PAGE) {
+        ctx.next_page();
+        try_join_all(pairings.iter().map(check)).await?;
+    }
+    Ok(())
 }
 
 /// Lets it await its sources. One that is new is stored now, so that its snapshots go on from theirs and no write gives it
@@ -184,7 +207,7 @@ pub async fn confirm(ctx: &Context, pairings: &[Pairing]) -> Result<Vec<Counts>>
 
 async fn check_seals(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
     let sources: Vec<&Source> = pairings.iter().flat_map(|pairing| &pairing.sources).collect();
-    for sources in sources.chunks(crate::store::jobs::scan::PAGE) {
+    for sources in sources.chunks(PAGE) {
         ctx.next_page();
         let roots = try_join_all(sources.iter().map(|source| Root::load(ctx, &source.board.name))).await?;
         if roots.iter().any(|root| root.record.merges.seal.is_none())

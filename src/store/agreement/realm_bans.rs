@@ -56,22 +56,38 @@ pub async fn read_many(ctx: &Context, players: &[impl AsRef<[u8]>]) -> Result<Ve
     reply::list(stored)?.into_iter().map(|one| Verdicts::parse(&reply::optional(one)?.unwrap_or_default())).collect()
 }
 
-/// Stores what `change` makes of the player's verdicts, as a step even if that is the same, and returns it.
+/// By itself it changes nothing, and can count as a step.
+pub fn change() -> Guarded {
+    Guarded::on_state(common_slot(), verdicts_key()).even_when_full().set_field(state::OPEN, Some(b"1".into()))
+}
+
+fn receipt_field(source: &Realm) -> Vec<u8> {
+    [b"merged:", source.prefix()].concat()
+}
+
+/// For each realm, what the last merge that has carried its bans left to say so.
+pub async fn read_receipts(ctx: &Context, sources: &[Realm]) -> Result<Vec<Option<Vec<u8>>>> {
+    let read = Command::read(common_slot(), "HMGET").arg(verdicts_key()).args(sources.iter().map(receipt_field));
+    reply::list(ctx.one(read).await?)?.into_iter().map(reply::optional).collect()
+}
+
+pub fn set_receipt(change: Guarded, source: &Realm, receipt: Option<Vec<u8>>) -> Guarded {
+    change.set_field(&receipt_field(source), receipt)
+}
+
+/// Stores what `decide` makes of the player's verdicts, as a step even if that is the same, and returns it.
 pub async fn update(
     ctx: &Context,
     steps: &StepCounter,
     player: &[u8],
-    change: impl Fn(&mut Verdicts),
+    decide: impl Fn(&mut Verdicts),
 ) -> Result<Verdicts> {
     loop {
         let old = read(ctx, player).await?;
         let mut new = old.clone();
-        change(&mut new);
-        let mut update = Guarded::on_state(common_slot(), verdicts_key())
-            .even_when_full()
-            .expect_as_read(&field(player), old.to_bytes())
-            .set_field(state::OPEN, Some(b"1".into()))
-            .set_field(&field(player), new.to_bytes());
+        decide(&mut new);
+        let mut update =
+            change().expect_as_read(&field(player), old.to_bytes()).set_field(&field(player), new.to_bytes());
         for realm in old.banning_realms() {
             update = update.run("ZREM", &listing_key(), &[&listed_as(realm, player)]);
         }
