@@ -364,11 +364,105 @@ support.on_each_deployment("a whole merge", function(world)
     fails("invalid_args", "whole", merge({ whole = false }))
   end)
 
+  it("refuses a second run that would give other ids or scopes", function()
+    create("b", { period = { every = "day", keep = 1 } })
+    create("ladder", { ladder = true })
+    write(s2, { name = "b", scope = 7 }, 1, 1, 2, 1)
+    must(s2:join_ladder("ladder", 3))
+    local function but_for(id, new_id)
+      return function(given, realm)
+        if given == id then return new_id end
+        return tell_apart(given, realm)
+      end
+    end
+    local options = { map_id = but_for("2", false), map_scope = tell_apart }
+    local result, changes = must(merge(options)), count_changes()
+    for _, case in ipairs({
+      { "s2:b", { map_id = tell_apart, map_scope = tell_apart } },
+      { "s2:b", { map_id = options.map_id } },
+      { "s2:b", { map_id = but_for("1", false), map_scope = tell_apart, preview = true } },
+      { "s2:ladder", { map_id = function(id) return id == "3" and 4 or options.map_id(id, "s2") end } },
+      { "s2:ladder", { same_players = true } },
+    }) do
+      fails("board_conflict", ('"%s" went into this merge under other ids'):format(case[1]), merge(case[2]))
+    end
+    assert.equal(changes, count_changes())
+    must(s2:erase_player(1))
+    assert.same(result, must(merge(options)))
+    must(lb:set_time(NOON + 3 * DAY))
+    assert.same(result, must(merge(options)))
+  end)
+
+  it("refuses a map_id for a merge that was made without one", function()
+    write(s2, "b", 1, 1)
+    must(merge({}))
+    fails("board_conflict", "went into this merge under other ids", merge())
+    must(merge({ map_id = function(id) return id end }))
+  end)
+
+  describe("whose sources are written between the check and the seal", function()
+    -- Each question about a ban comes after the boards were checked.
+    local function merge_meeting(straggle)
+      local straggler = support.open(world.config, { realm = "s2", testing = true })
+      must(s2:ban_player(ALL, "cheat"))
+      must(s2:unban_player("a", "cheat"))
+      must(s2:unban_player("b", "cheat"))
+      return merge({
+        map_id = function(id)
+          if id == "cheat" then straggle(straggler) end
+          return id
+        end,
+      })
+    end
+    before_each(function()
+      create("a", {})
+      create("b", {})
+      write(s1, "b", "native", 1)
+      write(s2, "a", "p", 2)
+    end)
+
+    it("takes along a new player and a new board", function()
+      must(merge_meeting(function(straggler)
+        write(straggler, "b", "q", 3)
+        write(straggler, "late", "q", 4)
+      end))
+      assert.same({ 3, 4 }, { score(s1, "b", "q"), score(s1, "late", "q") })
+    end)
+
+    it("merges no board while a newcomer's id clashes", function()
+      fails("board_conflict", "the same id", merge_meeting(function(straggler) write(straggler, "b", "native", 3) end))
+      fails("board_conflict", "the same id", merge({}))
+      assert.same({ 0, 1 }, { must(s1:count("a")), score(s1, "b", "native") })
+      must(merge({ map_id = function(id) return id == "native" and "new" or id end }))
+      assert.same({ "new", "native" }, ids(s1:top_n("b", 9)))
+    end)
+  end)
+
   describe("that its caller has stopped", function()
     local function stop()
       local function raise_once_sealed() assert(s2:remove_entry({ name = "b", scope = "none" }, "nobody")) end
       fails("handler_failed", {}, merge({ map_id = tell_apart, on_progress = raise_once_sealed }))
     end
+
+    it("joins no players when the next run forgets to tell them apart", function()
+      write(s1, "b", 1, 1)
+      write(s2, "b", 1, 2)
+      stop()
+      fails("board_conflict", { "under other ids", "a new merge_id" }, merge({}))
+      fails("board_conflict", "under other ids", merge({ map_id = function(id) return id end }))
+      fails("board_conflict", "the same id", merge({ merge_id = "new" }))
+      assert.equal(1, score(s1, "b", 1))
+    end)
+
+    it("bans nobody under an id that the next run does not give", function()
+      write(s1, "b", 1, 1)
+      write(s2, "b", 1, 1, 2, 1)
+      must(s2:ban_player(ALL, 2))
+      stop()
+      must(merge({ map_id = function(id) return "new/" .. id end, merge_id = "mended" }))
+      assert.same({ "new/2" }, must(s1:list_bans(ALL)).player_ids)
+      assert.is_false(must(s1:is_banned("b", "s2/2")))
+    end)
 
     it("keeps its target from being altered or merged onward", function()
       create("b", { operator = "add" }, { s2 })

@@ -12,6 +12,7 @@ mod party;
 mod periods;
 mod reading;
 mod realm_bans;
+mod renaming;
 pub mod request;
 mod run;
 mod scanning;
@@ -37,15 +38,14 @@ use crate::store::jobs::steps::{self, lost_writes};
 const BOARDS_AT_ONCE: usize = 4;
 
 pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
-    let pairings = pairing::find(ctx, request).await?;
+    let mut pairings = pairing::find(ctx, request).await?;
     let run = &Run::new(ctx, request, &pairings);
-    run.count_work(&pairings).await?;
-    let checked = until_one_fails(&pairings, async |pairing| reading::check(run, pairing).await).await?;
-    realm_bans::read(run, &pairings).await?;
-    sealing::check(run, &pairings).await?;
-    run.refuse_if_any_reason()?;
-
-    let counts = if request.previews { checked } else { carry_out(run, pairings.clone()).await? };
+    until_one_fails(&pairings, async |pairing| renaming::check(run, pairing).await).await?;
+    let mut counts = check(run, &pairings).await?;
+    if !request.previews {
+        pairings = seal(run, pairings).await?;
+        counts = carry_out(run, &pairings).await?;
+    }
     run.report_end().await?;
     let describe = |(pairing, Counts { entries, dropped }): (&Pairing, Counts)| {
         let counts = [("entries", entries), ("dropped", dropped)].map(|(name, count)| (name, Response::count(count)));
@@ -55,14 +55,34 @@ pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
     Ok(Response::List(merged.map(describe).collect()))
 }
 
-async fn carry_out(run: &Run<'_>, mut pairings: Vec<Pairing>) -> Result<Vec<Counts>> {
-    sealing::seal(run, &mut pairings).await?;
-    until_one_fails(&pairings, async |pairing| writing::write(run, pairing).await).await?;
-    let bans = realm_bans::read(run, &pairings).await?;
+/// Gives a preview's counts, or every reason to refuse.
+async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<Counts>> {
+    let counts = until_one_fails(pairings, async |pairing| reading::check(run, pairing).await).await?;
+    realm_bans::read(run, pairings).await?;
+    sealing::check(run, pairings).await?;
+    run.refuse_if_any_reason().map(|()| counts)
+}
+
+/// Gives the boards as they are under their seals. What stragglers have added until then is checked before any board is merged.
+async fn seal(run: &Run<'_>, mut checked: Vec<Pairing>) -> Result<Vec<Pairing>> {
+    loop {
+        sealing::seal(run, &checked).await?;
+        let found = pairing::find(run.ctx, run.request).await?;
+        if sealing::is_complete(&checked, &found) {
+            return Ok(found);
+        }
+        check(run, &found).await?;
+        checked = found;
+    }
+}
+
+async fn carry_out(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<Counts>> {
+    until_one_fails(pairings, async |pairing| writing::write(run, pairing).await).await?;
+    let bans = realm_bans::read(run, pairings).await?;
     run.refuse_if_any_reason()?;
     steps::counting(run.ctx, async |steps| {
-        realm_bans::store(run, &pairings, steps, bans).await?;
-        let (counts, has_bans) = try_join(sealing::confirm(run.ctx, &pairings), steps.finish(run.ctx)).await?;
+        realm_bans::store(run, pairings, steps, bans).await?;
+        let (counts, has_bans) = try_join(sealing::confirm(run.ctx, pairings), steps.finish(run.ctx)).await?;
         if has_bans { Ok(counts) } else { Err(lost_writes()) }
     })
     .await

@@ -8,6 +8,8 @@ use futures_util::future::{try_join, try_join_all};
 use sha2::{Digest, Sha256};
 
 use super::request::{Ends, WholeMerge};
+use crate::admin::copy::entries;
+use crate::admin::copy::sources::Holdings;
 use crate::board::definition::Definition;
 use crate::board::name::Name;
 use crate::command::Command;
@@ -22,6 +24,9 @@ use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::scan::PAGE;
 use crate::store::prefixed::put_text;
+use crate::store::rankings::kept_periods::KeptPeriods;
+
+const COUNTED_AT_ONCE: usize = 32;
 
 /// One target with its sources. In a merge of realms, it may have none.
 #[derive(Clone)]
@@ -46,6 +51,8 @@ pub struct Source {
     /// An earlier run has checked it, and has stopped before it was in the target.
     pub is_awaited: bool,
     pub shared_profiles: SharedUse,
+    /// Counted only if it is not taken in.
+    pub entries: u64,
 }
 
 /// Which of the profiles that a source shares go along with it.
@@ -61,6 +68,11 @@ impl Source {
     /// Whether an earlier run of this merge has sealed it, finished or not.
     pub fn is_resumed(&self) -> bool {
         self.board.seal.as_ref().is_some_and(|seal| seal.mark == self.mark)
+    }
+
+    /// Whether that run had checked all that it has.
+    pub fn is_sealed_as_checked(&self) -> bool {
+        self.is_resumed() && self.board.seal.as_ref().is_some_and(|seal| self.entries <= seal.checked)
     }
 }
 
@@ -123,7 +135,22 @@ pub async fn find(ctx: &Context, request: &WholeMerge) -> Result<Vec<Pairing>> {
         pairings.extend(try_join_all(pairs).await?);
     }
     assign_shared_profiles(&request.ends, &mut pairings);
+    count_entries(ctx, &mut pairings).await?;
     Ok(pairings)
+}
+
+async fn count_entries(ctx: &Context, pairings: &mut [Pairing]) -> Result<()> {
+    let count = async |source: &mut &mut Source| {
+        let holdings = Holdings { periods: KeptPeriods::read(ctx, &source.board).await?, snapshots: Arc::default() };
+        source.entries = entries::count(ctx, &source.board, &holdings, async || Ok(())).await?;
+        Ok::<_, Error>(())
+    };
+    let sources = pairings.iter_mut().flat_map(|pairing| &mut pairing.sources);
+    for sources in Vec::from_iter(sources.filter(|source| source.taken_in.is_none())).chunks_mut(COUNTED_AT_ONCE) {
+        ctx.next_page();
+        try_join_all(sources.iter_mut().map(&count)).await?;
+    }
+    Ok(())
 }
 
 async fn pair(
@@ -145,7 +172,7 @@ async fn pair(
         let mark = hex::encode(&Sha256::digest(hashed)[..12]);
         let taken_in = root.record.merges.find(&mark).cloned();
         let is_awaited = root.record.merges.awaits(name);
-        Ok(Source { number: *number, board, mark, taken_in, is_awaited, shared_profiles: SharedUse::None })
+        Ok(Source { number: *number, board, mark, taken_in, is_awaited, shared_profiles: SharedUse::None, entries: 0 })
     };
     let sources = sources.iter().zip(found).map(source).collect::<Result<_>>()?;
     let is_new = !target.is_stored() || root.record.merges.is_new;
@@ -153,7 +180,7 @@ async fn pair(
 }
 
 /// The board as it is stored now, with its partitions open to reads.
-pub async fn load(ctx: &Context, name: &Name) -> Result<(Root, Arc<Board>)> {
+async fn load(ctx: &Context, name: &Name) -> Result<(Root, Arc<Board>)> {
     with_board(ctx, name, Intent::Redefine, async |board| {
         if !board.is_stored() && !board.is_absent() {
             return Err(not_adopted(name));

@@ -1,9 +1,8 @@
 //! One board of a pairing, and what its entries and members are called on the merged board.
 
-use std::collections::BTreeMap;
-
 use super::identities::Side;
 use super::pairing::SharedUse;
+use super::periods::NewIds;
 use super::run::{Run, Subject};
 use super::spool::Record;
 use crate::admin::copy::item::PartAddress;
@@ -33,8 +32,8 @@ pub struct Party<'a> {
     /// As a `Record` has it.
     pub number: usize,
     pub holdings: Holdings,
-    /// Of a source's periods that are carried.
-    pub new_ids: Option<&'a BTreeMap<String, String>>,
+    /// For a source.
+    pub new_ids: Option<&'a NewIds>,
     /// For a source that is a league.
     pub groups: Option<Renumbering<'a>>,
     pub shared_profiles: SharedUse,

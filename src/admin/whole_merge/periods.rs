@@ -57,10 +57,13 @@ impl Alignment<'_> {
     }
 }
 
+/// The new id of each period that is carried.
+pub type NewIds = BTreeMap<String, String>;
+
 #[derive(Default)]
 pub struct JoinedPeriods {
-    /// For each source, the new id of each period that is carried.
-    pub new_ids: Vec<BTreeMap<String, String>>,
+    /// For each source.
+    pub new_ids: Vec<NewIds>,
     /// Those that the sources close.
     pub statuses: Vec<(String, Status)>,
     pub refusals: Vec<String>,

@@ -1,6 +1,6 @@
 //! Reads a target and its sources together: once to check them, and again to copy them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
@@ -8,17 +8,19 @@ use futures_util::future::try_join_all;
 use super::fold::Folder;
 use super::pairing::{self, Pairing, SharedUse, Source};
 use super::party::Party;
-use super::periods::{self, Alignment};
+use super::periods::{self, Alignment, NewIds};
 use super::run::{Counts, EarlierRun, Run};
 use super::scanning::Scanner;
 use super::spool::Spool;
 use crate::admin::copy::redis_time::redis_time_us;
 use crate::admin::copy::sources::Holdings;
 use crate::admin::files::Aside;
+use crate::board::definition::Definition;
 use crate::error::{Result, quote};
 use crate::features::leagues::merging::{self, GroupCounts, Renumbering};
 use crate::features::snapshots::stored_list::{Payout, Snapshot, SnapshotList};
 use crate::features::snapshots::stored_snapshots::read_list;
+use crate::store::agreement::merges::Renaming;
 use crate::store::board::Board;
 use crate::store::rankings::index::Status;
 use crate::store::rankings::kept_periods::KeptPeriods;
@@ -69,11 +71,7 @@ pub async fn finish(run: &Run<'_>, pairing: &Pairing, folder: Aside<Folder>) -> 
 
 /// The target's unpaid snapshots from after the source was sealed, each as a map from the source's period to it. The source
 /// has not changed since, so with its entries they are what they would have been.
-fn snapshots_to_fill(
-    snapshots: &SnapshotList,
-    source: &Source,
-    new_ids: &BTreeMap<String, String>,
-) -> Vec<BTreeMap<String, String>> {
+fn snapshots_to_fill(snapshots: &SnapshotList, source: &Source, new_ids: &NewIds) -> Vec<NewIds> {
     let is_later = |snapshot: &&Snapshot| source.board.seal.as_ref().is_some_and(|seal| snapshot.taken_at > seal.at);
     let unpaid = snapshots.whole.iter().filter(|snapshot| snapshot.payout == Payout::Due).filter(is_later);
     let map = |snapshot: &Snapshot| {
@@ -114,75 +112,99 @@ pub async fn read(
         .map(|(source, new_ids)| snapshots_to_fill(&holdings.snapshots, source, new_ids))
         .collect();
 
-    let party = |board, side, number, holdings, shared_profiles| Party {
+    let own = Party {
         run,
         label,
         merged,
-        board,
-        side,
-        number,
-        holdings,
+        board: target,
+        side: None,
+        number: 0,
+        holdings: holdings.clone(),
         new_ids: None,
         groups: None,
-        shared_profiles,
+        shared_profiles: if pairing.speaks_for_its_realm { SharedUse::All } else { SharedUse::None },
         fills_a_snapshot: false,
     };
-    let (mut parties, mut groups_so_far) = (Vec::new(), GroupCounts::new());
-    if target.is_stored() {
-        let shared = if pairing.speaks_for_its_realm { SharedUse::All } else { SharedUse::None };
-        parties.push(party(target, None, 0, holdings.clone(), shared));
-        groups_so_far = merging::count_groups(ctx, target).await?;
+    let parties = list_parties(own, &aligned, kept, &joined.new_ids, &to_fill).await?;
+
+    let mut spool =
+        (purpose == Purpose::Merge).then(|| Aside::new(Spool::new(merged.format.seats_players() && run.may_combine())));
+    let (mut banned, now_ms) = (BTreeSet::new(), redis_time_us(ctx, target).await? / 1000);
+    for party in &parties {
+        let mut scanner = Scanner {
+            party,
+            boards: sources.len() + 1,
+            spool: &mut spool,
+            banned: &mut banned,
+            banned_from_outside: BTreeSet::new(),
+            renaming: (party.side.is_some() && party.board.seal.is_none()).then(Renaming::default),
+            now_ms,
+            between_pages: &mut between_pages,
+        };
+        Box::pin(scanner.scan()).await?;
+        run.renamings.borrow_mut().extend(scanner.renaming.map(|renaming| (party.board.name.clone(), renaming)));
     }
-    for (at, ((source, alignment), periods)) in aligned.iter().zip(kept).enumerate() {
-        let (new_ids, shift) = (&joined.new_ids[at], alignment.shift()?);
-        let groups = merged.format.league().map(|league| Renumbering {
-            league,
-            merged,
-            new_ids,
-            shift,
-            earlier: groups_so_far.clone(),
-        });
+    let folder = match spool {
+        Some(spool) => Some(begin_folding(run, merged, sources, spool).await?),
+        None => None,
+    };
+    Ok(Reading { holdings, statuses: joined.statuses, banned, folder })
+}
+
+/// The target, if it is stored, and then the sources. The lists go by source.
+async fn list_parties<'a>(
+    target: Party<'a>,
+    sources: &[(&'a Source, Alignment<'a>)],
+    kept: Vec<KeptPeriods>,
+    new_ids: &'a [NewIds],
+    to_fill: &'a [Vec<NewIds>],
+) -> Result<Vec<Party<'a>>> {
+    let (ctx, merged) = (target.run.ctx, target.merged);
+    let (mut parties, mut groups_so_far) = (Vec::new(), GroupCounts::new());
+    if target.board.is_stored() {
+        groups_so_far = merging::count_groups(ctx, target.board).await?;
+        parties.push(target.clone());
+    }
+    for (at, ((source, alignment), periods)) in sources.iter().zip(kept).enumerate() {
+        let (new_ids, shift, earlier) = (&new_ids[at], alignment.shift()?, &groups_so_far);
+        let renumbering = |league| Renumbering { league, merged, new_ids, shift, earlier: earlier.clone() };
+        let own = Party {
+            board: &source.board,
+            side: Some(source.number),
+            number: at + 1,
+            holdings: Holdings { periods, snapshots: Arc::default() },
+            new_ids: Some(new_ids),
+            groups: merged.format.league().map(renumbering),
+            shared_profiles: source.shared_profiles,
+            ..target.clone()
+        };
         for ((shard, period), count) in merging::count_groups(ctx, &source.board).await? {
             if let Some(new_id) = new_ids.get(&period) {
                 *groups_so_far.entry((shard, new_id.clone())).or_default() += count;
             }
         }
-        let holdings = Holdings { periods, snapshots: Arc::default() };
-        let own = party(&source.board, Some(source.number), at + 1, holdings, source.shared_profiles);
         for to_snapshot in &to_fill[at] {
-            let (new_ids, groups, shared_profiles) = (Some(to_snapshot), groups.clone(), SharedUse::None);
-            parties.push(Party { new_ids, groups, shared_profiles, fills_a_snapshot: true, ..own.clone() });
+            let (new_ids, shared_profiles) = (Some(to_snapshot), SharedUse::None);
+            parties.push(Party { new_ids, shared_profiles, fills_a_snapshot: true, ..own.clone() });
         }
-        parties.push(Party { new_ids: Some(new_ids), groups, ..own });
+        parties.push(own);
     }
+    Ok(parties)
+}
 
-    let mut spool = (purpose != Purpose::CheckIds)
-        .then(|| Aside::new(Spool::new(merged.format.seats_players() && run.may_combine())));
-    let (mut banned, now_ms) = (BTreeSet::new(), redis_time_us(ctx, target).await? / 1000);
-    for party in &parties {
-        let (spool, banned, boards, between_pages) = (&mut spool, &mut banned, sources.len() + 1, &mut between_pages);
-        Box::pin(
-            Scanner { party, boards, spool, banned, banned_from_outside: BTreeSet::new(), now_ms, between_pages }
-                .scan(),
-        )
-        .await?;
-    }
-    let mut folder = None;
-    if let Some(spool) = spool {
-        let (groups, definition) = (spool.finish(ctx, Spool::finish).await?, merged.clone());
-        let precede_the_target = [false]
-            .into_iter()
-            .chain(sources.iter().map(|source| {
-                run.earlier_runs[source.number] == EarlierRun::OfAllBoards && !run.request.has_same_players
-            }))
-            .collect();
-        folder = Some(Aside::new(Folder {
-            groups,
-            definition,
-            precede_the_target,
-            counts: vec![Counts::default(); sources.len() + 1],
-            refusal: None,
-        }));
-    }
-    Ok(Reading { holdings, statuses: joined.statuses, banned, folder })
+async fn begin_folding(
+    run: &Run<'_>,
+    merged: &Definition,
+    sources: &[&Source],
+    spool: Aside<Spool>,
+) -> Result<Aside<Folder>> {
+    let precedes_the_target =
+        |source: &&Source| run.earlier_runs[source.number] == EarlierRun::OfAllBoards && !run.request.has_same_players;
+    Ok(Aside::new(Folder {
+        groups: spool.finish(run.ctx, Spool::finish).await?,
+        definition: merged.clone(),
+        precede_the_target: [false].into_iter().chain(sources.iter().map(precedes_the_target)).collect(),
+        counts: vec![Counts::default(); sources.len() + 1],
+        refusal: None,
+    }))
 }

@@ -2,25 +2,20 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use futures_util::future::try_join_all;
 use futures_util::lock::Mutex;
 
 use super::identities::{Identities, Side};
 use super::pairing::{Pairing, Source};
 use super::request::WholeMerge;
-use crate::admin::copy::entries;
-use crate::admin::copy::sources::Holdings;
+use crate::board::name::Name;
 use crate::error::{Code, Result, quote};
 use crate::exec::callback::Callback;
 use crate::exec::response::Response;
 use crate::limits;
-use crate::store::agreement::merges::TakenIn;
+use crate::store::agreement::merges::{Renaming, TakenIn};
 use crate::store::agreement::realm_bans;
-use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::rankings::kept_periods::KeptPeriods;
 
 const EXAMPLES_OF_CLASHES: usize = 3;
 
@@ -63,10 +58,16 @@ pub enum EarlierRun {
 }
 
 impl EarlierRun {
-    fn of<'a>(mut boards: impl Iterator<Item = &'a Source> + Clone) -> EarlierRun {
-        if !boards.clone().any(Source::is_resumed) {
-            EarlierRun::None
-        } else if boards.all(|board| board.is_resumed() || board.is_awaited || board.taken_in.is_some()) {
+    fn of(boards: &[&Source]) -> EarlierRun {
+        let all = |holds: fn(&Source) -> bool| boards.iter().all(|board| holds(board));
+        if all(|board| board.taken_in.is_none()) {
+            // It may have stopped before it had checked what was written last.
+            if all(Source::is_sealed_as_checked) && !boards.is_empty() {
+                EarlierRun::OfAllBoards
+            } else {
+                EarlierRun::None
+            }
+        } else if all(|board| board.is_resumed() || board.is_awaited || board.taken_in.is_some()) {
             EarlierRun::OfAllBoards
         } else {
             EarlierRun::OfSomeBoards
@@ -88,11 +89,15 @@ pub struct Run<'a> {
     pub scopes: Identities,
     /// By source.
     pub earlier_runs: Vec<EarlierRun>,
+    /// Whether an earlier run has got that far.
+    pub has_merged_boards: bool,
+    /// What the check has found of each source that is to be sealed.
+    pub renamings: RefCell<BTreeMap<Name, Renaming>>,
     /// By the board's label.
     reasons: RefCell<BTreeMap<Vec<u8>, Reasons>>,
     /// The caller answers one question at a time.
     turn: Mutex<()>,
-    entries: Cell<u64>,
+    entries: u64,
     /// Each entry is read to check it, read to copy it, and written.
     entries_handled: Cell<u64>,
 }
@@ -106,10 +111,12 @@ impl<'a> Run<'a> {
             request,
             players: Identities::new(request.maps_ids.then_some(Callback::MapIds), by_source.len()),
             scopes: Identities::new(request.maps_scopes.then_some(Callback::MapScopes), by_source.len()),
-            earlier_runs: by_source.iter().map(|boards| EarlierRun::of(boards.iter().copied())).collect(),
+            earlier_runs: by_source.iter().map(|boards| EarlierRun::of(boards)).collect(),
+            has_merged_boards: by_source.iter().flatten().any(|board| board.taken_in.is_some()),
+            renamings: RefCell::default(),
             reasons: RefCell::default(),
             turn: Mutex::new(()),
-            entries: Cell::new(0),
+            entries: pairings.iter().flat_map(Pairing::left).map(|source| source.entries).sum(),
             entries_handled: Cell::new(0),
         }
     }
@@ -197,19 +204,6 @@ impl<'a> Run<'a> {
         if lines.is_empty() { Ok(()) } else { Err(Code::BoardConflict.error(format!("the merge is refused:{lines}"))) }
     }
 
-    pub async fn count_work(&self, pairings: &[Pairing]) -> Result<()> {
-        for pairing in pairings.iter().filter(|_| self.request.reports) {
-            let count = async |board: &Board| {
-                let holdings =
-                    Holdings { periods: KeptPeriods::read(self.ctx, board).await?, snapshots: Arc::default() };
-                entries::count(self.ctx, board, &holdings, async || Ok(())).await
-            };
-            let counts = try_join_all(pairing.left().map(|source| count(&source.board))).await?;
-            self.entries.set(self.entries.get() + counts.iter().sum::<u64>());
-        }
-        Ok(())
-    }
-
     /// Takes a number of the sources' entries.
     pub async fn report(&self, handled: usize) -> Result<()> {
         self.entries_handled.set(self.entries_handled.get() + handled as u64);
@@ -218,12 +212,12 @@ impl<'a> Run<'a> {
     }
 
     pub async fn report_end(&self) -> Result<()> {
-        self.tell(|| self.entries.get()).await
+        self.tell(|| self.entries).await
     }
 
     async fn tell(&self, done: impl Fn() -> u64) -> Result<()> {
         if self.request.reports {
-            let (_turn, total) = (self.turn.lock().await, self.entries.get());
+            let (_turn, total) = (self.turn.lock().await, self.entries);
             self.ctx.ask(Callback::OnProgress, [done().min(total), total].map(Response::count).into()).await?;
         }
         Ok(())

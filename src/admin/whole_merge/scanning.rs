@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::pairing::SharedUse;
 use super::party::Party;
+use super::renaming;
 use super::spool::{Record, Spool};
 use crate::admin::copy::entry_sorter::{Direction, SortedEntries};
 use crate::admin::copy::gather::{Extent, gather};
@@ -19,6 +20,7 @@ use crate::error::Result;
 use crate::features::ladders::interleaving::Interleaving;
 use crate::features::profiles::stored_profiles::{PROFILES_PER_COMMAND, SharedProfiles};
 use crate::script::kind::ScriptKind;
+use crate::store::agreement::merges::Renaming;
 use crate::store::jobs::scan::{Pair, Scan};
 use crate::store::rankings::bans;
 use crate::store::rankings::restore_script::Restored;
@@ -34,6 +36,8 @@ pub struct Scanner<'a, F> {
     pub banned: &'a mut BTreeSet<Vec<u8>>,
     /// By their old ids.
     pub banned_from_outside: BTreeSet<Vec<u8>>,
+    /// For a source that is still to be sealed.
+    pub renaming: Option<Renaming>,
     /// Request ids that lapse before this are left out.
     pub now_ms: u64,
     pub between_pages: F,
@@ -142,6 +146,9 @@ impl<F: AsyncFnMut() -> Result<()>> Scanner<'_, F> {
         let party = self.party;
         let players = || pages.iter().flat_map(|(_, page)| page).map(|entry| &entry.position.player[..]);
         party.look_up(players(), pages.iter().map(|(id, _)| &id.scope[..])).await?;
+        if let Some((source, renaming)) = party.side.zip(self.renaming.as_mut()) {
+            renaming::add(party.run, source, party.board, &pages, renaming).await?;
+        }
         if let Some(shared) =
             SharedProfiles::of_board(party.board).filter(|_| party.shared_profiles == SharedUse::OfItsPlayers)
         {

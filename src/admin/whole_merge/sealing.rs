@@ -1,5 +1,7 @@
 //! Stops the writes to the sources for good, and the targets' payouts until the merge is finished.
 
+use std::collections::BTreeMap;
+
 use futures_util::future::{join_all, try_join, try_join_all};
 
 use super::pairing::{self, Pairing, Source};
@@ -88,8 +90,7 @@ async fn lost_bookings(ctx: &Context, source: &Board, target: &Board) -> Result<
     Ok(own.list.booked().filter(is_lost).map(reason).collect())
 }
 
-/// Each source is then the sealed board.
-pub async fn seal(run: &Run<'_>, pairings: &mut [Pairing]) -> Result<()> {
+pub async fn seal(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
     let (ctx, at) = (run.ctx, run.ctx.now_s());
     // All before the first seal, so that a later run can tell which boards this one has checked.
     let mut are_paying = Vec::new();
@@ -99,20 +100,24 @@ pub async fn seal(run: &Run<'_>, pairings: &mut [Pairing]) -> Result<()> {
             are_paying.push(pays_periods?);
         }
     }
-    let seal_sources = async |(pairing, &pays_periods): (&mut Pairing, &bool)| {
-        let Pairing { target, sources, .. } = pairing;
-        let left = sources.iter_mut().filter(|source| source.taken_in.is_none());
-        join_all(left.map(|source| seal_one(ctx, source, &target.name, at, pays_periods)))
-            .await
-            .into_iter()
-            .collect::<Result<()>>()
-    };
-    for (pairings, are_paying) in pairings.chunks_mut(PAIRINGS_AT_ONCE).zip(are_paying.chunks(PAIRINGS_AT_ONCE)) {
+    for (pairings, are_paying) in pairings.chunks(PAIRINGS_AT_ONCE).zip(are_paying.chunks(PAIRINGS_AT_ONCE)) {
         ctx.next_page();
-        join_all(pairings.iter_mut().zip(are_paying).map(&seal_sources)).await.into_iter().collect::<Result<()>>()?;
+        let seals = pairings.iter().zip(are_paying).flat_map(|(pairing, &pays_periods)| {
+            pairing.left().map(move |source| seal_one(run, source, &pairing.target.name, at, pays_periods))
+        });
+        join_all(seals).await.into_iter().collect::<Result<()>>()?;
     }
-    await_replicas(ctx, pairings).await?;
-    try_join(check_are_awaited(ctx, pairings), check_seals(ctx, pairings)).await.map(drop)
+    await_replicas(ctx, pairings).await
+}
+
+/// Whether the boards that were found after the seals are those that were checked, with no new entries, and all are sealed.
+pub fn is_complete(checked: &[Pairing], found: &[Pairing]) -> bool {
+    let entries: BTreeMap<&Name, u64> =
+        checked.iter().flat_map(Pairing::left).map(|source| (&source.board.name, source.entries)).collect();
+    found.iter().flat_map(Pairing::left).all(|source| {
+        let has_no_news = entries.get(&source.board.name).is_some_and(|&checked| source.entries <= checked);
+        source.board.seal.is_some() && source.is_awaited && has_no_news
+    })
 }
 
 /// One node of a Cluster can go back alone. Its sources would then take writes that never reach the target, and a later run
@@ -124,20 +129,6 @@ async fn await_replicas(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
     let partitions: Vec<&Partition> = boards.iter().flat_map(|board| &board.partitions).collect();
     if replication::spans_nodes(ctx, partitions.iter().copied()) {
         replication::await_replicas(ctx, &boards[0].name, &partitions, async || Ok(())).await?;
-    }
-    Ok(())
-}
-
-async fn check_are_awaited(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
-    let check = async |pairing: &Pairing| {
-        let merges = Root::load(ctx, &pairing.target.name).await?.record.merges;
-        // Another run may have got further.
-        let is_known = |source: &Source| merges.awaits(&source.board.name) || merges.find(&source.mark).is_some();
-        if pairing.left().all(is_known) { Ok(()) } else { Err(lost_writes()) }
-    };
-    for pairings in pairings.chunks(PAGE) {
-        ctx.next_page();
-        try_join_all(pairings.iter().map(check)).await?;
     }
     Ok(())
 }
@@ -159,8 +150,10 @@ async fn prepare_target(ctx: &Context, pairing: &Pairing) -> Result<bool> {
     Ok(root.record.pays_periods())
 }
 
-async fn seal_one(ctx: &Context, source: &mut Source, target: &Name, at: i64, target_pays: bool) -> Result<()> {
-    let name = &source.board.name.clone();
+async fn seal_one(run: &Run<'_>, source: &Source, target: &Name, at: i64, target_pays: bool) -> Result<()> {
+    let (ctx, name) = (run.ctx, &source.board.name);
+    let renaming = run.renamings.borrow().get(name).cloned().unwrap_or_default();
+    let seal = Seal::new(target, source.mark.clone(), at, source.entries, renaming);
     with_board(ctx, name, Intent::Revise, async |board| {
         let is_the_same = board.is_stored() && board.is_defined_as(&source.board.definition);
         if !is_the_same || board.seal.as_ref().is_some_and(|seal| seal.target().ok().as_ref() != Some(target)) {
@@ -174,7 +167,7 @@ async fn seal_one(ctx: &Context, source: &mut Source, target: &Name, at: i64, ta
         fixing::fix_ended_periods(ctx, board, at).await?;
         transition::change(ctx, board, Goal::Relabel(&board.definition), async |transition, _| {
             transition.snapshots_since_ms = Some(board.snapshots_since_ms);
-            transition.merge_step = Some(MergeStep::Seal(Seal::new(target, source.mark.clone(), at)));
+            transition.merge_step = Some(MergeStep::Seal(seal.clone()));
             match &owed::debts(ctx, board).await?[..] {
                 [] => Ok(()),
                 debts => Err(Code::BoardBusy.error(format!(
@@ -192,7 +185,6 @@ async fn seal_one(ctx: &Context, source: &mut Source, target: &Name, at: i64, ta
         with_board(ctx, name, Intent::WriteEvenSealed, async |board| lasting::make_periods_last(ctx, board).await)
             .await?;
     }
-    source.board = pairing::load(ctx, name).await?.1;
     Ok(())
 }
 
@@ -210,9 +202,7 @@ async fn check_seals(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
     for sources in sources.chunks(PAGE) {
         ctx.next_page();
         let roots = try_join_all(sources.iter().map(|source| Root::load(ctx, &source.board.name))).await?;
-        if roots.iter().any(|root| root.record.merges.seal.is_none())
-            || sources.iter().any(|source| source.board.seal.is_none())
-        {
+        if roots.iter().any(|root| root.record.merges.seal.is_none()) {
             return Err(lost_writes());
         }
     }

@@ -3,8 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::fold::Folder;
-use super::pairing;
-use super::pairing::{Pairing, Source};
+use super::pairing::{self, Pairing, Source};
 use super::reading::{self, Purpose, Reading};
 use super::run::{Counts, Run};
 use crate::admin::copy::item::Item;

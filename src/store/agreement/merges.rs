@@ -27,6 +27,17 @@ pub struct TakenIn {
     pub dropped: u64,
 }
 
+/// Checksums of what a source's entries were called, by which a later run can tell that it would give other ids or scopes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Renaming {
+    /// The oldest period that they cover. `None` if there were no entries.
+    pub since: Option<String>,
+    /// Of the old names.
+    pub before: u32,
+    /// Of those that changed, with their new names.
+    pub changes: u32,
+}
+
 /// The board is the source of a merge, and takes no more writes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seal {
@@ -35,6 +46,11 @@ pub struct Seal {
     pub mark: String,
     /// Unix seconds. It says which period was the current one, however late the merge is finished.
     pub at: i64,
+    /// How many entries it had when it was checked. Any beyond those were written before the seal, by a straggler.
+    #[serde(default)]
+    pub checked: u64,
+    #[serde(default)]
+    pub renaming: Renaming,
 }
 
 /// What a change of the board does to them.
@@ -74,8 +90,8 @@ impl Merges {
 }
 
 impl Seal {
-    pub fn new(into: &Name, mark: String, at: i64) -> Seal {
-        Seal { into: hex::encode(into), mark, at }
+    pub fn new(into: &Name, mark: String, at: i64, checked: u64, renaming: Renaming) -> Seal {
+        Seal { into: hex::encode(into), mark, at, checked, renaming }
     }
 
     pub fn target(&self) -> Result<Name> {
