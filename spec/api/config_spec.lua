@@ -217,6 +217,7 @@ plugins:
       assert.falsy(fails("invalid_config", case[1], configure_file(case[2])).message:find("hunter2"))
     end
     assert.falsy(fails("invalid_config", "read", redis.configure("redis://:hunter2@a")).message:find("hunter2"))
+    fails("invalid_config", "path", redis.configure(""))
     fails("invalid_config", "/no/such/app.yaml", redis.configure("/no/such/app.yaml"))
     fails("invalid_config", "app.yaml", redis.configure("C:\\game\\app.yaml"))
     for _, realm in ipairs({ "s17 password:hunter2", "redis://:hunter2@h:" }) do

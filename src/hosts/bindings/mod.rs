@@ -100,7 +100,9 @@ fn wake_socket(lua: &Lua, state: &Rc<State>) -> mlua::Result<Table> {
 fn configure(frame: &Frame) -> Result<Returned> {
     let as_config_error = |error: Error| error.with_code(Code::InvalidConfig);
     match frame.arguments.get(1) {
-        path @ Value::Text(_) => registry::configure_from_file(&check::path("the path", path)?)?,
+        path @ Value::Text(_) => {
+            registry::configure_from_file(&check::path("the path", path).map_err(as_config_error)?)?
+        }
         Value::Table(document) => registry::configure(&app_table::read(document).map_err(as_config_error)?)?,
         other => return Err(as_config_error(check::wrong("the configuration", "a file's path or a table", other))),
     }
