@@ -23,9 +23,11 @@ const CHANGES_PER_ROUND: usize = 256;
 /// `None` while the stored definition of the request's board is not known, and for a league, whose calls take steps as
 /// those of a sharded board do.
 pub fn known_shards(memory: &Memory, request: &Request) -> Option<usize> {
-    known_board(memory, request)
-        .filter(|board| !board.definition.format.seats_players())
-        .map(|board| board.partitions.len())
+    known_board(memory, request).as_deref().and_then(shards_of)
+}
+
+fn shards_of(board: &Board) -> Option<usize> {
+    (!board.definition.format.seats_players()).then_some(board.partitions.len())
 }
 
 fn known_board(memory: &Memory, request: &Request) -> Option<Arc<Board>> {
@@ -83,8 +85,9 @@ pub fn is_one_step_write(request: &Request, shards: impl FnOnce() -> Option<usiz
 /// board, where each call is one command on one connection.
 pub fn group_length<'a>(memory: &Memory, requests: impl Iterator<Item = &'a Request> + Clone) -> usize {
     let Some(first) = requests.clone().next() else { return 1 };
-    let has_scores = known_board(memory, first).is_some_and(|board| board.definition.format.has_scores());
-    length_on(known_shards(memory, first), has_scores, requests)
+    let board = known_board(memory, first);
+    let has_scores = board.as_ref().is_some_and(|board| board.definition.format.has_scores());
+    length_on(board.as_deref().and_then(shards_of), has_scores, requests)
 }
 
 fn length_on<'a>(
