@@ -12,6 +12,7 @@ pub const STAND_INS: &str = include_str!("../core/redis-5.lua");
 pub struct Script {
     pub source: String,
     pub hash: String,
+    /// Only an older Redis needs it. To work it out on demand would take a lock, which a fork could leave held.
     pub hash_with_stand_ins: String,
 }
 
