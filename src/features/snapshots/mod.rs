@@ -15,6 +15,7 @@ pub mod stored_list;
 pub mod stored_snapshots;
 mod take;
 pub mod upkeep;
+mod wanted;
 
 use self::stored_list::Snapshot;
 use self::stored_snapshots::{parse_first_partition, read_first_partition};
@@ -38,4 +39,3 @@ pub async fn list(ctx: &Context, name: &Name, is_pending: bool) -> Result<Respon
     })
     .await
 }
-mod wanted;
