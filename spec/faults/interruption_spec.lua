@@ -61,6 +61,7 @@ for fault, sweeps in pairs({
     { job = "maintain a league", tries = 50 },
     { job = "restore shared profiles", tries = 50 },
     { job = "merge realms", tries = 50 },
+    { job = "merge realms under new ids", tries = 30 },
     { job = "merge realms under new ids", tries = 50, lost = 8 },
   },
   ["a replica that lags takes over"] = {
@@ -74,7 +75,7 @@ for fault, sweeps in pairs({
     lazy_teardown(function() group:stop() end)
 
     for _, sweep in ipairs(sweeps) do
-      it(sweep.job .. " loses nothing", function()
+      it(("%s loses nothing when %s requests are forgotten"):format(sweep.job, sweep.lost or "all"), function()
         local rehearsal = interruption.rehearse(group, kind, jobs[sweep.job], 1)
         for at = rehearsal.requests - 1, 1, -math.ceil(rehearsal.requests / sweep.tries) do
           for variant = 1, #faults.masters(group.servers) do

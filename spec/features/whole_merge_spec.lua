@@ -384,10 +384,11 @@ support.on_each_deployment("a whole merge", function(world)
       { "s2:ladder", { map_id = function(id) return id == "3" and 4 or options.map_id(id, "s2") end } },
       { "s2:ladder", { same_players = true } },
     }) do
-      fails("board_conflict", ('"%s" went into this merge under other ids'):format(case[1]), merge(case[2]))
+      fails("board_conflict", ('"%s" was merged under other ids'):format(case[1]), merge(case[2]))
     end
     assert.equal(changes, count_changes())
     must(s2:erase_player(1))
+    fails("board_conflict", "was merged under other ids", merge({ map_id = tell_apart, map_scope = tell_apart }))
     assert.same(result, must(merge(options)))
     must(lb:set_time(NOON + 3 * DAY))
     assert.same(result, must(merge(options)))
@@ -396,72 +397,162 @@ support.on_each_deployment("a whole merge", function(world)
   it("refuses a map_id for a merge that was made without one", function()
     write(s2, "b", 1, 1)
     must(merge({}))
-    fails("board_conflict", "went into this merge under other ids", merge())
+    fails("board_conflict", "was merged under other ids", merge())
     must(merge({ map_id = function(id) return id end }))
   end)
 
-  describe("whose sources are written between the check and the seal", function()
-    -- Each question about a ban comes after the boards were checked.
-    local function merge_meeting(straggle)
-      local straggler = support.open(world.config, { realm = "s2", testing = true })
-      must(s2:ban_player(ALL, "cheat"))
-      must(s2:unban_player("a", "cheat"))
-      must(s2:unban_player("b", "cheat"))
-      return merge({
-        map_id = function(id)
-          if id == "cheat" then straggle(straggler) end
-          return id
-        end,
-      })
+  it("takes no new board and no ban in a source, until its boards are deleted", function()
+    write(s2, "b", 1, 1)
+    write(s3, "b", 1, 1)
+    must(lb:merge_boards("s3:b", "s4:b", { whole = true }))
+    must(merge())
+    local refusal = 'realm "s2" is merged into "s1"'
+    fails("period_closed", refusal, s2:set_entry("late", 1, { score = 1 }))
+    fails("period_closed", refusal, must(lb.async:set_entry("s2:inner:late", 1, { score = 1 })):wait())
+    fails("period_closed", refusal, s2:create_board("later", { shards = 2 }))
+    fails("period_closed", refusal, s2:ban_player(ALL, 1))
+    fails("period_closed", refusal, s2:realm("inner"):unban_player(ALL, 1))
+    write(lb, "s5:c", 9, 1)
+    fails("board_conflict", refusal, lb:merge_realms({ "s5" }, "s2", { preview = true }))
+    assert.same({ { "b" }, false }, { must(s2:list_boards()), (must(s2:is_banned(ALL, 1))) })
+    must(lb:ban_player(ALL, "stranger"))
+    write(s3, "late", 1, 1)
+    must(s2:delete_board("b"))
+    write(s2, "late", 1, 1)
+    must(s2:ban_player(ALL, 1))
+  end)
+
+  describe("that meets a straggler between its check and its seals", function()
+    local function merge_meeting(straggle, options)
+      local straggler, has_met = support.open(world.config, { realm = "s2", testing = true }), false
+      -- The last board's entries have been read by then.
+      local function map_id(id)
+        if id == "last" and not has_met then
+          has_met = true
+          straggle(straggler)
+        end
+        return id
+      end
+      return merge(support.merged({ map_id = map_id }, options or {}))
     end
     before_each(function()
-      create("a", {})
-      create("b", {})
       write(s1, "b", "native", 1)
-      write(s2, "a", "p", 2)
+      write(s2, "b", "p", 2, "last", 0)
+      write(s2, "a", "q", 2)
     end)
 
     it("takes along a new player and a new board", function()
       must(merge_meeting(function(straggler)
-        write(straggler, "b", "q", 3)
-        write(straggler, "late", "q", 4)
+        write(straggler, "b", "r", 3)
+        write(straggler, "late", "r", 4)
       end))
-      assert.same({ 3, 4 }, { score(s1, "b", "q"), score(s1, "late", "q") })
+      assert.same({ 3, 4 }, { score(s1, "b", "r"), score(s1, "late", "r") })
     end)
 
     it("merges no board while a newcomer's id clashes", function()
-      fails("board_conflict", "the same id", merge_meeting(function(straggler) write(straggler, "b", "native", 3) end))
+      local function straggle(straggler) write(straggler, "b", "native", 3) end
+      fails("board_conflict", { "the same id", "sources take no more writes" }, merge_meeting(straggle))
       fails("board_conflict", "the same id", merge({}))
       assert.same({ 0, 1 }, { must(s1:count("a")), score(s1, "b", "native") })
       must(merge({ map_id = function(id) return id == "native" and "new" or id end }))
-      assert.same({ "new", "native" }, ids(s1:top_n("b", 9)))
+      assert.same({ "new", "p", "native", "last" }, ids(s1:top_n("b", 9)))
     end)
+
+    for name, straggle in pairs({
+      ["an entry in place of another"] = function(straggler)
+        must(straggler:remove_entry("b", "p"))
+        write(straggler, "b", "native", 3)
+      end,
+      ["a ban"] = function(straggler) must(straggler:ban_player("b", "native")) end,
+      ["a ban from the realm"] = function(straggler) must(straggler:ban_player(ALL, "native")) end,
+    }) do
+      it("goes on refusing the clash of " .. name, function()
+        fails("board_conflict", '"native"', merge_meeting(straggle))
+        fails("board_conflict", '"native"', merge({}))
+        assert.same({ 1, false }, { score(s1, "b", "native"), (must(s1:is_banned(ALL, "native"))) })
+      end)
+    end
   end)
 
   describe("that its caller has stopped", function()
-    local function stop()
-      local function raise_once_sealed() assert(s2:remove_entry({ name = "b", scope = "none" }, "nobody")) end
-      fails("handler_failed", {}, merge({ map_id = tell_apart, on_progress = raise_once_sealed }))
+    local function stop_when(condition, options)
+      local function on_progress() assert(not condition()) end
+      fails(
+        "handler_failed",
+        {},
+        merge(support.merged({ map_id = tell_apart, on_progress = on_progress }, options or {}))
+      )
     end
+    local function stop()
+      stop_when(function() return not s2:remove_entry({ name = "b", scope = "none" }, "nobody") end)
+    end
+    -- The last board begins only when another has ended.
+    local function fill_five()
+      for _, name in ipairs({ "a", "b", "c", "d", "z" }) do
+        create(name, { operator = "add" })
+        write(s1, name, 1, 10)
+        write(s2, name, 1, 5, 2, 99, 3, 1)
+      end
+    end
+    local function stop_halfway(options)
+      stop_when(function() return score(s1, "a", "s2/1") end, options)
+      assert.is_nil(score(s1, "z", "s2/1"))
+    end
+    local function keep_id(id) return id end
 
-    it("joins no players when the next run forgets to tell them apart", function()
+    it("joins no players when the next run does not tell them apart", function()
       write(s1, "b", 1, 1)
-      write(s2, "b", 1, 2)
+      write(s2, "b", 1, 2, 2, 2)
       stop()
-      fails("board_conflict", { "under other ids", "a new merge_id" }, merge({}))
-      fails("board_conflict", "under other ids", merge({ map_id = function(id) return id end }))
-      fails("board_conflict", "the same id", merge({ merge_id = "new" }))
+      fails("board_conflict", "the same id", merge({}))
+      must(s2:erase_player(2))
+      fails("board_conflict", "the same id", merge({ map_id = keep_id }))
       assert.equal(1, score(s1, "b", 1))
     end)
 
-    it("bans nobody under an id that the next run does not give", function()
+    it("takes other ids while no board is merged, and bans nobody under the first", function()
       write(s1, "b", 1, 1)
       write(s2, "b", 1, 1, 2, 1)
       must(s2:ban_player(ALL, 2))
       stop()
-      must(merge({ map_id = function(id) return "new/" .. id end, merge_id = "mended" }))
+      must(merge({ map_id = function(id) return "new/" .. id end }))
       assert.same({ "new/2" }, must(s1:list_bans(ALL)).player_ids)
       assert.is_false(must(s1:is_banned("b", "s2/2")))
+      fails("board_conflict", "under other ids", merge())
+    end)
+
+    it("takes only the same ids once a board is merged, also after an erasure", function()
+      fill_five()
+      stop_halfway()
+      must(s2:erase_player(3))
+      for _, map_id in ipairs({ keep_id, function(id) return "new/" .. id end }) do
+        fails("board_conflict", "under other ids", merge({ map_id = map_id }))
+      end
+      must(merge())
+      assert.same({ "s2/2", "1", "s2/1" }, ids(s1:top_n("z", 9)))
+    end)
+
+    it("belongs to the merge_id that has taken it up", function()
+      fill_five()
+      stop()
+      stop_halfway({ merge_id = "new" })
+      fails("board_conflict", "under other ids", merge({ merge_id = "new" }))
+      must(merge({ map_id = tell_apart, merge_id = "new" }))
+      fails("board_conflict", "merge_id", merge())
+      assert.equal(5, score(s1, "a", "s2/1"))
+    end)
+
+    it("holds every board until it is finished, and carries a ban from outside to those that are merged", function()
+      fill_five()
+      stop_halfway()
+      fails("board_busy", "not finished", s2:delete_board("a"))
+      fails("board_busy", "not finished", s1:alter_board("a", { operator = "add", shards = 2 }))
+      must(lb:ban_player(ALL, 2))
+      must(merge())
+      for _, name in ipairs({ "a", "z" }) do
+        assert.same({ "1", "s2/1", "s2/3" }, ids(s1:top_n(name, 9)))
+      end
+      must(s2:delete_board("a"))
     end)
 
     it("keeps its target from being altered or merged onward", function()

@@ -16,7 +16,7 @@ use crate::store::agreement::current_board::with_stored_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::realm_bans::{self, BannedFrom};
 use crate::store::agreement::root::Root;
-use crate::store::agreement::{listed_names, recovery};
+use crate::store::agreement::{listed_names, realm_seals, recovery};
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::jobs::steps::{self, StepCounter, lost_writes};
@@ -24,6 +24,7 @@ use crate::store::jobs::steps::{self, StepCounter, lost_writes};
 /// Stores the verdict, and brings each board in line with it. If another verdict has come meanwhile, this call's last steps
 /// may have undone some of that one, so it brings them in line again.
 pub async fn set_ban(ctx: &Context, realm: &Realm, player: &[u8], is_banned: bool) -> Result<()> {
+    realm_seals::check_is_open(ctx, realm).await?;
     steps::counting(ctx, async |steps| {
         let mut verdicts = realm_bans::update(ctx, steps, player, |verdicts| verdicts.decide(realm, is_banned)).await?;
         let mut names = listed_names::in_realm(ctx, realm).await?;

@@ -1,12 +1,15 @@
 //! Merging boards whole, and with them game servers.
 //!
-//! It first reads everything and writes nothing, to find each reason to refuse. Then it seals the sources. Then each target
-//! gets a new generation with its own and its sources' contents, and the swap of its root records them as taken in. So a board
-//! is merged once or not at all, and a second run does those that are left.
+//! It first reads everything and writes nothing, to find each reason to refuse. Then it seals the sources, and checks again if they
+//! have grown. Then each target gets a new generation with its own and its sources' contents, and the swap of its root records them
+//! as taken in. So a board is merged once or not at all, and a second run does those that are left. The realms' bans come last.
 
 mod combining;
+mod earlier_runs;
+mod finishing;
 mod fold;
 mod identities;
+mod obstacles;
 mod pairing;
 mod party;
 mod periods;
@@ -40,11 +43,19 @@ const BOARDS_AT_ONCE: usize = 4;
 pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
     let mut pairings = pairing::find(ctx, request).await?;
     let run = &Run::new(ctx, request, &pairings);
-    until_one_fails(&pairings, async |pairing| renaming::check(run, pairing).await).await?;
+    earlier_runs::assess(run, &pairings).await?;
     let mut counts = check(run, &pairings).await?;
     if !request.previews {
-        pairings = seal(run, pairings).await?;
-        counts = carry_out(run, &pairings).await?;
+        let outcome = carry_out(run, &mut pairings).await;
+        if run.has_clashes() {
+            sealing::note_clash(ctx, &pairings).await?;
+        }
+        counts = outcome.map_err(|mut error| {
+            if run.has_reasons() {
+                error.message += "\nthe sources take no more writes already; mend this, and merge again";
+            }
+            error
+        })?;
     }
     run.report_end().await?;
     let describe = |(pairing, Counts { entries, dropped }): (&Pairing, Counts)| {
@@ -57,32 +68,36 @@ pub async fn merge(ctx: &Context, request: &WholeMerge) -> Result<Response> {
 
 /// Gives a preview's counts, or every reason to refuse.
 async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<Counts>> {
-    let counts = until_one_fails(pairings, async |pairing| reading::check(run, pairing).await).await?;
     realm_bans::read(run, pairings).await?;
-    sealing::check(run, pairings).await?;
+    let counts = until_one_fails(pairings, async |pairing| reading::check(run, pairing).await).await?;
+    obstacles::check(run, pairings).await?;
     run.refuse_if_any_reason().map(|()| counts)
 }
 
-/// Gives the boards as they are under their seals. What stragglers have added until then is checked before any board is merged.
-async fn seal(run: &Run<'_>, mut checked: Vec<Pairing>) -> Result<Vec<Pairing>> {
+/// Leaves the boards as they are under their seals. If stragglers have added entries or boards, it checks all again, so that a
+/// refusal comes before any is merged.
+async fn seal(run: &Run<'_>, pairings: &mut Vec<Pairing>) -> Result<()> {
     loop {
-        sealing::seal(run, &checked).await?;
-        let found = pairing::find(run.ctx, run.request).await?;
-        if sealing::is_complete(&checked, &found) {
-            return Ok(found);
+        sealing::seal(run, pairings).await?;
+        let checked = std::mem::replace(pairings, pairing::find(run.ctx, run.request).await?);
+        if sealing::is_complete(&checked, pairings) {
+            return Ok(());
         }
-        check(run, &found).await?;
-        checked = found;
+        check(run, pairings).await?;
     }
 }
 
-async fn carry_out(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<Counts>> {
-    until_one_fails(pairings, async |pairing| writing::write(run, pairing).await).await?;
+async fn carry_out(run: &Run<'_>, pairings: &mut Vec<Pairing>) -> Result<Vec<Counts>> {
+    let ctx = run.ctx;
+    seal(run, pairings).await?;
     let bans = realm_bans::read(run, pairings).await?;
     run.refuse_if_any_reason()?;
-    steps::counting(run.ctx, async |steps| {
+    until_one_fails(pairings, async |pairing| writing::write(run, pairing).await).await?;
+    finishing::check_has_all_boards(run, pairings).await?;
+    steps::counting(ctx, async |steps| {
         realm_bans::store(run, pairings, steps, bans).await?;
-        let (counts, has_bans) = try_join(sealing::confirm(run.ctx, pairings), steps.finish(run.ctx)).await?;
+        finishing::release(ctx, pairings).await?;
+        let (counts, has_bans) = try_join(finishing::confirm(ctx, pairings), steps.finish(ctx)).await?;
         if has_bans { Ok(counts) } else { Err(lost_writes()) }
     })
     .await

@@ -18,7 +18,7 @@ use crate::store::agreement::adoption::not_adopted;
 use crate::store::agreement::catalogue;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::{Intent, not_found};
-use crate::store::agreement::merges::TakenIn;
+use crate::store::agreement::merges::{Seal, TakenIn};
 use crate::store::agreement::root::Root;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -26,7 +26,8 @@ use crate::store::jobs::scan::PAGE;
 use crate::store::prefixed::put_text;
 use crate::store::rankings::kept_periods::KeptPeriods;
 
-const COUNTED_AT_ONCE: usize = 32;
+/// For work that takes a few small commands on each board.
+pub const PAIRINGS_AT_ONCE: usize = 32;
 
 /// One target with its sources. In a merge of realms, it may have none.
 #[derive(Clone)]
@@ -47,8 +48,10 @@ pub struct Source {
     pub number: usize,
     pub board: Arc<Board>,
     pub mark: String,
+    /// As its root has it. The board's may lack what a later run has changed.
+    pub seal: Option<Seal>,
     pub taken_in: Option<TakenIn>,
-    /// An earlier run has checked it, and has stopped before it was in the target.
+    /// By the target.
     pub is_awaited: bool,
     pub shared_profiles: SharedUse,
     /// Counted only if it is not taken in.
@@ -65,19 +68,14 @@ pub enum SharedUse {
 }
 
 impl Source {
-    /// Whether an earlier run of this merge has sealed it, finished or not.
+    /// Whether this merge has sealed it, finished or not.
     pub fn is_resumed(&self) -> bool {
-        self.board.seal.as_ref().is_some_and(|seal| seal.mark == self.mark)
-    }
-
-    /// Whether that run had checked all that it has.
-    pub fn is_sealed_as_checked(&self) -> bool {
-        self.is_resumed() && self.board.seal.as_ref().is_some_and(|seal| self.entries <= seal.checked)
+        self.seal.as_ref().is_some_and(|seal| seal.mark == self.mark)
     }
 }
 
 impl Pairing {
-    /// The sources that were not in the target when this run began.
+    /// The sources that were not in the target when the boards were found.
     pub fn left(&self) -> impl Iterator<Item = &Source> {
         self.sources.iter().filter(|source| source.taken_in.is_none())
     }
@@ -94,9 +92,11 @@ impl Pairing {
     }
 }
 
-/// In the order of their labels.
-pub async fn find(ctx: &Context, request: &WholeMerge) -> Result<Vec<Pairing>> {
-    let mut by_label: BTreeMap<Vec<u8>, (Name, Vec<_>)> = BTreeMap::new();
+/// By label, each target with its sources and their numbers.
+type Listing = BTreeMap<Vec<u8>, (Name, Vec<(usize, Name)>)>;
+
+pub async fn list(ctx: &Context, request: &WholeMerge) -> Result<Listing> {
+    let mut by_label = Listing::new();
     let mut unmet: BTreeSet<&[u8]> = request.skipped.iter().map(Vec::as_slice).collect();
     let mut is_wanted = |label: &[u8]| {
         unmet.remove(label);
@@ -128,7 +128,12 @@ pub async fn find(ctx: &Context, request: &WholeMerge) -> Result<Vec<Pairing>> {
     if let Some(label) = unmet.first() {
         return Err(Error::invalid(format!("skip names {}, which is no board of this merge", quote(label))));
     }
-    let (listed, mut pairings) = (Vec::from_iter(by_label), Vec::new());
+    Ok(by_label)
+}
+
+/// In the order of their labels.
+pub async fn find(ctx: &Context, request: &WholeMerge) -> Result<Vec<Pairing>> {
+    let (listed, mut pairings) = (Vec::from_iter(list(ctx, request).await?), Vec::new());
     for page in listed.chunks(PAGE.div_ceil(request.source_labels.len())) {
         ctx.next_page();
         let pairs = page.iter().map(|(label, (target, sources))| pair(ctx, request, label, target, sources));
@@ -146,7 +151,7 @@ async fn count_entries(ctx: &Context, pairings: &mut [Pairing]) -> Result<()> {
         Ok::<_, Error>(())
     };
     let sources = pairings.iter_mut().flat_map(|pairing| &mut pairing.sources);
-    for sources in Vec::from_iter(sources.filter(|source| source.taken_in.is_none())).chunks_mut(COUNTED_AT_ONCE) {
+    for sources in Vec::from_iter(sources.filter(|source| source.taken_in.is_none())).chunks_mut(PAIRINGS_AT_ONCE) {
         ctx.next_page();
         try_join_all(sources.iter_mut().map(&count)).await?;
     }
@@ -172,7 +177,17 @@ async fn pair(
         let mark = hex::encode(&Sha256::digest(hashed)[..12]);
         let taken_in = root.record.merges.find(&mark).cloned();
         let is_awaited = root.record.merges.awaits(name);
-        Ok(Source { number: *number, board, mark, taken_in, is_awaited, shared_profiles: SharedUse::None, entries: 0 })
+        let seal = own_root.record.merges.seal;
+        Ok(Source {
+            number: *number,
+            board,
+            mark,
+            seal,
+            taken_in,
+            is_awaited,
+            shared_profiles: SharedUse::None,
+            entries: 0,
+        })
     };
     let sources = sources.iter().zip(found).map(source).collect::<Result<_>>()?;
     let is_new = !target.is_stored() || root.record.merges.is_new;

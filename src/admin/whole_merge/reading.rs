@@ -37,6 +37,7 @@ pub struct Reading {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     CheckIds,
+    CheckAll,
     Merge,
 }
 
@@ -52,7 +53,7 @@ pub async fn check(run: &Run<'_>, pairing: &Pairing) -> Result<Counts> {
     }
     // Even with no source, the target has players whose ids no newcomer may take.
     let folds = !sources.is_empty() && (run.request.previews || run.may_combine());
-    let purpose = if folds { Purpose::Merge } else { Purpose::CheckIds };
+    let purpose = if folds { Purpose::CheckAll } else { Purpose::CheckIds };
     let mut counts =
         Vec::from_iter(pairing.sources.iter().filter_map(|source| source.taken_in.as_ref()).map(Counts::from));
     if let Some(mut folder) = read(run, pairing, &pairing.target, &sources, purpose, async || Ok(())).await?.folder {
@@ -127,8 +128,8 @@ pub async fn read(
     };
     let parties = list_parties(own, &aligned, kept, &joined.new_ids, &to_fill).await?;
 
-    let mut spool =
-        (purpose == Purpose::Merge).then(|| Aside::new(Spool::new(merged.format.seats_players() && run.may_combine())));
+    let mut spool = (purpose != Purpose::CheckIds)
+        .then(|| Aside::new(Spool::new(merged.format.seats_players() && run.may_combine())));
     let (mut banned, now_ms) = (BTreeSet::new(), redis_time_us(ctx, target).await? / 1000);
     for party in &parties {
         let mut scanner = Scanner {
@@ -137,7 +138,8 @@ pub async fn read(
             spool: &mut spool,
             banned: &mut banned,
             banned_from_outside: BTreeSet::new(),
-            renaming: (party.side.is_some() && party.board.seal.is_none()).then(Renaming::default),
+            renaming: (purpose != Purpose::Merge && party.side.is_some() && !party.fills_a_snapshot)
+                .then(Renaming::default),
             now_ms,
             between_pages: &mut between_pages,
         };
@@ -198,8 +200,9 @@ async fn begin_folding(
     sources: &[&Source],
     spool: Aside<Spool>,
 ) -> Result<Aside<Folder>> {
-    let precedes_the_target =
-        |source: &&Source| run.earlier_runs[source.number] == EarlierRun::OfAllBoards && !run.request.has_same_players;
+    let precedes_the_target = |source: &&Source| {
+        run.earlier_runs[source.number].get() == EarlierRun::Checked && !run.request.has_same_players
+    };
     Ok(Aside::new(Folder {
         groups: spool.finish(run.ctx, Spool::finish).await?,
         definition: merged.clone(),

@@ -21,6 +21,7 @@ use crate::store::agreement::{catalogue, replication};
 use crate::store::context::Context;
 use crate::store::jobs::steps::{StepCounter, lost_writes};
 use crate::store::keys::Partition;
+use crate::store::rankings::bans;
 
 const PLAYERS_AT_ONCE: usize = 128;
 /// Each has a count in its board's state until then.
@@ -28,6 +29,7 @@ const BANS_CONFIRMED_AT_ONCE: usize = 1024;
 
 pub struct CarriedBan {
     source: usize,
+    old_id: Vec<u8>,
     /// Their new id.
     player: Vec<u8>,
     /// Realms of the target from the outermost inward, each with whether the player is banned there.
@@ -57,7 +59,7 @@ pub async fn read(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<CarriedBan>
         }
         for players in Vec::from_iter(players).chunks(PLAYERS_AT_ONCE) {
             let mut own = players.to_vec();
-            run.take_banned_from_outside(&mut own).await?;
+            run.take_banned_from_outside(Some(source), &mut own).await?;
             run.look_up(&run.players, Some(source), own.iter().map(Vec::as_slice)).await?;
             for (id, verdicts) in players.iter().zip(stored::read_many(ctx, players).await?) {
                 // A ban from outside goes along only to a player who has got another id.
@@ -75,7 +77,8 @@ pub async fn read(run: &Run<'_>, pairings: &[Pairing]) -> Result<Vec<CarriedBan>
                         decisions.push((own, verdicts.bans_from(realm)));
                     }
                 }
-                carried.push(CarriedBan { source, player, decisions });
+                run.carried_bans.borrow_mut().insert(player.clone());
+                carried.push(CarriedBan { source, old_id: id.clone(), player, decisions });
             }
             ctx.next_page();
         }
@@ -122,20 +125,33 @@ fn receipt(run: &Run<'_>, source: &Source) -> Option<Vec<u8>> {
     source.board.seal.as_ref().map(|seal| [format!("{}:", seal.at).as_bytes(), merge_id].concat())
 }
 
-/// Each board that a ban is still to be put on, with the player. One that has taken in the player's own has got what that had:
-/// the ban, or its lifting.
+/// Each board that a ban is still to be put on, with the player.
+///
+/// One that has just taken in the player's own has got what that had: the ban, or its lifting. If an earlier run has taken it in,
+/// the ban may have come later, or have been lifted in the target meanwhile.
 async fn lacking_boards<'b>(
     ctx: &Context,
     target: &Realm,
     pairings: &[Pairing],
     bans: &'b [CarriedBan],
 ) -> Result<Vec<(Name, &'b [u8])>> {
-    let (names, with_source, mut lacking) =
-        (catalogue::boards(ctx, target).await?, merged_boards(pairings), Vec::new());
+    // By target and source, the old ids of those to ban there.
+    let mut of_merged_boards = BTreeMap::new();
+    for pairing in pairings {
+        for source in &pairing.sources {
+            ctx.next_page();
+            let banned = if source.taken_in.is_some() { bans::all(ctx, &source.board).await? } else { BTreeSet::new() };
+            of_merged_boards.insert((&pairing.target.name, source.number), banned);
+        }
+    }
+    let (names, mut lacking) = (catalogue::boards(ctx, target).await?, Vec::new());
     for ban in bans {
         let mut verdicts = Verdicts::default();
         ban.apply(&mut verdicts);
-        let lacks_it = |name: &&Name| verdicts.bans_from_board(name) && !with_source.contains(&(*name, ban.source));
+        let lacks_it = |name: &&Name| {
+            let banned = of_merged_boards.get(&(*name, ban.source));
+            verdicts.bans_from_board(name) && banned.is_none_or(|banned| banned.contains(&ban.old_id))
+        };
         lacking.extend(names.iter().filter(lacks_it).map(|name| (name.clone(), &ban.player[..])));
     }
     Ok(lacking)
@@ -169,12 +185,4 @@ async fn enforce(ctx: &Context, steps: &StepCounter, mut bans: Vec<(Name, &[u8])
         bans = again;
     }
     Ok(())
-}
-
-/// Each target with the number of each of its sources.
-fn merged_boards(pairings: &[Pairing]) -> BTreeSet<(&Name, usize)> {
-    pairings
-        .iter()
-        .flat_map(|pairing| pairing.sources.iter().map(|source| (&pairing.target.name, source.number)))
-        .collect()
 }

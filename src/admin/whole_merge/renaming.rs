@@ -1,41 +1,43 @@
-//! Refuses a run that would give a source other ids than it was sealed with. Boards would else disagree on who is who, ids that
-//! were never checked for a clash would count as checked, or the call would report a correction that it has not made.
+//! Tells whether a run gives a source the ids that an earlier one gave it, though nothing is kept for each player.
 
 use std::sync::Arc;
 
-use super::pairing::{Pairing, Source};
+use super::pairing::Source;
 use super::run::Run;
 use crate::admin::copy::entries;
 use crate::admin::copy::sources::{self, Holdings};
 use crate::admin::copy::stored::Pages;
-use crate::error::{Result, quote};
-use crate::store::agreement::merges::{Renaming, Seal};
+use crate::error::Result;
+use crate::store::agreement::merges::Renaming;
 use crate::store::board::Board;
 use crate::store::prefixed::put_text;
 use crate::store::rankings::kept_periods::KeptPeriods;
 use crate::store::schema::Part;
 
-pub async fn check(run: &Run<'_>, pairing: &Pairing) -> Result<()> {
-    for source in &pairing.sources {
-        let Some(Seal { renaming: given, .. }) = source.board.seal.as_ref().filter(|_| source.is_resumed()) else {
-            continue;
-        };
-        let differs = match &given.since {
-            Some(since) if run.request.maps_ids || run.request.maps_scopes => {
-                let now = read(run, source, since).await?;
-                // After a straggler, an expiry or an erasure, the checksums say nothing.
-                now.before == given.before && now.changes != given.changes
-            }
-            _ => given.changes != 0,
-        };
-        if differs {
-            let name = quote(&source.board.name);
-            let way_out = if run.has_merged_boards { "undo the merge" } else { "a new merge_id" };
-            let advice = format!("give the same map_id and map_scope (--ids and --scope-ids) as then, or {way_out}");
-            run.refuse(&pairing.label, format!("{name} went into this merge under other ids; {advice}"));
-        }
+const SAMPLES: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Likeness {
+    Same,
+    Other,
+    /// No entry is left to tell by.
+    Unknown,
+}
+
+pub async fn compare(run: &Run<'_>, source: &Source, given: &Renaming) -> Result<Likeness> {
+    if !run.request.maps_ids && !run.request.maps_scopes {
+        return Ok(if given.changes == 0 { Likeness::Same } else { Likeness::Other });
     }
-    Ok(())
+    let Some(since) = &given.since else { return Ok(Likeness::Unknown) };
+    let now = read(run, source, since).await?;
+    let is_there = |(old, _): &&(u32, u32)| now.samples.iter().any(|(found, _)| found == old);
+    let samples: Vec<_> = given.samples.iter().filter(is_there).collect();
+    let is_same = match &samples[..] {
+        _ if now.before == given.before => now.changes == given.changes,
+        [] => return Ok(Likeness::Unknown),
+        samples => samples.iter().all(|sample| now.samples.contains(sample)),
+    };
+    Ok(if is_same { Likeness::Same } else { Likeness::Other })
 }
 
 async fn read(run: &Run<'_>, source: &Source, since: &str) -> Result<Renaming> {
@@ -73,10 +75,19 @@ pub async fn add(run: &Run<'_>, source: usize, board: &Board, pages: &Pages, ren
             let new = new_scope.as_deref().zip(new_id.as_deref()).map(<[_; 2]>::from);
             names.clear();
             old.iter().for_each(|name| put_text(&mut names, name));
-            renaming.before = renaming.before.wrapping_add(crc32fast::hash(&names));
+            let before = crc32fast::hash(&names);
+            new.iter().flatten().for_each(|name| put_text(&mut names, name));
+            let with_new = crc32fast::hash(&names);
+            renaming.before = renaming.before.wrapping_add(before);
             if new != Some(old) {
-                new.iter().flatten().for_each(|name| put_text(&mut names, name));
-                renaming.changes = renaming.changes.wrapping_add(crc32fast::hash(&names));
+                renaming.changes = renaming.changes.wrapping_add(with_new);
+            }
+            // The least, so that every run takes the same.
+            if renaming.samples.len() < SAMPLES || renaming.samples.last() > Some(&(before, with_new)) {
+                renaming.samples.insert((before, with_new));
+            }
+            if renaming.samples.len() > SAMPLES {
+                renaming.samples.pop_last();
             }
         }
     }

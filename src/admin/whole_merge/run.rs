@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::lock::Mutex;
 
 use super::identities::{Identities, Side};
-use super::pairing::{Pairing, Source};
+use super::pairing::Pairing;
 use super::request::WholeMerge;
 use crate::board::name::Name;
 use crate::error::{Code, Result, quote};
@@ -50,29 +50,12 @@ pub enum Subject {
 /// What another run of this merge has done with a source's boards.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EarlierRun {
+    /// It has merged none, and checked nothing that this one can rely on.
     None,
-    /// It had only some of them, so the ids of the others have never been checked.
-    OfSomeBoards,
-    /// It has found no clash. So an id that the target has now came with that run, or its player has played there since.
-    OfAllBoards,
-}
-
-impl EarlierRun {
-    fn of(boards: &[&Source]) -> EarlierRun {
-        let all = |holds: fn(&Source) -> bool| boards.iter().all(|board| holds(board));
-        if all(|board| board.taken_in.is_none()) {
-            // It may have stopped before it had checked what was written last.
-            if all(Source::is_sealed_as_checked) && !boards.is_empty() {
-                EarlierRun::OfAllBoards
-            } else {
-                EarlierRun::None
-            }
-        } else if all(|board| board.is_resumed() || board.is_awaited || board.taken_in.is_some()) {
-            EarlierRun::OfAllBoards
-        } else {
-            EarlierRun::OfSomeBoards
-        }
-    }
+    /// It has merged some, and does not vouch for the ids of the others.
+    Unchecked,
+    /// It has found no clash among these ids. So one that the target has now came with that run, or its player has played there since.
+    Checked,
 }
 
 #[derive(Default)]
@@ -88,10 +71,10 @@ pub struct Run<'a> {
     pub players: Identities,
     pub scopes: Identities,
     /// By source.
-    pub earlier_runs: Vec<EarlierRun>,
-    /// Whether an earlier run has got that far.
-    pub has_merged_boards: bool,
-    /// What the check has found of each source that is to be sealed.
+    pub earlier_runs: Vec<Cell<EarlierRun>>,
+    /// The new ids of those who are banned from a source's realm.
+    pub carried_bans: RefCell<BTreeSet<Vec<u8>>>,
+    /// What the check has found of each source board, for its seal.
     pub renamings: RefCell<BTreeMap<Name, Renaming>>,
     /// By the board's label.
     reasons: RefCell<BTreeMap<Vec<u8>, Reasons>>,
@@ -104,15 +87,14 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(ctx: &'a Context, request: &'a WholeMerge, pairings: &[Pairing]) -> Run<'a> {
-        let mut by_source = vec![Vec::new(); request.source_labels.len()];
-        pairings.iter().flat_map(|pairing| &pairing.sources).for_each(|board| by_source[board.number].push(board));
+        let sources = request.source_labels.len();
         Run {
             ctx,
             request,
-            players: Identities::new(request.maps_ids.then_some(Callback::MapIds), by_source.len()),
-            scopes: Identities::new(request.maps_scopes.then_some(Callback::MapScopes), by_source.len()),
-            earlier_runs: by_source.iter().map(|boards| EarlierRun::of(boards)).collect(),
-            has_merged_boards: by_source.iter().flatten().any(|board| board.taken_in.is_some()),
+            players: Identities::new(request.maps_ids.then_some(Callback::MapIds), sources),
+            scopes: Identities::new(request.maps_scopes.then_some(Callback::MapScopes), sources),
+            earlier_runs: vec![Cell::new(EarlierRun::None); sources],
+            carried_bans: RefCell::default(),
             renamings: RefCell::default(),
             reasons: RefCell::default(),
             turn: Mutex::new(()),
@@ -125,7 +107,7 @@ impl<'a> Run<'a> {
     pub fn may_combine(&self) -> bool {
         self.request.has_same_players
             || self.request.maps_scopes
-            || self.earlier_runs.contains(&EarlierRun::OfAllBoards)
+            || self.earlier_runs.contains(&Cell::new(EarlierRun::Checked))
     }
 
     /// Makes sure that `rename` knows these.
@@ -150,13 +132,13 @@ impl<'a> Run<'a> {
             return Some(new_id);
         }
         for other in identities.claim(side, id, &new_id) {
-            let earlier_run = side.xor(other).map_or(EarlierRun::None, |source| self.earlier_runs[source]);
+            let earlier_run = side.xor(other).map_or(EarlierRun::None, |source| self.earlier_runs[source].get());
             let advice = match subject {
                 Subject::Player if other == side => "map_id gives two players one id",
-                _ if has_same_players || earlier_run == EarlierRun::OfAllBoards => continue,
-                _ if earlier_run == EarlierRun::OfSomeBoards => {
-                    "the target has these ids, perhaps from an earlier merge of fewer boards; skip the boards that it \
-                     did not have, or pass same_players = true if each id is one player"
+                _ if has_same_players || earlier_run == EarlierRun::Checked => continue,
+                _ if earlier_run == EarlierRun::Unchecked => {
+                    "the target has these ids, perhaps from an earlier merge of the realm's other boards; \
+                     pass same_players = true if each id is one player"
                 }
                 Subject::Player => {
                     "players have the same id; tell them apart with map_id (--ids), or pass same_players = true"
@@ -177,11 +159,16 @@ impl<'a> Run<'a> {
         Some(new_id)
     }
 
-    /// Takes out those whose ban comes from around both ends, and returns them. Such a ban does not say on which side its player is.
-    pub async fn take_banned_from_outside(&self, players: &mut Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+    /// Takes out those whose ban comes from around both ends, or may be one that an earlier run has carried to the target, and
+    /// returns them. Such a ban does not say that its player is on this side.
+    pub async fn take_banned_from_outside(&self, side: Side, players: &mut Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let around = self.request.ends.realm_around();
         let mut verdicts = realm_bans::read_many(self.ctx, players).await?.into_iter();
-        Ok(players.extract_if(.., |_| verdicts.next().is_some_and(|one| one.bans_from(&around))).collect())
+        let is_from_outside = |id: &mut Vec<u8>| {
+            verdicts.next().is_some_and(|one| one.bans_from(&around))
+                || side.is_none() && self.carried_bans.borrow().contains(id)
+        };
+        Ok(players.extract_if(.., is_from_outside).collect())
     }
 
     pub fn name_of(&self, side: Side) -> String {
@@ -192,13 +179,21 @@ impl<'a> Run<'a> {
         self.reasons.borrow_mut().entry(board.into()).or_default().stated.insert(reason);
     }
 
+    pub fn has_reasons(&self) -> bool {
+        !self.reasons.borrow().is_empty()
+    }
+
+    pub fn has_clashes(&self) -> bool {
+        self.reasons.borrow().values().any(|reasons| !reasons.clashes.is_empty())
+    }
+
     pub fn refuse_if_any_reason(&self) -> Result<()> {
         let mut lines = String::new();
         for (board, Reasons { stated, clashes }) in self.reasons.borrow().iter() {
             let clashes = clashes.iter().map(|(advice, examples)| {
                 format!("{advice} (such as {})", Vec::from_iter(examples.iter().cloned()).join(", "))
             });
-            let subject = if board.is_empty() { "the realms' bans".into() } else { format!("board {}", quote(board)) };
+            let subject = if board.is_empty() { "the realms".into() } else { format!("board {}", quote(board)) };
             lines.extend(stated.iter().cloned().chain(clashes).map(|reason| format!("\n  {subject}: {reason}")));
         }
         if lines.is_empty() { Ok(()) } else { Err(Code::BoardConflict.error(format!("the merge is refused:{lines}"))) }

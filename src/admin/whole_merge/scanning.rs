@@ -36,7 +36,7 @@ pub struct Scanner<'a, F> {
     pub banned: &'a mut BTreeSet<Vec<u8>>,
     /// By their old ids.
     pub banned_from_outside: BTreeSet<Vec<u8>>,
-    /// For a source that is still to be sealed.
+    /// For a source that is being checked.
     pub renaming: Option<Renaming>,
     /// Request ids that lapse before this are left out.
     pub now_ms: u64,
@@ -47,7 +47,7 @@ impl<F: AsyncFnMut() -> Result<()>> Scanner<'_, F> {
     pub async fn scan(&mut self) -> Result<()> {
         let (party @ Party { board, holdings, .. }, ctx) = (self.party, self.party.run.ctx);
         bans::each_page(ctx, board, async |mut players| {
-            self.banned_from_outside.extend(party.run.take_banned_from_outside(&mut players).await?);
+            self.banned_from_outside.extend(party.run.take_banned_from_outside(party.side, &mut players).await?);
             party.look_up(players.iter().map(Vec::as_slice), [].into_iter()).await?;
             self.banned.extend(players.iter().filter_map(|id| party.player(id)));
             (self.between_pages)().await

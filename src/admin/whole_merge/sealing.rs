@@ -2,97 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::{join_all, try_join, try_join_all};
+use futures_util::future::{join_all, try_join_all};
 
-use super::pairing::{self, Pairing, Source};
-use super::run::{Counts, Run};
+use super::pairing::{self, PAIRINGS_AT_ONCE, Pairing, Source};
+use super::request::Ends;
+use super::run::Run;
 use crate::admin::boards;
 use crate::board::name::Name;
-use crate::error::{Code, Error, Result, quote};
+use crate::error::{Code, Result, quote};
 use crate::features::leagues::fixing;
 use crate::features::payouts::{lasting, owed, unsettled};
-use crate::features::snapshots::overview::Overview;
-use crate::features::snapshots::stored_list::{Payout, Snapshot};
-use crate::features::snapshots::stored_snapshots::read_list;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
-use crate::store::agreement::merges::{MergeStep, Seal};
-use crate::store::agreement::replication;
-use crate::store::agreement::root::{Root, Zset};
+use crate::store::agreement::merges::{MergeStep, Merges, Seal};
+use crate::store::agreement::root::Root;
 use crate::store::agreement::transition::{self, Goal};
+use crate::store::agreement::{realm_seals, replication};
 use crate::store::board::Board;
 use crate::store::context::Context;
-use crate::store::jobs::scan::PAGE;
-use crate::store::jobs::steps::lost_writes;
 use crate::store::keys::Partition;
-
-const PAIRINGS_AT_ONCE: usize = 32;
-
-/// Notes why a source cannot be sealed, or a target changed. It comes last, since a period may end at any moment.
-pub async fn check(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
-    let ctx = run.ctx;
-    let check_source = async |pairing: &Pairing, source @ Source { board, taken_in, .. }: &Source| {
-        pairing.target.check_clock_may_change_it(ctx).and(board.check_clock_may_change_it(ctx))?;
-        let (debts, name) = (owed::debts(ctx, board).await?, quote(&board.name));
-        let other_target =
-            board.seal.as_ref().map(Seal::target).transpose()?.filter(|target| *target != pairing.target.name);
-        let unfinished = match owed::refuse_if_merge_is_unfinished(ctx, &board.name).await {
-            Err(error) if error.code == Code::BoardBusy => Some(error.message),
-            other => other.map(|()| None)?,
-        };
-        let has_another_id =
-            board.seal.is_some() && !source.is_resumed() && taken_in.is_none() && other_target.is_none();
-        let reasons = [
-            pairing
-                .target
-                .seal
-                .as_ref()
-                .map(|_| "the target is merged into another board, and takes no more writes".into()),
-            unfinished,
-            (run.request.merge_id.is_none() && has_another_id).then(|| {
-                format!("{name} was merged with a merge_id (--merge-id); give the same to finish, or a new one to merge again")
-            }),
-            other_target.map(|target| format!("{name} is merged into {} already", quote(target))),
-            (taken_in.is_some() && board.seal.is_none()).then(|| {
-                format!("{name} was merged before, and has been open since; to merge it again, give a new merge_id")
-            }),
-            (!debts.is_empty())
-                .then(|| format!("{name} owes the payout of {}; let settle pay first", unsettled::names(&debts))),
-        ];
-        let lost = lost_bookings(ctx, board, &pairing.target).await?;
-        reasons.into_iter().flatten().chain(lost).for_each(|reason| run.refuse(&pairing.label, reason));
-        Ok::<_, Error>(())
-    };
-    for pairings in pairings.chunks(PAIRINGS_AT_ONCE) {
-        ctx.next_page();
-        try_join_all(
-            pairings.iter().flat_map(|pairing| pairing.sources.iter().map(|source| check_source(pairing, source))),
-        )
-        .await?;
-    }
-    Ok(())
-}
-
-/// Why a snapshot that the source has booked for a payout would never be taken.
-async fn lost_bookings(ctx: &Context, source: &Board, target: &Board) -> Result<Vec<String>> {
-    if source.definition.snapshots.is_none() || source.seal.is_some() {
-        return Ok(Vec::new());
-    }
-    let (own, targets) = try_join(Overview::read(ctx, source), read_list(ctx, target)).await?;
-    let is_lost = |one: &&Snapshot| {
-        let is_taken_over = targets.booked().any(|its| its.id == one.id && its.payout == Payout::Due);
-        one.payout == Payout::Due && own.is_waiting(one) && !is_taken_over
-    };
-    let reason = |one: &Snapshot| {
-        let (name, id) = (quote(&source.name), quote(&one.id));
-        format!("{name} has booked the snapshot {id} for a payout; cancel it, or book that id on the target too")
-    };
-    Ok(own.list.booked().filter(is_lost).map(reason).collect())
-}
 
 pub async fn seal(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
     let (ctx, at) = (run.ctx, run.ctx.now_s());
-    // All before the first seal, so that a later run can tell which boards this one has checked.
+    // All before the first seal, so that no target pays without the players of a source that has stopped.
     let mut are_paying = Vec::new();
     for pairings in pairings.chunks(PAIRINGS_AT_ONCE) {
         ctx.next_page();
@@ -107,7 +39,23 @@ pub async fn seal(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
         });
         join_all(seals).await.into_iter().collect::<Result<()>>()?;
     }
+    if let Ends::Realms { sources, target } = &run.request.ends {
+        realm_seals::seal(ctx, sources, target).await?;
+    }
     await_replicas(ctx, pairings).await
+}
+
+/// So that the next run looks for clashes again, and does not take this one for one of the merge's own players.
+pub async fn note_clash(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
+    let note = async |source: &&Source| {
+        let mark = |merges: &mut Merges| merges.seal.iter_mut().for_each(|seal| seal.has_clash = true);
+        Root::load(ctx, &source.board.name).await?.change_merges(ctx, mark).await
+    };
+    for sources in Vec::from_iter(pairings.iter().flat_map(Pairing::left)).chunks(PAIRINGS_AT_ONCE) {
+        ctx.next_page();
+        try_join_all(sources.iter().map(note)).await?;
+    }
+    Ok(())
 }
 
 /// Whether the boards that were found after the seals are those that were checked, with no new entries, and all are sealed.
@@ -116,7 +64,7 @@ pub fn is_complete(checked: &[Pairing], found: &[Pairing]) -> bool {
         checked.iter().flat_map(Pairing::left).map(|source| (&source.board.name, source.entries)).collect();
     found.iter().flat_map(Pairing::left).all(|source| {
         let has_no_news = entries.get(&source.board.name).is_some_and(|&checked| source.entries <= checked);
-        source.board.seal.is_some() && source.is_awaited && has_no_news
+        source.is_resumed() && source.is_awaited && has_no_news
     })
 }
 
@@ -138,12 +86,13 @@ async fn await_replicas(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
 async fn prepare_target(ctx: &Context, pairing: &Pairing) -> Result<bool> {
     let (name, definition) = (&pairing.target.name, pairing.definition(&pairing.target));
     let mut root = Root::load(ctx, name).await?;
-    while pairing.left().any(|source| !root.record.merges.awaits(&source.board.name)) {
-        let mut record = root.record.clone();
-        pairing.left().for_each(|source| record.merges.begin_to_await(&source.board.name));
-        record.merges.is_new = pairing.is_new;
-        root.swap(ctx, record, Zset::Keep, None).await?;
-    }
+    let await_sources = |merges: &mut Merges| {
+        for source in pairing.left() {
+            merges.begin_to_await(&source.board.name);
+            merges.is_new = pairing.is_new;
+        }
+    };
+    root.change_merges(ctx, await_sources).await?;
     if root.epoch().is_none() {
         boards::create_if_absent(ctx, name, &definition).await?;
     }
@@ -153,13 +102,16 @@ async fn prepare_target(ctx: &Context, pairing: &Pairing) -> Result<bool> {
 async fn seal_one(run: &Run<'_>, source: &Source, target: &Name, at: i64, target_pays: bool) -> Result<()> {
     let (ctx, name) = (run.ctx, &source.board.name);
     let renaming = run.renamings.borrow().get(name).cloned().unwrap_or_default();
-    let seal = Seal::new(target, source.mark.clone(), at, source.entries, renaming);
+    let seal = Seal::new(target, source.mark.clone(), at, renaming);
     with_board(ctx, name, Intent::Revise, async |board| {
         let is_the_same = board.is_stored() && board.is_defined_as(&source.board.definition);
         if !is_the_same || board.seal.as_ref().is_some_and(|seal| seal.target().ok().as_ref() != Some(target)) {
             return Err(pairing::changed(name));
         }
-        if board.seal.is_some() {
+        if let Some(first) = &board.seal {
+            let renewed = Seal::new(target, seal.mark.clone(), first.at, seal.renaming.clone());
+            let renew = |merges: &mut Merges| merges.seal.iter_mut().for_each(|seal| *seal = renewed.clone());
+            Root::load(ctx, name).await?.change_merges(ctx, renew).await?;
             // A process may have died before it had told every shard.
             return board.change_each(ctx, |change, _| change).await;
         }
@@ -184,27 +136,6 @@ async fn seal_one(run: &Run<'_>, source: &Source, target: &Name, at: i64, target
         // Its periods are owed there, so they must not expire if the merge stands still.
         with_board(ctx, name, Intent::WriteEvenSealed, async |board| lasting::make_periods_last(ctx, board).await)
             .await?;
-    }
-    Ok(())
-}
-
-/// Each pairing's counts. It fails unless Redis still has all that the merge has done.
-pub async fn confirm(ctx: &Context, pairings: &[Pairing]) -> Result<Vec<Counts>> {
-    let count = async |pairing: &Pairing| {
-        let merges = Root::load(ctx, &pairing.target.name).await?.record.merges;
-        pairing.sources.iter().map(|source| merges.find(&source.mark).map(Counts::from).ok_or_else(lost_writes)).sum()
-    };
-    Ok(try_join(try_join_all(pairings.iter().map(count)), check_seals(ctx, pairings)).await?.0)
-}
-
-async fn check_seals(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
-    let sources: Vec<&Source> = pairings.iter().flat_map(|pairing| &pairing.sources).collect();
-    for sources in sources.chunks(PAGE) {
-        ctx.next_page();
-        let roots = try_join_all(sources.iter().map(|source| Root::load(ctx, &source.board.name))).await?;
-        if roots.iter().any(|root| root.record.merges.seal.is_none()) {
-            return Err(lost_writes());
-        }
     }
     Ok(())
 }

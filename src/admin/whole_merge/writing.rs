@@ -58,8 +58,10 @@ pub async fn write(run: &Run<'_>, pairing: &Pairing) -> Result<()> {
             let counts = Filling { run, pairing, transition, old, new, now_us: tie_stamp(ctx, new).await? }
                 .fill(reading)
                 .await?;
-            let taken = |(source, Counts { entries, dropped }): (&&Source, Counts)| {
-                (source.board.name.clone(), TakenIn { mark: source.mark.clone(), entries, dropped })
+            let taken = |(source, Counts { entries, dropped }): (&&Source, Counts)| TakenIn {
+                mark: source.mark.clone(),
+                entries,
+                dropped,
             };
             transition.merge_step =
                 Some(MergeStep::TakeIn { sources: left.iter().zip(counts).map(taken).collect(), pays_periods });

@@ -3,10 +3,11 @@
 use super::adoption::{adopt_as_dense, check_scores, not_adopted};
 use super::from_root::{Intent, learn};
 use super::listed_names::register;
-use super::recovery;
 use super::root::{AtName, Root, Version, Zset};
 use super::transition::name_is_taken;
+use super::{realm_seals, recovery};
 use crate::board::definition::{Definition, Numbering};
+use crate::board::realm::Realm;
 use crate::error::{Error, Result};
 use crate::features::payouts::stored_grants::Grants;
 use crate::store::context::Context;
@@ -23,6 +24,7 @@ pub async fn store_definition(ctx: &Context, root: &mut Root, definition: &Defin
         AtName::Zset => check_scores(ctx, &root.name, definition).await?,
         _ => {}
     }
+    realm_seals::check_is_open(ctx, &Realm::of_board(&root.name)).await?;
     // In case this process dies.
     register(ctx, &root.name).await?;
     if root.at_name == AtName::Zset && definition.numbering == Numbering::Dense {

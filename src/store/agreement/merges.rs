@@ -1,5 +1,7 @@
 //! What a root remembers of whole merges. A **mark** names one source board in one merge.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::board::name::Name;
@@ -9,7 +11,7 @@ use crate::error::{Code, Error, Result, quote};
 pub struct Merges {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seal: Option<Seal>,
-    /// The boards, in hex, that are being sealed for this one and are not in it yet.
+    /// The boards, in hex, whose merge into this one has begun and is not finished.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaited: Vec<String>,
     /// It was created to take them.
@@ -27,15 +29,17 @@ pub struct TakenIn {
     pub dropped: u64,
 }
 
-/// Checksums of what a source's entries were called, by which a later run can tell that it would give other ids or scopes.
+/// Checksums of what a source's entries are called, by which a later run can tell that it would give other ids or scopes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Renaming {
     /// The oldest period that they cover. `None` if there were no entries.
     pub since: Option<String>,
-    /// Of the old names.
+    /// Of all the old names.
     pub before: u32,
-    /// Of those that changed, with their new names.
+    /// Of all that change, with their new names.
     pub changes: u32,
+    /// Of a few entries' old names, and of those with the new. These still tell once other entries have expired or been erased.
+    pub samples: BTreeSet<(u32, u32)>,
 }
 
 /// The board is the source of a merge, and takes no more writes.
@@ -46,17 +50,18 @@ pub struct Seal {
     pub mark: String,
     /// Unix seconds. It says which period was the current one, however late the merge is finished.
     pub at: i64,
-    /// How many entries it had when it was checked. Any beyond those were written before the seal, by a straggler.
-    #[serde(default)]
-    pub checked: u64,
+    /// As the latest run has checked it.
     #[serde(default)]
     pub renaming: Renaming,
+    /// A run has met a clash of ids since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_clash: bool,
 }
 
 /// What a change of the board does to them.
 pub enum MergeStep {
     Seal(Seal),
-    TakeIn { sources: Vec<(Name, TakenIn)>, pays_periods: bool },
+    TakeIn { sources: Vec<TakenIn>, pays_periods: bool },
 }
 
 impl Merges {
@@ -78,8 +83,11 @@ impl Merges {
         }
     }
 
-    pub fn take_in(&mut self, source: &Name, taken: TakenIn) {
+    pub fn cease_to_await(&mut self, source: &Name) {
         self.awaited.retain(|name| *name != hex::encode(source));
+    }
+
+    pub fn take_in(&mut self, taken: TakenIn) {
         self.taken_in.push(taken);
         self.is_new = false;
     }
@@ -90,8 +98,8 @@ impl Merges {
 }
 
 impl Seal {
-    pub fn new(into: &Name, mark: String, at: i64, checked: u64, renaming: Renaming) -> Seal {
-        Seal { into: hex::encode(into), mark, at, checked, renaming }
+    pub fn new(into: &Name, mark: String, at: i64, renaming: Renaming) -> Seal {
+        Seal { into: hex::encode(into), mark, at, renaming, has_clash: false }
     }
 
     pub fn target(&self) -> Result<Name> {

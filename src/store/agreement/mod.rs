@@ -13,6 +13,7 @@ pub mod listed_names;
 pub mod merges;
 mod opening;
 pub mod realm_bans;
+pub mod realm_seals;
 pub mod recovery;
 pub mod replication;
 pub mod root;

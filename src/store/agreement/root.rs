@@ -101,7 +101,7 @@ impl Record {
         match step {
             MergeStep::Seal(seal) => self.merges.seal = Some(seal.clone()),
             MergeStep::TakeIn { sources, pays_periods } => {
-                sources.iter().for_each(|(source, taken)| self.merges.take_in(source, taken.clone()));
+                sources.iter().for_each(|taken| self.merges.take_in(taken.clone()));
                 if *pays_periods {
                     self.paying = Paying::Lasting;
                 }
@@ -253,6 +253,17 @@ impl Root {
         let command = swap.command(&self.name);
         *self = Root::parse(&self.name, ctx.one(command).await?)?;
         Ok(self.text == text)
+    }
+
+    /// Stores what `change` makes of what it remembers of merges, unless that is the same.
+    pub async fn change_merges(&mut self, ctx: &Context, change: impl Fn(&mut Merges)) -> Result<()> {
+        loop {
+            let mut record = self.record.clone();
+            change(&mut record.merges);
+            if record.merges == self.record.merges || self.swap(ctx, record, Zset::Keep, None).await? {
+                return Ok(());
+            }
+        }
     }
 
     /// Puts it in the present format. The new epoch turns away any server of an earlier release that is still running.
