@@ -27,6 +27,7 @@ support.on_each_deployment("a whole merge", function(world)
     must(realm:settle(name, function(entries) paid = support.joined(paid, support.column(entries, "player_id")) end))
     return paid
   end
+  local function is_sealed() return not s2:remove_entry({ name = "b", scope = "none" }, "nobody") end
   local function count_changes()
     local count = 0
     for _, server in ipairs(world.servers) do
@@ -415,9 +416,15 @@ support.on_each_deployment("a whole merge", function(world)
     write(lb, "s5:c", 9, 1)
     fails("board_conflict", refusal, lb:merge_realms({ "s5" }, "s2", { preview = true }))
     assert.same({ { "b" }, false }, { must(s2:list_boards()), (must(s2:is_banned(ALL, 1))) })
+    fails("board_conflict", refusal, lb:merge_boards("s5:c", "s2:c", { whole = true, preview = true }))
     must(lb:ban_player(ALL, "stranger"))
     write(s3, "late", 1, 1)
     must(s2:delete_board("b"))
+    local path = os.tmpname()
+    finally(function() os.remove(path) end)
+    must(lb:export_board("s5:c", path))
+    must(s2:import_board(path, { name = "c" }))
+    must(lb:merge_boards("s2:c", "s1:c", { whole = true }))
     write(s2, "late", 1, 1)
     must(s2:ban_player(ALL, 1))
   end)
@@ -458,6 +465,16 @@ support.on_each_deployment("a whole merge", function(world)
       assert.same({ "new", "p", "native", "last" }, ids(s1:top_n("b", 9)))
     end)
 
+    it("checks a newcomer whom the run did not get to", function()
+      -- The last board begins only when another has ended.
+      for n = 1, 3 do
+        write(s2, "a" .. n, "q", 1)
+      end
+      local function straggle(straggler) write(straggler, "b", "native", 3) end
+      fails("handler_failed", {}, merge_meeting(straggle, { on_progress = function() assert(not is_sealed()) end }))
+      fails("board_conflict", '"native"', merge({}))
+    end)
+
     for name, straggle in pairs({
       ["an entry in place of another"] = function(straggler)
         must(straggler:remove_entry("b", "p"))
@@ -483,9 +500,7 @@ support.on_each_deployment("a whole merge", function(world)
         merge(support.merged({ map_id = tell_apart, on_progress = on_progress }, options or {}))
       )
     end
-    local function stop()
-      stop_when(function() return not s2:remove_entry({ name = "b", scope = "none" }, "nobody") end)
-    end
+    local function stop(options) stop_when(is_sealed, options) end
     -- The last board begins only when another has ended.
     local function fill_five()
       for _, name in ipairs({ "a", "b", "c", "d", "z" }) do
@@ -532,20 +547,46 @@ support.on_each_deployment("a whole merge", function(world)
       assert.same({ "s2/2", "1", "s2/1" }, ids(s1:top_n("z", 9)))
     end)
 
-    it("belongs to the merge_id that has taken it up", function()
+    it("takes no other merge_id, and names its own", function()
       fill_five()
-      stop()
-      stop_halfway({ merge_id = "new" })
-      fails("board_conflict", "under other ids", merge({ merge_id = "new" }))
-      must(merge({ map_id = tell_apart, merge_id = "new" }))
-      fails("board_conflict", "merge_id", merge())
-      assert.equal(5, score(s1, "a", "s2/1"))
+      stop_halfway({ merge_id = "first" })
+      for _, options in ipairs({ { merge_id = "second" }, {} }) do
+        local with_same_players = support.merged(options, { map_id = tell_apart, same_players = true })
+        fails("board_conflict", 'not finished; run it again with the merge_id "first"', merge(with_same_players))
+      end
+      must(merge({ map_id = tell_apart, merge_id = "first" }))
+      assert.same({ 5, 5 }, { score(s1, "a", "s2/1"), score(s1, "z", "s2/1") })
+
+      local again = { map_id = tell_apart, same_players = true, merge_id = "second" }
+      stop_when(function() return score(s1, "a", "s2/1") == 10 end, again)
+      fails("board_conflict", '"second"', merge({ map_id = tell_apart, merge_id = "first" }))
+      fails("board_conflict", "under other ids", merge({ same_players = true, merge_id = "second" }))
+      must(merge(again))
+      assert.same({ 10, 10 }, { score(s1, "a", "s2/1"), score(s1, "z", "s2/1") })
+    end)
+
+    it("joins no players when the next run leaves out same_players", function()
+      write(s1, "b", 1, 1)
+      write(s2, "b", 1, 2)
+      stop({ map_id = keep_id, same_players = true })
+      fails("board_conflict", "the same id", merge({}))
+    end)
+
+    it("keeps other sources out of its target, unless they come with it", function()
+      write(s2, "b", 7, 500)
+      write(s3, "other", 7, 900)
+      stop({ map_id = keep_id })
+      fails("board_conflict", 'board "s2:b" into "s1:b" is not finished', lb:merge_realms({ "s3" }, "s1"))
+      fails("board_conflict", "not finished", lb:merge_boards("s3:other", "s1:b", { whole = true }))
+      fails("board_conflict", "the same id", lb:merge_realms({ "s2", "s3" }, "s1"))
+      must(lb:merge_realms({ "s2", "s3" }, "s1", { map_id = tell_apart }))
     end)
 
     it("holds every board until it is finished, and carries a ban from outside to those that are merged", function()
       fill_five()
       stop_halfway()
       fails("board_busy", "not finished", s2:delete_board("a"))
+      fails("board_busy", { "not finished", "unpaid" }, s1:delete_board("a"))
       fails("board_busy", "not finished", s1:alter_board("a", { operator = "add", shards = 2 }))
       must(lb:ban_player(ALL, 2))
       must(merge())

@@ -12,7 +12,7 @@ pub async fn assess(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
     for pairing in pairings {
         for source in &pairing.sources {
             let likeness = match &source.seal {
-                Some(seal) if source.is_resumed() => renaming::compare(run, source, &seal.renaming).await?,
+                Some(seal) if source.is_resumed() => renaming::compare(run, source, &seal.terms.renaming).await?,
                 _ => Likeness::Unknown,
             };
             if likeness == Likeness::Other && source.taken_in.is_some() {
@@ -30,7 +30,10 @@ pub async fn assess(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
 fn of_source(boards: &[(&Source, Likeness)]) -> EarlierRun {
     let left: Vec<&Source> = boards.iter().map(|(board, _)| *board).filter(|board| board.taken_in.is_none()).collect();
     let has = |wanted| boards.iter().any(|(_, likeness)| *likeness == wanted);
-    let was_checked = |board: &&Source| board.is_resumed() && board.seal.as_ref().is_some_and(|seal| !seal.has_clash);
+    // Any more entries are those of a straggler.
+    let was_checked = |board: &&Source| {
+        board.is_resumed() && board.seal.as_ref().is_some_and(|seal| seal.terms.checked >= Some(board.entries))
+    };
     match left.len() {
         _ if boards.is_empty() => EarlierRun::None,
         0 => EarlierRun::Checked,

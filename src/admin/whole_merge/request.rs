@@ -49,6 +49,14 @@ impl Ends {
         overlap.map_or(Ok(()), |message| Err(Error::invalid(message)))
     }
 
+    /// Even one that is skipped.
+    pub fn has_source(&self, board: &Name) -> bool {
+        match self {
+            Ends::Realms { sources, .. } => sources.iter().any(|realm| realm.holds(board)),
+            Ends::Boards { sources, .. } => sources.contains(board),
+        }
+    }
+
     /// The innermost realm that holds both ends.
     pub fn realm_around(&self) -> Realm {
         let (sources, target): (Vec<Realm>, Realm) = match self {

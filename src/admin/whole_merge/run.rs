@@ -193,7 +193,7 @@ impl<'a> Run<'a> {
             let clashes = clashes.iter().map(|(advice, examples)| {
                 format!("{advice} (such as {})", Vec::from_iter(examples.iter().cloned()).join(", "))
             });
-            let subject = if board.is_empty() { "the realms".into() } else { format!("board {}", quote(board)) };
+            let subject = if board.is_empty() { "the realms' bans".into() } else { format!("board {}", quote(board)) };
             lines.extend(stated.iter().cloned().chain(clashes).map(|reason| format!("\n  {subject}: {reason}")));
         }
         if lines.is_empty() { Ok(()) } else { Err(Code::BoardConflict.error(format!("the merge is refused:{lines}"))) }

@@ -14,7 +14,7 @@ use crate::features::leagues::fixing;
 use crate::features::payouts::{lasting, owed, unsettled};
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
-use crate::store::agreement::merges::{MergeStep, Merges, Seal};
+use crate::store::agreement::merges::{MergeStep, Merges, Seal, Terms};
 use crate::store::agreement::root::Root;
 use crate::store::agreement::transition::{self, Goal};
 use crate::store::agreement::{realm_seals, replication};
@@ -24,6 +24,9 @@ use crate::store::keys::Partition;
 
 pub async fn seal(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
     let (ctx, at) = (run.ctx, run.ctx.now_s());
+    // First, since a source that is awaited under another mark counts as part of another merge.
+    change_seals(ctx, pairings, |source, seal| (seal.mark, seal.terms) = (source.mark.clone(), terms(run, source)))
+        .await?;
     // All before the first seal, so that no target pays without the players of a source that has stopped.
     let mut are_paying = Vec::new();
     for pairings in pairings.chunks(PAIRINGS_AT_ONCE) {
@@ -47,15 +50,30 @@ pub async fn seal(run: &Run<'_>, pairings: &[Pairing]) -> Result<()> {
 
 /// So that the next run looks for clashes again, and does not take this one for one of the merge's own players.
 pub async fn note_clash(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
-    let note = async |source: &&Source| {
-        let mark = |merges: &mut Merges| merges.seal.iter_mut().for_each(|seal| seal.has_clash = true);
-        Root::load(ctx, &source.board.name).await?.change_merges(ctx, mark).await
+    change_seals(ctx, pairings, |_, seal| seal.terms.checked = None).await
+}
+
+/// Of the sources that are left, and were sealed when they were found.
+async fn change_seals(ctx: &Context, pairings: &[Pairing], change: impl Fn(&Source, &mut Seal)) -> Result<()> {
+    let change_one = async |source: &&Source| {
+        let change = |merges: &mut Merges| merges.seal.iter_mut().for_each(|seal| change(source, seal));
+        Root::load(ctx, &source.board.name).await?.change_merges(ctx, change).await
     };
-    for sources in Vec::from_iter(pairings.iter().flat_map(Pairing::left)).chunks(PAIRINGS_AT_ONCE) {
+    let sealed = pairings.iter().flat_map(Pairing::left).filter(|source| source.seal.is_some());
+    for sources in Vec::from_iter(sealed).chunks(PAIRINGS_AT_ONCE) {
         ctx.next_page();
-        try_join_all(sources.iter().map(note)).await?;
+        try_join_all(sources.iter().map(change_one)).await?;
     }
     Ok(())
+}
+
+fn terms(run: &Run<'_>, source: &Source) -> Terms {
+    Terms {
+        merge_id: run.request.merge_id.as_ref().map(hex::encode),
+        is_of_realm: matches!(run.request.ends, Ends::Realms { .. }),
+        renaming: run.renamings.borrow().get(&source.board.name).cloned().unwrap_or_default(),
+        checked: (!run.request.has_same_players).then_some(source.entries),
+    }
 }
 
 /// Whether the boards that were found after the seals are those that were checked, with no new entries, and all are sealed.
@@ -101,17 +119,13 @@ async fn prepare_target(ctx: &Context, pairing: &Pairing) -> Result<bool> {
 
 async fn seal_one(run: &Run<'_>, source: &Source, target: &Name, at: i64, target_pays: bool) -> Result<()> {
     let (ctx, name) = (run.ctx, &source.board.name);
-    let renaming = run.renamings.borrow().get(name).cloned().unwrap_or_default();
-    let seal = Seal::new(target, source.mark.clone(), at, renaming);
+    let seal = Seal::new(target, source.mark.clone(), at, terms(run, source));
     with_board(ctx, name, Intent::Revise, async |board| {
         let is_the_same = board.is_stored() && board.is_defined_as(&source.board.definition);
         if !is_the_same || board.seal.as_ref().is_some_and(|seal| seal.target().ok().as_ref() != Some(target)) {
             return Err(pairing::changed(name));
         }
-        if let Some(first) = &board.seal {
-            let renewed = Seal::new(target, seal.mark.clone(), first.at, seal.renaming.clone());
-            let renew = |merges: &mut Merges| merges.seal.iter_mut().for_each(|seal| *seal = renewed.clone());
-            Root::load(ctx, name).await?.change_merges(ctx, renew).await?;
+        if board.seal.is_some() {
             // A process may have died before it had told every shard.
             return board.change_each(ctx, |change, _| change).await;
         }

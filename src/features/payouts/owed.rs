@@ -1,5 +1,7 @@
 //! What a board owes, which must not be deleted unless the caller says so.
 
+use futures_util::future::try_join_all;
+
 use super::unpaid_scopes::payouts_of;
 use super::unsettled;
 use crate::board::name::Name;
@@ -9,6 +11,7 @@ use crate::error::{Code, Result, quote};
 use crate::exec::reply;
 use crate::features::payouts::stored_progress::has_payout_records;
 use crate::features::payouts::unsettled::Debt;
+use crate::store::agreement::merges::Seal;
 use crate::store::agreement::root::Root;
 use crate::store::board::Board;
 use crate::store::context::Context;
@@ -23,15 +26,17 @@ const ADVICE: &str = "let settle pay first, or pass the option unpaid = \"drop\"
 
 pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
     let name = quote(&board.name);
-    if let Some(seal) = &board.seal {
-        let target = seal.target()?;
-        if Root::load(ctx, &target).await?.record.merges.awaits(&board.name) {
-            return Err(Code::BoardBusy.error(format!(
-                "the merge of board {name} into {} is not finished; run it again, or pass the option unpaid = \"drop\" \
-                 (--unpaid drop)",
-                quote(&target)
-            )));
-        }
+    let mut merge = awaited_sources(ctx, &board.name).await?.pop().map(|source| (source, board.name.clone()));
+    if let Some(target) = board.seal.as_ref().map(Seal::target).transpose()?
+        && Root::load(ctx, &target).await?.record.merges.awaits(&board.name)
+    {
+        merge = Some((board.name.clone(), target));
+    }
+    if let Some((source, target)) = merge {
+        let unfinished = unfinished_merge(&source, &target);
+        return Err(
+            Code::BoardBusy.error(format!("{unfinished}, or pass the option unpaid = \"drop\" (--unpaid drop)"))
+        );
     }
     match &debts(ctx, board).await?[..] {
         [] => Ok(()),
@@ -43,21 +48,26 @@ pub async fn refuse_if_any(ctx: &Context, board: &Board) -> Result<()> {
 
 /// A payout would lack the players who are on their way, and another definition or another merge would shut them out.
 pub async fn refuse_if_merge_is_unfinished(ctx: &Context, name: &Name) -> Result<()> {
-    for source in Root::load(ctx, name).await?.record.merges.awaited_boards()? {
-        if Root::load(ctx, &source)
-            .await?
-            .record
-            .merges
-            .seal
-            .is_some_and(|seal| seal.target().is_ok_and(|target| target == *name))
-        {
-            let (source, name) = (quote(&source), quote(name));
-            return Err(
-                Code::BoardBusy.error(format!("the merge of board {source} into {name} is not finished; run it again"))
-            );
-        }
+    match awaited_sources(ctx, name).await?.first() {
+        Some(source) => Err(Code::BoardBusy.error(unfinished_merge(source, name))),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// The boards that are sealed for this one, in a merge that is not finished.
+pub async fn awaited_sources(ctx: &Context, name: &Name) -> Result<Vec<Name>> {
+    let awaited = Root::load(ctx, name).await?.record.merges.awaited_boards()?;
+    let roots = try_join_all(awaited.iter().map(|source| Root::load(ctx, source))).await?;
+    let is_for_it = |seal: &Seal| seal.target().is_ok_and(|target| target == *name);
+    Ok(roots
+        .into_iter()
+        .filter(|root| root.record.merges.seal.as_ref().is_some_and(is_for_it))
+        .map(|root| root.name)
+        .collect())
+}
+
+pub fn unfinished_merge(source: &Name, target: &Name) -> String {
+    format!("the merge of board {} into {} is not finished; run it again", quote(source), quote(target))
 }
 
 pub async fn debts(ctx: &Context, board: &Board) -> Result<Vec<Debt>> {

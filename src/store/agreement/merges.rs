@@ -50,12 +50,20 @@ pub struct Seal {
     pub mark: String,
     /// Unix seconds. It says which period was the current one, however late the merge is finished.
     pub at: i64,
-    /// As the latest run has checked it.
     #[serde(default)]
+    pub terms: Terms,
+}
+
+/// What the latest run of a merge was asked to do with a source, and has found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    /// In hex.
+    pub merge_id: Option<String>,
+    /// Its whole realm is merged.
+    pub is_of_realm: bool,
     pub renaming: Renaming,
-    /// A run has met a clash of ids since.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_clash: bool,
+    /// How many entries it had when no id was found to clash. `None` if clashes were allowed, or one has been met since.
+    pub checked: Option<u64>,
 }
 
 /// What a change of the board does to them.
@@ -98,8 +106,8 @@ impl Merges {
 }
 
 impl Seal {
-    pub fn new(into: &Name, mark: String, at: i64, renaming: Renaming) -> Seal {
-        Seal { into: hex::encode(into), mark, at, renaming, has_clash: false }
+    pub fn new(into: &Name, mark: String, at: i64, terms: Terms) -> Seal {
+        Seal { into: hex::encode(into), mark, at, terms }
     }
 
     pub fn target(&self) -> Result<Name> {

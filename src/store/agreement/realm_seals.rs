@@ -54,7 +54,7 @@ pub async fn check_is_open(ctx: &Context, realm: &Realm) -> Result<()> {
 async fn has_board_sealed_for(ctx: &Context, realm: &Realm, target: &Realm) -> Result<bool> {
     let is_sealed = |name: &Name, root: &[u8]| {
         let seal = parse_record(name, root).ok().and_then(|record| record.merges.seal);
-        seal.is_some_and(|seal| seal.target().is_ok_and(|into| target.holds(&into)))
+        seal.is_some_and(|seal| seal.terms.is_of_realm && seal.target().is_ok_and(|into| target.holds(&into)))
     };
     Ok(!catalogue::whose_root(ctx, realm, is_sealed).await?.is_empty())
 }
