@@ -66,6 +66,7 @@ for fault, sweeps in pairs({
   },
   ["a replica that lags takes over"] = {
     { job = "merge realms under new ids", tries = 8 },
+    { job = "share a board's profiles", tries = 15, shards = 4 },
     { job = "ban from a realm", tries = 10, lost = 4 },
   },
 }) do
@@ -76,10 +77,11 @@ for fault, sweeps in pairs({
 
     for _, sweep in ipairs(sweeps) do
       it(("%s loses nothing when %s requests are forgotten"):format(sweep.job, sweep.lost or "all"), function()
-        local rehearsal = interruption.rehearse(group, kind, jobs[sweep.job], 1)
+        local shards = sweep.shards or 1
+        local rehearsal = interruption.rehearse(group, kind, jobs[sweep.job], shards)
         for at = rehearsal.requests - 1, 1, -math.ceil(rehearsal.requests / sweep.tries) do
           for variant = 1, #faults.masters(group.servers) do
-            local plan = { at = at, since = math.max(0, at - (sweep.lost or at)), variant = variant, shards = 1 }
+            local plan = { at = at, since = math.max(0, at - (sweep.lost or at)), variant = variant, shards = shards }
             try(group, kind, jobs[sweep.job], plan, rehearsal)
           end
         end

@@ -134,7 +134,8 @@ async fn hand_over_players(
     shard: usize,
     players: &[&[u8]],
 ) -> Result<()> {
-    let partitions = [&shared.partition, &board.partitions[shard]];
+    // The first shard is in the slot of the root.
+    let (partition, needed) = (&board.partitions[shard], [&shared.partition, &board.partitions[0]]);
     steps::counting(ctx, async |steps| {
         loop {
             let handovers = shared.open(ctx).await?;
@@ -153,12 +154,16 @@ async fn hand_over_players(
         }
         // A node that goes back to before the realm got them also loses this step, and then refuses the removal.
         steps.send(ctx, vec![board.change(shard)?]).await?;
-        if replication::spans_nodes(ctx, partitions) {
-            replication::await_replicas(ctx, &board.name, &partitions[..1], async || Ok(())).await?;
+        // No failover may take away the realm's copy, or the definition that leads to it.
+        if replication::spans_nodes(ctx, needed.into_iter().chain([partition])) {
+            replication::await_replicas(ctx, &board.name, &needed, async || Ok(())).await?;
+            if Root::load(ctx, &board.name).await?.epoch() != board.stored_epoch() {
+                return Err(Error::outdated());
+            }
         }
         steps.check(ctx).await?;
         let removal =
-            steps.require_earlier_steps(board.change(shard)?).run("HDEL", &partitions[1].own(Part::PROFILES), players);
+            steps.require_earlier_steps(board.change(shard)?).run("HDEL", &partition.own(Part::PROFILES), players);
         if steps.send(ctx, vec![removal]).await? { Ok(()) } else { Err(lost_writes()) }
     })
     .await
