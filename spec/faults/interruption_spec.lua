@@ -57,6 +57,7 @@ end
 -- These go on after a step that the rest depends on, which the sample would seldom meet. `lost` is how many requests
 -- Redis forgets, if not all, and `tries` at how many of the job's requests that happens.
 for fault, sweeps in pairs({
+  ["the process is killed"] = { { job = "maintain a league", tries = 50 } },
   ["Redis restarts from an earlier snapshot"] = {
     { job = "maintain a league", tries = 50 },
     { job = "restore shared profiles", tries = 50 },
@@ -76,7 +77,7 @@ for fault, sweeps in pairs({
     lazy_teardown(function() group:stop() end)
 
     for _, sweep in ipairs(sweeps) do
-      it(("%s loses nothing when %s requests are forgotten"):format(sweep.job, sweep.lost or "all"), function()
+      it(sweep.job .. " ends whole" .. (sweep.lost and ", with its last requests lost" or ""), function()
         local shards = sweep.shards or 1
         local rehearsal = interruption.rehearse(group, kind, jobs[sweep.job], shards)
         for at = rehearsal.requests - 1, 1, -math.ceil(rehearsal.requests / sweep.tries) do

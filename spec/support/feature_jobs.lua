@@ -179,7 +179,7 @@ jobs["maintain a league"] = {
   check = function(world, ok)
     assert_tiers(world)
     if not ok or world.may_have_lost_writes then return end
-    assert.same({}, faults.keys(world.servers, "*:ranks:*"))
+    assert.same({ {}, {} }, { faults.keys(world.servers, "*:ranks:*"), faults.keys(world.servers, "*:seats:*") })
   end,
 }
 

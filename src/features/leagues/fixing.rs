@@ -31,18 +31,20 @@ impl FixingDue {
         if !board.definition.has_keep() {
             return Ok(FixingDue { periods: Vec::new(), has_expired_periods: false });
         }
-        let kept_from = index::oldest_kept(ctx, board).map_or("-".into(), |period| format!("({period}"));
+        let oldest_kept = index::oldest_kept(ctx, board).unwrap_or_default();
+        let kept_from = format!("({oldest_kept}");
         let mut reads = Vec::new();
         for (shard, partition) in board.partitions.iter().enumerate() {
             let expired = list_rankings(partition, b"-", kept_from.as_bytes(), 1);
-            reads.extend(
-                [read_unfixed(partition), Command::read(partition.slot, "TIME"), expired].map(|read| (shard, read)),
-            );
+            // A removal that was cut short leaves the seats of a period that has no rankings any more.
+            let first_open = index::read_first_open_period(partition);
+            let time = Command::read(partition.slot, "TIME");
+            reads.extend([read_unfixed(partition), time, expired, first_open].map(|read| (shard, read)));
         }
         let (mut replies, mut due) =
             (board.read(ctx, reads).await?.into_iter(), FixingDue { periods: Vec::new(), has_expired_periods: false });
         for shard in 0..board.partitions.len() {
-            let [unfixed, time, expired] = std::array::from_fn(|_| replies.next().unwrap_or_default());
+            let [unfixed, time, expired, first_open] = std::array::from_fn(|_| replies.next().unwrap_or_default());
             let now_ms = ctx.shard_time_ms(time)?;
             for (id, _) in parse_unfixed(unfixed)? {
                 // Not the end that is stored with it, since `closes_at` may have been moved.
@@ -53,7 +55,8 @@ impl FixingDue {
                     due.periods.push((period.id.period, shard));
                 }
             }
-            due.has_expired_periods |= !reply::list(expired)?.is_empty();
+            due.has_expired_periods |= !reply::list(expired)?.is_empty()
+                || reply::strings(first_open)?.iter().any(|period| &period[..] < oldest_kept.as_bytes());
         }
         due.periods.sort_unstable();
         Ok(due)

@@ -89,6 +89,12 @@ pub async fn periods(ctx: &Context, board: &Board, at_most: Status) -> Result<BT
     Ok(periods)
 }
 
+/// Its reply is a list of one at most.
+pub fn read_first_open_period(partition: &Partition) -> Command {
+    let command = Command::read(partition.slot, "ZRANGEBYSCORE").arg(partition.own(Part::PERIODS));
+    command.arg(0).arg(Status::Open as u8).arg("LIMIT").arg(0).arg(1)
+}
+
 /// All that one shard lists, with its snapshots.
 pub async fn periods_of_shard(ctx: &Context, board: &Board, shard: usize) -> Result<Vec<String>> {
     let partition = &board.partitions[shard];
