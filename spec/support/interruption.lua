@@ -135,6 +135,10 @@ local function footprint(world)
     -- A snapshot that is taken by hand is named by its millisecond.
     local label = key.label:gsub("~%d+", "~")
     if key.part ~= "state" then sizes[label] = (sizes[label] or 0) + stored.size(key.server, key.name) end
+    -- A payout that had to try again has noted how far it was.
+    if key.part == "settlement" then
+      sizes[label] = sizes[label] - raw(key.server, "HEXISTS", key.name, ("*"):rep(513))
+    end
   end
   return sizes
 end
