@@ -61,6 +61,8 @@ for fault, sweeps in pairs({
   ["Redis restarts from an earlier snapshot"] = {
     { job = "maintain a league", tries = 50 },
     { job = "restore shared profiles", tries = 50 },
+    { job = "restore shared profiles", tries = 25, lost = 16 },
+    { job = "share a board's profiles", tries = 10, lost = 16 },
     { job = "merge realms", tries = 50 },
     { job = "merge realms under new ids", tries = 30 },
     { job = "merge realms under new ids", tries = 50, lost = 8 },

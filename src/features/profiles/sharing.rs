@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join;
+use futures_util::future::{join, try_join};
 
 use super::profile_rules::Profiles;
 use super::profile_script::{self, ProfileChange};
@@ -85,14 +85,16 @@ pub async fn after_change(ctx: &Context, old: &Board) -> Result<()> {
     if !ctx.memory.board(&old.name).is_none_or(was_or_is_shared) {
         return Ok(());
     }
-    let is_shared = with_stored_board(ctx, &old.name, Intent::Read, async |board| {
-        hand_over(ctx, board).await.map(|()| board.profiles_realm.is_some())
-    });
-    if let (Some(false), Some(left)) = (is_shared.await?, SharedProfiles::of_board(old)) {
+    let hand_over_if_shared = async || {
+        let is_shared = async |board: &Arc<Board>| hand_over(ctx, board).await.map(|()| board.profiles_realm.is_some());
+        with_stored_board(ctx, &old.name, Intent::Read, is_shared).await
+    };
+    if let (Some(false), Some(left)) = (hand_over_if_shared().await?, SharedProfiles::of_board(old)) {
         remove_unused(ctx, vec![left], Some(&old.name)).await?;
     }
-    // Redis may have lost the change itself meanwhile.
-    if Root::load(ctx, &old.name).await?.epoch() == old.stored_epoch() { Err(lost_writes()) } else { Ok(()) }
+    // Redis may have lost the change itself meanwhile, or the handover.
+    let (root, _) = try_join(Root::load(ctx, &old.name), hand_over_if_shared()).await?;
+    if root.epoch() == old.stored_epoch() { Err(lost_writes()) } else { Ok(()) }
 }
 
 /// Moves all that a board which shares has of its own. With nothing to move, it takes one round trip.
