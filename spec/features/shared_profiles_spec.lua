@@ -1,5 +1,6 @@
 local faults = require("spec.support.faults")
 local process = require("spec.support.process")
+local stepped = require("spec.support.stepped")
 local support = require("spec.support")
 
 local must, fails, write = support.must, support.fails, support.write
@@ -164,6 +165,58 @@ support.on_each_deployment("a realm's profiles", function(world)
     assert.same({ name = "Ada" }, profile(s1, "power", "ada"))
     must(s1:alter_board("power", { profiles = true, shards = 3 }, { drop = { "profiles" } }))
     assert.same({}, faults.keys(world.servers, "*:profiles"))
+  end)
+
+  -- Its definition says that it shares, and Ada's profile is still its own.
+  local function half_share(realm, name, own)
+    local proxy = lb:realm(realm)
+    must(proxy:create_board(name, { profiles = true }))
+    write(proxy, name, "ada", 1)
+    must(proxy:set_profile(name, "ada", own))
+    local given = { config = world.config, realm = realm, name = name }
+    local job = stepped("lb:realm(given.realm):alter_board(given.name, { profiles = 'realm' })", given)
+    job:run_until(function() return support.stored_definition(proxy, name).profiles == "realm" end)
+    job:kill()
+  end
+
+  it("are whole in a backup of a board whose alter was cut short #processes", function()
+    half_share("s1", "own", { name = "Old", avatar = 7 })
+    must(s1:export_board("own", path))
+    must(s2:import_board(path, { name = "own" }))
+    assert.same({ name = "Ada", avatar = 7 }, profile(s2, "own", "ada"))
+  end)
+
+  -- One of them is merged before the board that brings the realm's profiles, and one after.
+  for _, name in ipairs({ "arena", "wealth" }) do
+    it("are merged whole from " .. name .. ", whose alter was cut short #processes", function()
+      half_share("s1", name, { name = "Old", avatar = 7 })
+      must(lb:merge_realms({ "s1" }, "s2"))
+      assert.same({ name = "Ada", avatar = 7 }, profile(s2, "power", "ada"))
+    end)
+
+    it("keep the target's keys in a merge into " .. name .. ", whose alter was cut short #processes", function()
+      half_share("s2", name, { name = "The target's" })
+      must(lb:merge_realms({ "s1" }, "s2", { same_players = true }))
+      assert.same({ name = "The target's" }, profile(s2, name, "ada"))
+    end)
+
+    it("keep their values when a merge brings them those of " .. name, function()
+      must(s1:create_board(name, { profiles = true }))
+      must(s1:set_profile(name, "ada", { name = "Old", avatar = 7 }))
+      must(s2:create_board(name, SHARED))
+      must(lb:merge_realms({ "s1" }, "s2"))
+      assert.same({ name = "Ada", avatar = 7 }, profile(s2, "power", "ada"))
+    end)
+  end
+
+  it("give nothing to a merged player who only had the same id as one of theirs", function()
+    must(lb:create_board("s1:all", SHARED))
+    must(lb:set_profile("s1:all", "cy", { name = "Of the target" }))
+    must(s2:create_board("all", { profiles = true }))
+    write(s2, "all", "cy", 1)
+    must(s2:set_profile("all", "cy", { avatar = 7 }))
+    must(lb:merge_realms({ "s2" }, "s1", { map_id = function(id) return "s2/" .. id end }))
+    assert.same({ avatar = 7 }, profile(lb, "s1:all", "s2/cy"))
   end)
 
   it("lose an erased player, unless the erasure names its boards", function()

@@ -21,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::exec::reply;
 use crate::features::leagues::stored_league::{FixedSoFar, parse_seat, read_mark, read_seat};
 use crate::features::maintenance::do_what_is_due;
+use crate::features::profiles::handover_preview::HandoverPreview;
 use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::features::snapshots::overview::Urgency;
 use crate::features::snapshots::stored_snapshots::{read_list, read_owed_and_list};
@@ -64,7 +65,8 @@ pub async fn export(ctx: &Context, name: &Name, path: &Path, reports: bool) -> R
         let (own_board, path) = (Arc::clone(board), path.to_owned());
         let writer = Aside::new(ctx.aside(move || BackupWriter::create(own_board, path, header)).await?);
         let started_ms = reply::microseconds(time)? / 1000;
-        let export = Export { ctx, board, holdings, writer, started_ms, fixed: None };
+        let handover = HandoverPreview::of(ctx, board, SharedProfiles::of_board(board)).await?;
+        let export = Export { ctx, board, holdings, writer, started_ms, fixed: None, handover };
         export.run(Progress { total, ..Progress::new(reports) }).await
     })
     .await
@@ -80,6 +82,7 @@ struct Export<'a> {
     started_ms: u64,
     /// In a league, the groups that were fixed before any entry was read. The file has the others as not fixed.
     fixed: Option<FixedSoFar>,
+    handover: Option<HandoverPreview<'a>>,
 }
 
 impl Export<'_> {
@@ -196,6 +199,11 @@ impl Export<'_> {
     async fn write(&mut self, mut item: Item) -> Result<()> {
         if let Some(fixed) = &self.fixed {
             item.pages_of(Part::GROUPS).for_each(|(address, page)| fixed.undo_later_ones(address.shard, page));
+        }
+        if let Some(handover) = &self.handover {
+            for (_, page) in item.pages_of(Part::PROFILES) {
+                handover.apply(self.ctx, page).await?;
+            }
         }
         item.leave_out_lapsed_requests(self.started_ms);
         self.writer.with(self.ctx, move |writer| writer.item(item)).await

@@ -3,17 +3,20 @@
 use super::identities::Side;
 use super::pairing::SharedUse;
 use super::periods::NewIds;
+use super::request::Ends;
 use super::run::{Run, Subject};
 use super::spool::Record;
 use crate::admin::copy::item::PartAddress;
 use crate::admin::copy::sources::Holdings;
 use crate::board::definition::Definition;
 use crate::board::field::{Number, Values};
+use crate::board::name::Name;
 use crate::board::selector::{RankingId, Scope};
 use crate::codec::Codec;
 use crate::codec::position::Position;
 use crate::error::{Result, quote};
 use crate::features::leagues::merging::{self, Renumbering};
+use crate::features::profiles::stored_profiles::SharedProfiles;
 use crate::store::board::Board;
 use crate::store::jobs::scan::Pair;
 use crate::store::keys;
@@ -45,6 +48,18 @@ impl Party<'_> {
     /// A key of the whole partition has no period.
     pub fn carries(&self, period: &str) -> bool {
         period.is_empty() || self.new_ids.is_none_or(|new_ids| new_ids.contains_key(period))
+    }
+
+    /// For a source, the realm's profiles whose keys win over its own, as they would if it had shared them before the merge.
+    pub fn outranking_profiles(&self, target: &Name) -> Option<SharedProfiles> {
+        let (source, name) = (self.side?, &self.board.name);
+        SharedProfiles::of_board(self.board).or_else(|| {
+            let Ends::Realms { sources, .. } = &self.run.request.ends else { return None };
+            let realm = self.merged.profiles.renamed(target, name).realm(name)?;
+            // Further out, the same id may be another player's.
+            (self.board.definition.has_profiles() && sources[source].contains(&realm))
+                .then(|| SharedProfiles::of(&realm))
+        })
     }
 
     /// Asks the caller's functions about those that are new.

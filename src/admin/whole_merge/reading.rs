@@ -18,6 +18,7 @@ use crate::admin::files::Aside;
 use crate::board::definition::Definition;
 use crate::error::{Result, quote};
 use crate::features::leagues::merging::{self, GroupCounts, Renumbering};
+use crate::features::profiles::handover_preview::HandoverPreview;
 use crate::features::snapshots::stored_list::{Payout, Snapshot, SnapshotList};
 use crate::features::snapshots::stored_snapshots::read_list;
 use crate::store::agreement::merges::Renaming;
@@ -132,6 +133,7 @@ pub async fn read(
         .then(|| Aside::new(Spool::new(merged.format.seats_players() && run.may_combine())));
     let (mut banned, now_ms) = (BTreeSet::new(), redis_time_us(ctx, target).await? / 1000);
     for party in &parties {
+        let shared = party.outranking_profiles(&target.name).filter(|_| spool.is_some());
         let mut scanner = Scanner {
             party,
             boards: sources.len() + 1,
@@ -140,6 +142,7 @@ pub async fn read(
             banned_from_outside: BTreeSet::new(),
             renaming: (purpose != Purpose::Merge && party.side.is_some() && !party.fills_a_snapshot)
                 .then(Renaming::default),
+            handover: HandoverPreview::of(ctx, party.board, shared).await?,
             now_ms,
             between_pages: &mut between_pages,
         };

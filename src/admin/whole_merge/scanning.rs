@@ -18,6 +18,7 @@ use crate::codec::Codec;
 use crate::codec::position::Position;
 use crate::error::Result;
 use crate::features::ladders::interleaving::Interleaving;
+use crate::features::profiles::handover_preview::HandoverPreview;
 use crate::features::profiles::stored_profiles::{PROFILES_PER_COMMAND, SharedProfiles};
 use crate::script::kind::ScriptKind;
 use crate::store::agreement::merges::Renaming;
@@ -38,6 +39,7 @@ pub struct Scanner<'a, F> {
     pub banned_from_outside: BTreeSet<Vec<u8>>,
     /// For a source that is being checked.
     pub renaming: Option<Renaming>,
+    pub handover: Option<HandoverPreview<'a>>,
     /// Request ids that lapse before this are left out.
     pub now_ms: u64,
     pub between_pages: F,
@@ -178,6 +180,11 @@ impl<F: AsyncFnMut() -> Result<()>> Scanner<'_, F> {
     }
 
     async fn add_members(&mut self, mut item: Item) -> Result<()> {
+        if let Some(handover) = &self.handover {
+            for (_, page) in item.pages_of(Part::PROFILES) {
+                handover.apply(self.party.run.ctx, page).await?;
+            }
+        }
         item.leave_out_lapsed_requests(self.now_ms);
         let (party, Item::Members(pages)) = (self.party, item) else { return Ok(()) };
         let names = |nth: usize| {

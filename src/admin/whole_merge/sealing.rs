@@ -12,6 +12,7 @@ use crate::board::name::Name;
 use crate::error::{Code, Result, quote};
 use crate::features::leagues::fixing;
 use crate::features::payouts::{lasting, owed, unsettled};
+use crate::features::profiles::sharing;
 use crate::store::agreement::current_board::with_board;
 use crate::store::agreement::from_root::Intent;
 use crate::store::agreement::merges::{MergeStep, Merges, Seal, Terms};
@@ -113,6 +114,10 @@ async fn prepare_target(ctx: &Context, pairing: &Pairing) -> Result<bool> {
     root.change_merges(ctx, await_sources).await?;
     if root.epoch().is_none() {
         boards::create_if_absent(ctx, name, &definition).await?;
+    }
+    // Its keys must be in the realm before a source's get there by another board.
+    if pairing.target.profiles_realm.is_some() {
+        with_board(ctx, name, Intent::Read, async |board| sharing::hand_over(ctx, board).await).await?;
     }
     Ok(root.record.pays_periods())
 }

@@ -1,5 +1,6 @@
 //! One profile for each player of a board or of a realm, which every read returns with their entries.
 
+pub mod handover_preview;
 pub mod profile_methods;
 pub mod profile_rules;
 pub mod profile_script;

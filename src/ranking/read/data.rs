@@ -64,10 +64,18 @@ pub async fn profiles(ctx: &Context, board: &Board, players: &[&[u8]]) -> Result
     if !board.definition.has_profiles() {
         return Ok(vec![None; players.len()]);
     }
-    let own = fetch_from(ctx, board, |shard| board.partitions[shard].own(Part::PROFILES), players);
-    let (own, shared) = try_join(own, shared_profiles(ctx, board, players)).await?;
+    let (own, shared) = try_join(own_profiles(ctx, board, players), shared_profiles(ctx, board, players)).await?;
     let mut shared = shared.into_iter();
     Ok(own.into_iter().map(|own| shared.next().flatten().or(own)).collect())
+}
+
+/// One for each player, from the board's own hash.
+pub fn own_profiles(
+    ctx: &Context,
+    board: &Board,
+    players: &[&[u8]],
+) -> impl Future<Output = Result<Vec<Option<Vec<u8>>>>> {
+    fetch_from(ctx, board, |shard| board.partitions[shard].own(Part::PROFILES), players)
 }
 
 /// For rows that a script has filled, since no script of a board can reach its realm's profiles.
