@@ -53,6 +53,29 @@ support.on_each_deployment("tidying", function(world)
     must(lb:maintain())
     assert.same({}, holders_of("gone"))
   end)
+
+  it("delete_board leaves nothing of a board with more periods than one step removes", function()
+    local lb = world.lb
+    must(lb:create_board("b", { period = "day", teams = true }))
+    for day = 1, 300 do
+      must(lb:set_time(NOON + day * DAY))
+      write(lb, { name = "b", scope = "red" }, "gone", 1)
+    end
+    must(lb:delete_board("b"))
+    assert.same({}, faults.keys(world.servers, "*:b:*:0:*"))
+  end)
+
+  it("maintain removes the expired seats of a league whose groups were cleared", function()
+    local lb, league = world.lb, { tiers = { "low", "high" }, size = 2, promote = 1 }
+    must(lb:set_time(NOON))
+    must(lb:create_board("b", { period = { every = "day", keep = 0 }, league = league }))
+    write(lb, "b", "ada", 1)
+    must(lb:clear_board({ name = "b", player = "ada" }))
+    must(lb:set_time(NOON + 2 * DAY))
+    assert.equal(1, #faults.keys(world.servers, "*:seats:*"))
+    must(lb:maintain("b"))
+    assert.same({}, faults.keys(world.servers, "*:seats:*"))
+  end)
 end)
 
 describe("a full Redis", function()

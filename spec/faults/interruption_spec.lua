@@ -57,7 +57,10 @@ end
 -- These go on after a step that the rest depends on, which the sample would seldom meet. `lost` is how many requests
 -- Redis forgets, if not all, and `tries` at how many of the job's requests that happens.
 for fault, sweeps in pairs({
-  ["the process is killed"] = { { job = "maintain a league", tries = 50 } },
+  ["the process is killed"] = {
+    { job = "maintain a league", tries = 50 },
+    { job = "maintain a closed league", tries = 50 },
+  },
   ["Redis restarts from an earlier snapshot"] = {
     { job = "maintain a league", tries = 50 },
     { job = "restore shared profiles", tries = 50 },

@@ -183,6 +183,15 @@ jobs["maintain a league"] = {
   end,
 }
 
+jobs["maintain a closed league"] = support.merged(jobs["maintain a league"], {
+  prepare = function(world)
+    play_league(world, "b", 7, 0)
+    must(world.lb:set_time(NOON))
+    must(world.lb:close_board("b"))
+    must(world.lb:set_time(NOON + DAY))
+  end,
+})
+
 jobs["settle a league"] = {
   prepare = function(world)
     play_league(world, "b", 7)

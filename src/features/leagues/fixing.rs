@@ -36,7 +36,7 @@ impl FixingDue {
         let mut reads = Vec::new();
         for (shard, partition) in board.partitions.iter().enumerate() {
             let expired = list_rankings(partition, b"-", kept_from.as_bytes(), 1);
-            // A removal that was cut short leaves the seats of a period that has no rankings any more.
+            // A period whose groups have all been cleared has seats, and no rankings.
             let first_open = index::read_first_open_period(partition);
             let time = Command::read(partition.slot, "TIME");
             reads.extend([read_unfixed(partition), time, expired, first_open].map(|read| (shard, read)));

@@ -108,6 +108,8 @@ pub async fn drop_period(ctx: &Context, board: &Board, period: &str) -> Result<(
 }
 
 /// Drops the rankings between two bounds. True when none is left.
+///
+/// A period's own keys go in one step with its last ranking, since upkeep looks no further once it finds none.
 async fn drop_rankings(
     ctx: &Context,
     partitions: &[Partition],
@@ -117,17 +119,23 @@ async fn drop_rankings(
 ) -> Result<bool> {
     let limit = (RANKINGS_PER_PAGE / partitions.len()).max(8);
     for _ in 0..pages {
-        let listed = ctx
-            .all(partitions.iter().map(|p| list_rankings(p, start.as_bytes(), end.as_bytes(), limit)).collect())
-            .await?;
+        let list = |partition| list_rankings(partition, start.as_bytes(), end.as_bytes(), limit + 1);
+        let listed = ctx.all(partitions.iter().map(list).collect()).await?;
         let (mut changes, mut more) = (Vec::new(), false);
         for (partition, members) in partitions.iter().zip(listed) {
-            let members = reply::strings(members)?;
-            more |= members.len() == limit;
+            let mut members = reply::strings(members)?;
+            more |= members.len() > limit;
             if !members.is_empty() {
                 // A damaged member has no keys, and must not make its board impossible to delete.
-                let ids = members.iter().map(|member| RankingId::from_bytes(member).unwrap_or_default());
-                let keys = ids.flat_map(|id| partition.keys_of_ranking(&id).collect::<Vec<_>>()).collect();
+                let ids = Vec::from_iter(members.iter().map(|one| RankingId::from_bytes(one).unwrap_or_default()));
+                let mut keys = Vec::new();
+                for (at, id) in ids.iter().enumerate().take(limit) {
+                    keys.extend(partition.keys_of_ranking(id));
+                    if ids.get(at + 1).is_none_or(|next| next.period != id.period) {
+                        keys.extend(partition.keys_of_period(&id.period));
+                    }
+                }
+                members.truncate(limit);
                 changes.push(change(partition).unlink(keys).run(
                     "ZREM",
                     &partition.own(Part::RANKINGS),
