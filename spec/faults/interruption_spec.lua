@@ -23,7 +23,7 @@ local function plans(kind, rehearsal, shards)
     local since = at > 0 and kind.loses_writes and random({ 0, at - 1, random(0, at - 1), random(0, at - 1) }) or at
     all[#all + 1] = { at = at, since = since, variant = random(1, 2), shards = shards }
   end
-  for _, at in ipairs(rehearsal.scans) do
+  for _, at in ipairs(kind.spoils_cursors and rehearsal.delicate or {}) do
     after_scans[#after_scans + 1] = all[at + 1]
   end
   return ALL and all or { random(after_scans[1] and after_scans or all) }
@@ -95,3 +95,26 @@ for fault, sweeps in pairs({
     end
   end)
 end
+
+-- The new master has no replica that lags, so the wait ends well, and only another look can tell.
+describe("when a replica that lags takes over just before a wait for it #processes", function()
+  local kind, group = interruption.kinds["a replica that lags takes over"], nil
+  lazy_setup(function() group = kind.start() end)
+  lazy_teardown(function() group:stop() end)
+
+  for _, name in ipairs(ALL and sorted_keys(jobs) or { "maintain with a booking" }) do
+    it(name .. " ends whole", function()
+      for _, shards in ipairs(ALL and { 1, 4 } or { 4 }) do
+        local rehearsal, replicated = interruption.rehearse(group, kind, jobs[name], shards), 0
+        assert(ALL or rehearsal.delicate[1], "the job never waits")
+        for _, wait in ipairs(rehearsal.delicate) do
+          for variant = 1, 2 do
+            local plan = { at = wait - 1, since = math.min(replicated, wait - 1), variant = variant, shards = shards }
+            try(group, kind, jobs[name], plan, rehearsal)
+          end
+          replicated = wait + 2
+        end
+      end
+    end)
+  end
+end)

@@ -119,15 +119,18 @@ function faults.restart_whole(servers)
 end
 
 -- How many commands that take a cursor the servers have run, in scripts or not.
-function faults.count_scans(servers)
+-- `command` is a pattern for its name.
+function faults.count_calls(servers, command)
   local count = 0
   for _, server in ipairs(servers) do
-    for calls in raw(server, "INFO", "commandstats"):gmatch("cmdstat_[hzs]scan:calls=(%d+)") do
+    for calls in raw(server, "INFO", "commandstats"):gmatch("cmdstat_" .. command .. ":calls=(%d+)") do
       count = count + tonumber(calls)
     end
   end
   return count
 end
+
+function faults.count_scans(servers) return faults.count_calls(servers, "[hzs]scan") end
 
 function faults.master_of(servers, replica)
   local port = raw(replica, "ROLE")[3]

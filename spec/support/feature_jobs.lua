@@ -49,6 +49,22 @@ jobs.maintain = {
   check = function(world, ok) assert_snapshot(world, "2026-12-24", world.before, ok) end,
 }
 
+jobs["maintain with a booking"] = {
+  prepare = function(world)
+    local lb = world.lb
+    must(lb:set_time(NOON))
+    must(lb:create_board("b", { shards = world.shards, snapshots = { keep = 1 } }))
+    support.fill(lb, "b", 8)
+    must(lb:take_snapshot("b", "rush", { at = NOON + 60, pay = true }))
+    world.before = { listing(lb, "b"), "" }
+    must(lb:set_time(NOON + DAY))
+    support.write(lb, "b", "p1", 1e6, "new", 5)
+    world.now = { listing(lb, "b"), "" }
+  end,
+  call = a_day_later("lb:maintain('b')"),
+  check = function(world, ok) assert_snapshot(world, "rush", world.before, ok) end,
+}
+
 jobs.take_snapshot = {
   prepare = function(world) owe_snapshot(world, 700) end,
   call = a_day_later("lb:take_snapshot('b', 'final')"),

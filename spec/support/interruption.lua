@@ -46,6 +46,8 @@ kinds["a replica that lags takes over"] = {
     return testing.start_cluster({ masters = 2, replicas = 1, settings = { "cluster-node-timeout 60000", "hz 100" } })
   end,
   loses_writes = true,
+  -- A wait for the replicas begins with CLUSTER SLOTS.
+  delicate = "cluster[|slot]*",
   cause = function(world, job, plan)
     local replicas = {}
     for _, server in ipairs(world.servers) do
@@ -81,6 +83,7 @@ local NO_LISTPACKS = { "hash-max-ziplist-entries 0", "zset-max-ziplist-entries 0
 kinds["Redis restarts and loses nothing"] = {
   start = function() return single({ settings = NO_LISTPACKS }) end,
   spoils_cursors = true,
+  delicate = "[hzs]scan",
   cause = function(world, job, plan)
     if job:run_to(plan.at) then faults.restart_whole(world.servers) end
     return (job:finish())
@@ -90,6 +93,7 @@ kinds["Redis restarts and loses nothing"] = {
 kinds["the slots move whole"] = {
   start = function() return testing.start_cluster({ masters = 2, settings = NO_LISTPACKS }) end,
   spoils_cursors = true,
+  delicate = "[hzs]scan",
   cause = function(world, job, plan)
     if job:run_to(plan.at) then faults.migrate(world.servers, 0)() end
     return (job:finish())
@@ -144,19 +148,20 @@ local function footprint(world)
 end
 
 -- Runs the job with no fault. `requests` counts up to the first of its last round trip, since a node that goes back
--- after its last answer is one that goes back after the job. `scans` lists those of them that scanned.
+-- after its last answer is one that goes back after the job. `delicate` lists those that the kind is most apt to upset.
 function interruption.rehearse(group, kind, job, shards)
   local world = prepare(group, kind, job, shards)
-  local running, scans, counted = stepped(job.call, world.given), {}, faults.count_scans(group.servers)
+  local function count() return kind.delicate and faults.count_calls(group.servers, kind.delicate) or 0 end
+  local running, delicate, counted = stepped(job.call, world.given), {}, count()
   while running:run_to(running.sent + 1) do
     local before = counted
-    counted = kind.spoils_cursors and faults.count_scans(group.servers) or counted
-    if counted > before then scans[#scans + 1] = running.sent end
+    counted = count()
+    if counted > before then delicate[#delicate + 1] = running.sent end
   end
   local ok, result = running:finish()
   assert(ok, type(result) == "table" and result.message or nil)
   local rehearsal =
-    { requests = running.last_round_trip, scans = scans, footprint = kind.spoils_cursors and footprint(world) }
+    { requests = running.last_round_trip, delicate = delicate, footprint = kind.spoils_cursors and footprint(world) }
   process.shell("rm -r " .. world.dir)
   return rehearsal
 end

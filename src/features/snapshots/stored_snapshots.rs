@@ -122,7 +122,7 @@ impl Owed {
     }
 
     /// Makes the change depend on the same snapshots being owed.
-    fn expect_same(&self, change: Guarded) -> Guarded {
+    pub fn expect_same(&self, change: Guarded) -> Guarded {
         change.expect_as_read(DONE, self.done.map(digits)).expect_as_read(REQUESTED, self.requested_text())
     }
 

@@ -9,7 +9,7 @@ use super::copy::{BuildOutcome, SnapshotBuilder};
 use super::overview::{Overview, Release, Task, Urgency};
 use super::snapshot_script::COPIED;
 use super::stored_list::{Moment, Snapshot, SnapshotList};
-use super::stored_snapshots::{end_schedule, paying_field, progress_field, store_list};
+use super::stored_snapshots::{end_schedule, if_list_is, paying_field, progress_field, store_list};
 use crate::command::Command;
 use crate::error::{Code, Error, Result, quote};
 use crate::exec::reply;
@@ -19,6 +19,7 @@ use crate::store::agreement::replication;
 use crate::store::board::Board;
 use crate::store::context::Context;
 use crate::store::guarded::Guarded;
+use crate::store::jobs::steps;
 use crate::store::keys::Partition;
 use crate::store::rankings::index::RANKINGS_PER_PAGE;
 use crate::store::rankings::removal;
@@ -169,8 +170,19 @@ impl Upkeep<'_> {
             }
             changes.push(self.overview.shards[shard].owed.release(change, moment, through));
         }
-        self.await_replicas(&board.partitions[..1]).await?;
-        Guarded::send(self.ctx, changes).await.map(|_| Outcome::LookAgain)
+        // A first partition that went back would build the snapshot again, and find that the others no longer owe it.
+        steps::counting(self.ctx, async |steps| {
+            let step = |release: &Release| Ok(board.change(release.shard)?.even_when_full());
+            let has_steps = steps.send(self.ctx, releases.iter().map(step).collect::<Result<_>>()?).await?;
+            self.await_replicas(&board.partitions[..1]).await?;
+            let is_as_seen = self.overview.shards[0].owed.expect_same(if_list_is(board, &self.overview.list)?);
+            if has_steps && self.send(is_as_seen.even_when_full()).await? {
+                let changes = changes.into_iter().map(|change| steps.require_earlier_steps(change));
+                Guarded::send(self.ctx, changes.collect()).await?;
+            }
+            Ok(Outcome::LookAgain)
+        })
+        .await
     }
 
     async fn forget_saved(&self, shards: &[usize]) -> Result<Outcome> {
