@@ -74,6 +74,7 @@ for fault, sweeps in pairs({
     { job = "merge realms under new ids", tries = 8 },
     { job = "share a board's profiles", tries = 15, shards = 4 },
     { job = "ban from a realm", tries = 10, lost = 4 },
+    { job = "delete the last board that shares profiles", tries = 50 },
   },
 }) do
   describe("when " .. fault .. ", all through a job #processes", function()

@@ -185,18 +185,35 @@ pub async fn remove_unused(ctx: &Context, candidates: Vec<SharedProfiles>, left_
         while let Some(count) = reply::optional(changes)?
             && !is_in_use(ctx, &shared.realm).await?
         {
-            // A failover must not bring the board back without its profiles.
-            if let Some(name) = left_by {
-                let of_root = &Partition::all(name, "", 1, false)[0];
-                if replication::spans_nodes(ctx, [of_root, &shared.partition]) {
-                    replication::await_replicas(ctx, name, &[of_root], async || Ok(())).await?;
-                }
-            }
-            Guarded::try_each(ctx, vec![shared.remove_all(&count)]).await?;
+            remove_if_still_unused(ctx, shared, &count, left_by).await?;
             changes = ctx.one(shared.read_changes()).await?;
         }
     }
     Ok(())
+}
+
+/// A failover must not bring a board back without its profiles. One that comes before the look shows the board. A later one
+/// either keeps it away, or loses the step that the removal needs.
+async fn remove_if_still_unused(
+    ctx: &Context,
+    shared: &SharedProfiles,
+    changes: &[u8],
+    left_by: Option<&Name>,
+) -> Result<()> {
+    steps::counting(ctx, async |steps| {
+        let has_step = steps.send(ctx, vec![Guarded::new(&shared.partition).even_when_full().expect_state()]).await?;
+        if let Some(name) = left_by {
+            let of_root = &Partition::all(name, "", 1, false)[0];
+            if replication::spans_nodes(ctx, [of_root, &shared.partition]) {
+                replication::await_replicas(ctx, name, &[of_root], async || Ok(())).await?;
+            }
+        }
+        if has_step && !is_in_use(ctx, &shared.realm).await? {
+            Guarded::try_each(ctx, vec![steps.require_earlier_steps(shared.remove_all(changes))]).await?;
+        }
+        Ok(())
+    })
+    .await
 }
 
 async fn is_in_use(ctx: &Context, realm: &Realm) -> Result<bool> {
