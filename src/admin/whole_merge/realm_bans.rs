@@ -14,7 +14,7 @@ use crate::admin::moderation::whole_realm;
 use crate::admin::side_by_side::Unconfirmed;
 use crate::board::name::Name;
 use crate::board::realm::Realm;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::store::agreement::realm_bans::{self as stored, BannedFrom};
 use crate::store::agreement::verdicts::Verdicts;
 use crate::store::agreement::{catalogue, replication};
@@ -174,10 +174,7 @@ async fn enforce(ctx: &Context, steps: &StepCounter, mut bans: Vec<(Name, &[u8])
                 steps.send(ctx, vec![stored::change()]).await?;
                 let boards = unconfirmed.boards();
                 let partitions: Vec<&Partition> = boards.iter().flat_map(|board| &board.partitions).collect();
-                if replication::spans_nodes(ctx, partitions.iter().copied().chain([&verdicts])) {
-                    replication::await_replicas(ctx, &bans[0].0, &partitions, async || Ok(())).await?;
-                }
-                Ok::<_, Error>(())
+                replication::await_if_apart(ctx, &bans[0].0, &partitions, [&verdicts]).await
             };
             let replaced = enforced.await.and(unconfirmed.confirm(ctx).await)?;
             again.extend(bans.iter().filter(|(name, _)| replaced.contains(name)).cloned());

@@ -94,10 +94,8 @@ async fn await_replicas(ctx: &Context, pairings: &[Pairing]) -> Result<()> {
     let boards: Vec<&Board> =
         unmerged.flat_map(|pairing| pairing.left().map(|source| &*source.board).chain([&*pairing.target])).collect();
     let partitions: Vec<&Partition> = boards.iter().flat_map(|board| &board.partitions).collect();
-    if replication::spans_nodes(ctx, partitions.iter().copied()) {
-        replication::await_replicas(ctx, &boards[0].name, &partitions, async || Ok(())).await?;
-    }
-    Ok(())
+    let Some(first) = boards.first() else { return Ok(()) };
+    replication::await_if_apart(ctx, &first.name, &partitions, []).await
 }
 
 /// Lets it await its sources. One that is new is stored now, so that its snapshots go on from theirs and no write gives it

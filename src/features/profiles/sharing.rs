@@ -204,9 +204,7 @@ async fn remove_if_still_unused(
         let has_step = steps.send(ctx, vec![Guarded::new(&shared.partition).even_when_full().expect_state()]).await?;
         if let Some(name) = left_by {
             let of_root = &Partition::all(name, "", 1, false)[0];
-            if replication::spans_nodes(ctx, [of_root, &shared.partition]) {
-                replication::await_replicas(ctx, name, &[of_root], async || Ok(())).await?;
-            }
+            replication::await_if_apart(ctx, name, &[of_root], [&shared.partition]).await?;
         }
         if has_step && !is_in_use(ctx, &shared.realm).await? {
             Guarded::try_each(ctx, vec![steps.require_earlier_steps(shared.remove_all(changes))]).await?;

@@ -210,11 +210,7 @@ impl Upkeep<'_> {
     /// One node of a Cluster can go back alone, so the others must not act on what its replicas lack.
     async fn await_replicas(&self, partitions: &[Partition]) -> Result<()> {
         let board = self.overview.board;
-        if replication::spans_nodes(self.ctx, &board.partitions) {
-            let partitions: Vec<&Partition> = partitions.iter().collect();
-            replication::await_replicas(self.ctx, &board.name, &partitions, async || Ok(())).await?;
-        }
-        Ok(())
+        replication::await_if_apart(self.ctx, &board.name, &Vec::from_iter(partitions), &board.partitions).await
     }
 
     fn edit_list(&self, edit: impl FnOnce(&mut SnapshotList)) -> Result<Guarded> {

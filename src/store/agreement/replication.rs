@@ -32,6 +32,19 @@ pub fn spans_nodes<'a>(ctx: &Context, partitions: impl IntoIterator<Item = &'a P
     nodes.next().is_some_and(|first| nodes.any(|node| node != first))
 }
 
+/// Awaits the replicas of `needed`, unless those and the `others` that rely on them are all on one node.
+pub async fn await_if_apart<'a>(
+    ctx: &Context,
+    name: &Name,
+    needed: &[&'a Partition],
+    others: impl IntoIterator<Item = &'a Partition>,
+) -> Result<()> {
+    if spans_nodes(ctx, needed.iter().copied().chain(others)) {
+        await_replicas(ctx, name, needed, async || Ok(())).await?;
+    }
+    Ok(())
+}
+
 /// Fails unless the replicas of these partitions' masters catch up within the command timeout.
 pub async fn await_replicas(
     ctx: &Context,
