@@ -1,5 +1,4 @@
 -- Every job, with every fault, at a seeded sample of its requests. `make interruptions` tries all of them.
-local faults = require("spec.support.faults")
 local interruption = require("spec.support.interruption")
 local jobs = require("spec.support.jobs")
 local support = require("spec.support")
@@ -29,24 +28,33 @@ local function plans(kind, rehearsal, shards)
   return ALL and all or { random(after_scans[1] and after_scans or all) }
 end
 
-local function try(group, kind, job, plan, rehearsal)
-  local ok, failure = pcall(interruption.run, group, kind, job, plan, rehearsal)
-  local text = tostring(type(failure) == "table" and failure.message or failure):sub(1, 2000)
-  assert(ok, ("with %s: %s"):format(require("dkjson").encode(plan), text))
+-- Starts the fault's servers for the specs of one block. Gives a function that rehearses a job on them, and one that
+-- tries a plan.
+local function on_servers_for(kind)
+  local group
+  lazy_setup(function() group = kind.start() end)
+  lazy_teardown(function() group:stop() end)
+
+  local function rehearse(name, shards) return interruption.rehearse(group, kind, jobs[name], shards) end
+  local function try(name, plan, rehearsal)
+    local ok, failure = pcall(interruption.run, group, kind, jobs[name], plan, rehearsal)
+    local text = tostring(type(failure) == "table" and failure.message or failure):sub(1, 2000)
+    assert(ok, ("with %s: %s"):format(require("dkjson").encode(plan), text))
+  end
+  return rehearse, try
 end
 
 for _, fault in ipairs(sorted_keys(interruption.kinds)) do
   describe("when " .. fault .. " #processes", function()
-    local kind, group = interruption.kinds[fault], nil
-    lazy_setup(function() group = kind.start() end)
-    lazy_teardown(function() group:stop() end)
+    local kind = interruption.kinds[fault]
+    local rehearse, try = on_servers_for(kind)
 
     for _, name in ipairs(sorted_keys(jobs)) do
       it(name .. " leaves the board whole, and says true only if it is done", function()
         for _, shards in ipairs(ALL and { 1, 4 } or { random({ 1, 4 }) }) do
-          local rehearsal = interruption.rehearse(group, kind, jobs[name], shards)
+          local rehearsal = rehearse(name, shards)
           for _, plan in ipairs(plans(kind, rehearsal, shards)) do
-            try(group, kind, jobs[name], plan, rehearsal)
+            try(name, plan, rehearsal)
           end
         end
       end)
@@ -78,18 +86,16 @@ for fault, sweeps in pairs({
   },
 }) do
   describe("when " .. fault .. ", all through a job #processes", function()
-    local kind, group = interruption.kinds[fault], nil
-    lazy_setup(function() group = kind.start() end)
-    lazy_teardown(function() group:stop() end)
+    local rehearse, try = on_servers_for(interruption.kinds[fault])
 
     for _, sweep in ipairs(sweeps) do
       it(sweep.job .. " ends whole" .. (sweep.lost and ", with its last requests lost" or ""), function()
         local shards = sweep.shards or 1
-        local rehearsal = interruption.rehearse(group, kind, jobs[sweep.job], shards)
+        local rehearsal = rehearse(sweep.job, shards)
         for at = rehearsal.requests - 1, 1, -math.ceil(rehearsal.requests / sweep.tries) do
-          for variant = 1, #faults.masters(group.servers) do
+          for variant = 1, rehearsal.masters do
             local plan = { at = at, since = math.max(0, at - (sweep.lost or at)), variant = variant, shards = shards }
-            try(group, kind, jobs[sweep.job], plan, rehearsal)
+            try(sweep.job, plan, rehearsal)
           end
         end
       end)
@@ -99,19 +105,17 @@ end
 
 -- The new master has no replica that lags, so the wait ends well, and only another look can tell.
 describe("when a replica that lags takes over just before a wait for it #processes", function()
-  local kind, group = interruption.kinds["a replica that lags takes over"], nil
-  lazy_setup(function() group = kind.start() end)
-  lazy_teardown(function() group:stop() end)
+  local rehearse, try = on_servers_for(interruption.kinds["a replica that lags takes over"])
 
   for _, name in ipairs(ALL and sorted_keys(jobs) or { "maintain with a booking" }) do
     it(name .. " ends whole", function()
       for _, shards in ipairs(ALL and { 1, 4 } or { 4 }) do
-        local rehearsal, replicated = interruption.rehearse(group, kind, jobs[name], shards), 0
+        local rehearsal, replicated = rehearse(name, shards), 0
         assert(ALL or rehearsal.delicate[1], "the job never waits")
         for _, wait in ipairs(rehearsal.delicate) do
           for variant = 1, 2 do
             local plan = { at = wait - 1, since = math.min(replicated, wait - 1), variant = variant, shards = shards }
-            try(group, kind, jobs[name], plan, rehearsal)
+            try(name, plan, rehearsal)
           end
           replicated = wait + 2
         end

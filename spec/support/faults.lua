@@ -118,8 +118,7 @@ function faults.restart_whole(servers)
   end
 end
 
--- How many commands that take a cursor the servers have run, in scripts or not.
--- `command` is a pattern for its name.
+-- How often the servers have run a command, in scripts or not. `command` is a pattern for its name.
 function faults.count_calls(servers, command)
   local count = 0
   for _, server in ipairs(servers) do

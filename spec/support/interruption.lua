@@ -160,8 +160,12 @@ function interruption.rehearse(group, kind, job, shards)
   end
   local ok, result = running:finish()
   assert(ok, type(result) == "table" and result.message or nil)
-  local rehearsal =
-    { requests = running.last_round_trip, delicate = delicate, footprint = kind.spoils_cursors and footprint(world) }
+  local rehearsal = {
+    requests = running.last_round_trip,
+    delicate = delicate,
+    masters = #faults.masters(group.servers),
+    footprint = kind.spoils_cursors and footprint(world),
+  }
   process.shell("rm -r " .. world.dir)
   return rehearsal
 end
