@@ -61,6 +61,7 @@ support.on_each_deployment("tidying", function(world)
       must(lb:set_time(NOON + day * DAY))
       write(lb, { name = "b", scope = "red" }, "gone", 1)
     end
+    assert.is_true(#faults.keys(world.servers, "*:b:*:0:*") > 300)
     must(lb:delete_board("b"))
     assert.same({}, faults.keys(world.servers, "*:b:*:0:*"))
   end)
